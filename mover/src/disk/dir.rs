@@ -12,6 +12,7 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, RawDir, ResolveFlags};
 use rustix::io::Errno;
 
 use super::Stat;
+use super::sync::unless_unsupported;
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
@@ -156,16 +157,12 @@ impl Dir {
 
     /// Makes this folder's list of names durable.
     pub fn sync(&self) -> io::Result<()> {
-        match fs::fsync(self) {
-            // Some network file systems cannot sync a folder, and do not need to.
-            Ok(()) | Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
-            Err(error) => Err(error.into()),
-        }
+        super::sync(self)
     }
 
     /// Makes all of the file system durable, which is far quicker than syncing file by file.
     pub fn sync_file_system(&self) -> io::Result<()> {
-        Ok(fs::syncfs(self)?)
+        unless_unsupported(fs::syncfs(self))
     }
 
     /// FUSE does not pass [`Self::sync_file_system`] on to the storage behind it.

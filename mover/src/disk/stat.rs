@@ -32,6 +32,8 @@ impl Stat {
 
     pub(super) fn at(dir: impl AsFd, name: &OsStr) -> io::Result<Self> {
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH | AtFlags::NO_AUTOMOUNT;
+        // FUSE and network file systems would answer from a cache, with a size that may be old.
+        let flags = flags | AtFlags::STATX_FORCE_SYNC;
         let raw = statx(dir, name, flags, StatxFlags::BASIC_STATS)?;
         let time = |time: StatxTimestamp| Time {
             secs: time.tv_sec,

@@ -7,7 +7,7 @@ use std::path::Path;
 pub fn write_whole(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
+    super::sync(draft.as_file())?;
     draft.persist(folder.join(name))?;
     Ok(())
 }

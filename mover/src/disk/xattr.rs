@@ -35,7 +35,7 @@ impl Handle<'_> {
                 Self::Named(dir, entry) => fs::lgetxattr(path(dir, entry), key, buffer),
             }) {
                 Ok(value) => found.push((name, value)),
-                Err(Errno::NODATA | Errno::NOENT) => {}
+                Err(Errno::NODATA | Errno::NOENT | Errno::NOTSUP | Errno::NOSYS) => {}
                 Err(error) => return Err(error.into()),
             }
         }
@@ -76,7 +76,7 @@ impl Handle<'_> {
             Self::Open(fd) => fs::flistxattr(fd, buffer),
             Self::Named(dir, entry) => fs::llistxattr(path(dir, entry), buffer),
         }) {
-            Err(Errno::NOTSUP | Errno::NOENT) => Vec::new(),
+            Err(Errno::NOTSUP | Errno::NOSYS | Errno::NOENT) => Vec::new(),
             other => other?,
         };
         let names = list.split(|byte| *byte == 0);
@@ -110,7 +110,7 @@ fn sized(call: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Er
 fn tolerate_refusal(outcome: Result<(), Errno>, name: &OsStr) -> io::Result<()> {
     static WARNED: Once = Once::new();
     match outcome {
-        Err(error @ (Errno::NOTSUP | Errno::PERM | Errno::ACCESS)) => {
+        Err(error @ (Errno::NOTSUP | Errno::NOSYS | Errno::PERM | Errno::ACCESS)) => {
             WARNED.call_once(|| {
                 tracing::warn!("extended attributes such as {name:?} are not restored: {error}");
             });

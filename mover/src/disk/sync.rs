@@ -1,0 +1,19 @@
+//! Makes writes durable, on storage that can.
+
+use std::io;
+use std::os::fd::AsFd;
+
+use rustix::io::Errno;
+
+/// Like `File::sync_all`, for a file or a folder, but a share that has no `fsync` is not an error.
+pub fn sync(handle: impl AsFd) -> io::Result<()> {
+    unless_unsupported(rustix::fs::fsync(handle))
+}
+
+/// A failure to write, such as `EIO` or `ENOSPC`, stays an error.
+pub(super) fn unless_unsupported(outcome: Result<(), Errno>) -> io::Result<()> {
+    match outcome {
+        Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => Ok(()),
+        other => Ok(other?),
+    }
+}
