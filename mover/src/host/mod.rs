@@ -1,6 +1,6 @@
 //! A server on this machine.
 //!
-//! - `state`, `locks`, `owner`: the state folder, and who owns the volumes.
+//! - `state`, `state_name`, `locks`, `owner`: the state folder, and who owns the volumes.
 //! - `controls`, `exec`, `status`: hooks as they run here.
 //! - `server`: the [`Server`](crate::server::Server) trait, up to the pause.
 //! - `debt`, `pay`, `resume`: what a paused server is owed, and paying it.
@@ -16,6 +16,7 @@ mod pay;
 mod resume;
 mod server;
 mod state;
+mod state_name;
 mod status;
 mod watchdog;
 

@@ -6,8 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
-use savepoint_manifest::{Target, point_id};
+use savepoint_manifest::Target;
 
+use super::state_name;
 use crate::error::{Context, Error, Result};
 
 /// Creates the folder. Its name depends on the volumes, so that two servers called `default` stay
@@ -19,15 +20,12 @@ pub fn state_dir(target: &Target) -> Result<PathBuf> {
         .filter_map(|volume| Some(volume.path.as_ref()?.components().collect()))
         .collect();
     paths.sort();
-    let digest =
-        point_id(format!("{:?}", (geteuid().as_raw(), &target.name, paths)).as_bytes()).to_string();
-    let name: String = target
-        .name
-        .chars()
-        .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
-        .take(64)
-        .collect();
-    let folder = base(target)?.join(format!("{name}-{}", &digest[..12]));
+    let (base, user) = (base(target)?, geteuid().as_raw());
+    let folder = state_name::candidates(user, &target.name, &paths).map(|name| base.join(name));
+    let folder = match folder {
+        [stable, first_release] if !stable.exists() && first_release.exists() => first_release,
+        [stable, _] => stable,
+    };
 
     let made = DirBuilder::new()
         .recursive(true)

@@ -22,4 +22,5 @@ mod restore_hazards;
 mod stock_restic;
 mod symlinks;
 mod unfinished;
+mod upgrades;
 mod wipe;
