@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 pub struct World {
     pub client: Client,
     pub pool: PathBuf,
-    /// Each also names its StorageClass.
     pub drivers: Vec<String>,
 }
 
@@ -20,23 +19,26 @@ pub enum Kind {
     Snapshot,
     Content,
     Group,
+    GroupContent,
     Claim,
     Volume,
+    StorageClass,
+    Event,
 }
 
 impl Kind {
     pub fn resource(self) -> ApiResource {
+        // The oldest version of groups, so that a test can stop serving the others.
+        let groups = |kind| ("groupsnapshot.storage.k8s.io", "v1beta1", kind);
         let (group, version, kind) = match self {
             Self::Snapshot => ("snapshot.storage.k8s.io", "v1", "VolumeSnapshot"),
             Self::Content => ("snapshot.storage.k8s.io", "v1", "VolumeSnapshotContent"),
-            // The oldest, so that a test can stop serving the others.
-            Self::Group => (
-                "groupsnapshot.storage.k8s.io",
-                "v1beta1",
-                "VolumeGroupSnapshot",
-            ),
+            Self::Group => groups("VolumeGroupSnapshot"),
+            Self::GroupContent => groups("VolumeGroupSnapshotContent"),
             Self::Claim => ("", "v1", "PersistentVolumeClaim"),
             Self::Volume => ("", "v1", "PersistentVolume"),
+            Self::StorageClass => ("storage.k8s.io", "v1", "StorageClass"),
+            Self::Event => ("", "v1", "Event"),
         };
         ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
     }
@@ -47,18 +49,39 @@ impl World {
     pub fn api(&self, kind: Kind, near: &DynamicObject) -> Api<DynamicObject> {
         let (client, resource) = (self.client.clone(), kind.resource());
         match near.namespace() {
-            Some(namespace) if !matches!(kind, Kind::Content | Kind::Volume) => {
+            Some(namespace)
+                if matches!(
+                    kind,
+                    Kind::Snapshot | Kind::Group | Kind::Claim | Kind::Event
+                ) =>
+            {
                 Api::namespaced_with(client, &namespace, &resource)
             }
             _ => Api::all_with(client, &resource),
         }
     }
 
-    pub async fn create(&self, kind: Kind, near: &DynamicObject, mut body: Value) -> Result<()> {
+    pub async fn list(&self, kind: Kind, near: &DynamicObject) -> Result<Vec<DynamicObject>> {
+        Ok(self.api(kind, near).list(&Default::default()).await?.items)
+    }
+
+    /// Returns the new object, or the one that has its name already.
+    pub async fn create(
+        &self,
+        kind: Kind,
+        near: &DynamicObject,
+        mut body: Value,
+    ) -> Result<DynamicObject> {
         body["apiVersion"] = json!(kind.resource().api_version);
         body["kind"] = json!(kind.resource().kind);
-        let (api, object) = (self.api(kind, near), serde_json::from_value(body)?);
-        unless(409, api.create(&Default::default(), &object).await)
+        let (api, object): (_, DynamicObject) =
+            (self.api(kind, near), serde_json::from_value(body)?);
+        match api.create(&Default::default(), &object).await {
+            Err(kube::Error::Api(status)) if status.code == 409 => {
+                Ok(api.get(&object.name_any()).await?)
+            }
+            other => Ok(other?),
+        }
     }
 
     pub async fn delete(&self, kind: Kind, near: &DynamicObject, name: &str) -> Result<()> {
@@ -72,26 +95,71 @@ impl World {
         unless(404, api.patch_status(&name, &params, &patch).await)
     }
 
-    pub async fn set_finalizers(&self, kind: Kind, of: &DynamicObject, to: &[&str]) -> Result<()> {
-        let patch = Patch::Merge(json!({"metadata": {"finalizers": to}}));
+    /// Adds and removes finalizers. It fails if the object has changed since it was read.
+    pub async fn finalize(
+        &self,
+        kind: Kind,
+        of: &DynamicObject,
+        add: &[&str],
+        remove: &[&str],
+    ) -> Result<()> {
+        let mut all = Vec::from_iter(of.finalizers().iter().map(String::as_str));
+        all.extend(
+            add.iter()
+                .filter(|new| !of.finalizers().iter().any(|old| old == *new)),
+        );
+        all.retain(|name| !remove.contains(name));
+        if all == of.finalizers() {
+            return Ok(());
+        }
+        self.set_metadata(
+            kind,
+            of,
+            json!({"finalizers": all, "resourceVersion": of.resource_version()}),
+        )
+        .await
+    }
+
+    pub async fn annotate(
+        &self,
+        kind: Kind,
+        of: &DynamicObject,
+        key: &str,
+        value: Option<&str>,
+    ) -> Result<()> {
+        self.set_metadata(kind, of, json!({"annotations": {key: value}}))
+            .await
+    }
+
+    async fn set_metadata(&self, kind: Kind, of: &DynamicObject, metadata: Value) -> Result<()> {
+        let patch = Patch::Merge(json!({"metadata": metadata}));
         let (api, name) = (self.api(kind, of), of.name_any());
         unless(404, api.patch(&name, &Default::default(), &patch).await)
     }
 
-    /// Whether one of the claims holds `step` of this snapshot or group up.
-    pub async fn is_held_up(
+    /// A snapshot is not deleted while a claim waits to be filled from it.
+    pub async fn is_being_cloned(&self, snapshot: &DynamicObject) -> Result<bool> {
+        Ok(self.list(Kind::Claim, snapshot).await?.iter().any(|claim| {
+            claim.data["spec"]["dataSource"]["name"] == snapshot.name_any()
+                && claim.data["status"]["phase"] == "Pending"
+        }))
+    }
+
+    /// Those of `claims` that are bound to a volume with one of these handles.
+    pub async fn claims_on(
         &self,
-        (kind, object): (Kind, &DynamicObject),
-        claims: &[DynamicObject],
-        step: &str,
-    ) -> Result<bool> {
-        let key = format!("stand-in/{step}");
-        let quirk = claims.iter().find_map(|c| c.annotations().get(&key));
-        if quirk.is_some_and(|quirk| quirk == "fail") {
-            let status = json!({"readyToUse": false, "error": {"message": "the array is on fire"}});
-            self.set_status(kind, object, status).await?;
+        claims: Vec<DynamicObject>,
+        volumes: &[&str],
+    ) -> Result<Vec<DynamicObject>> {
+        let mut found = Vec::new();
+        for claim in claims {
+            if claim.data["status"]["phase"] == "Bound"
+                && volumes.contains(&text(&self.source(&claim).await?["volumeHandle"]))
+            {
+                found.push(claim);
+            }
         }
-        Ok(quirk.is_some())
+        Ok(found)
     }
 
     /// The `csi` block of the claim's volume.
@@ -143,8 +211,12 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub fn now() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
+pub fn is_deleted(object: &DynamicObject) -> bool {
+    object.metadata.deletion_timestamp.is_some()
+}
+
+pub fn reference(to: &DynamicObject) -> Value {
+    json!({"namespace": to.namespace(), "name": to.name_any(), "uid": to.uid()})
 }
 
 fn unless<T>(code: u16, outcome: kube::Result<T>) -> Result<()> {
