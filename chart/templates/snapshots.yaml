@@ -18,14 +18,16 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: savepoint-storage}
 {{ include "savepoint.subjects" . }}
 ---
-# A worker pins the handle, which no Role can let it read, and its account is made for each operation.
-# So every account of `namespaces` may read a VolumeSnapshotContent whose name it knows.
+# A worker reads a content, for its handle and to see whether the driver has taken it up. No Role can
+# allow that, and its account is made for each operation. So every account of `namespaces` may read a
+# content whose name it knows.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: savepoint-snapshot-handles
 rules:
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get]}
+  - {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshotcontents], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -44,7 +46,7 @@ metadata:
   name: savepoint-snapshots
 rules:
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, create, deletecollection]}
-  - {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshots], verbs: [get, create, deletecollection]}
+  - {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshots], verbs: [get, list, create, patch, deletecollection]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, create, patch, delete]}
 {{- range .Values.namespaces }}

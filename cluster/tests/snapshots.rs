@@ -1,11 +1,15 @@
 //! The pure rules of CSI snapshots.
 #![allow(clippy::unwrap_used, reason = "a panic fails the test")]
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::DynamicObject;
 use savepoint_cluster::snapshots::{
-    Claim, Class, Classes, CsiSpec, Method, SnapshotPoint, Storage, pin,
+    Claim, Class, Classes, CsiSpec, Delay, Group, Method, Request, SnapshotPoint, Storage, pin,
+    wrong_members,
 };
-use savepoint_manifest::{ClaimShape, Strategy};
+use savepoint_manifest::{Atomicity, ClaimShape, Strategy};
 use serde_json::{Value, from_value, json};
 
 fn class(name: &str, driver: &str) -> Class {
@@ -127,6 +131,144 @@ fn a_clone_is_as_large_as_its_claim_or_its_snapshot() {
     assert_eq!(size("1G", json!("1Gi")), "1Gi");
     assert_eq!(size("1Ti", json!("900Gi")), "1Ti");
     assert_eq!(size("1500k", json!(2_000_000)), "2000000");
+}
+
+#[test]
+fn the_match_labels_of_each_group_select_just_the_claims_that_are_wanted() {
+    let method = Method::choose(Strategy::Csi, &CsiSpec::default(), &storage(&["a"; 3])).unwrap();
+    let orders = json!({"strategy": "csi", "readyTimeout": {"secs": 1, "nanos": 0}, "deleteWithBackup": true});
+    let operation = json!({"kind": "Backup", "name": "nightly", "uid": "1"});
+    let (orders, operation) = (from_value(orders).unwrap(), from_value(operation).unwrap());
+    let all = Vec::from_iter(method.shapes.keys().cloned());
+    for (wanted, groups, atomicity) in [
+        (&all[..], 1, Atomicity::Group),
+        (&all[1..2], 1, Atomicity::Group),
+        (&all[1..], 2, Atomicity::PerVolume),
+    ] {
+        let claims = BTreeSet::from_iter(wanted.iter().cloned());
+        let request = Request::new(&orders, &method, &operation, &claims);
+        assert_eq!(
+            (request.objects.len(), request.atomicity),
+            (groups, atomicity)
+        );
+        let mut selected = Vec::new();
+        for group in &request.objects {
+            assert_eq!(group.metadata.owner_references, None);
+            let selector = &group.data["spec"]["source"]["selector"]["matchLabels"];
+            let fits = |labels: Value| {
+                selector
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .all(|(key, value)| labels[key] == *value)
+            };
+            assert!(!fits(json!({})) && !fits(json!(method.labels("another", &all[1]))));
+            selected.extend(
+                all.iter()
+                    .filter(|claim| fits(json!(method.labels("1", claim))))
+                    .cloned(),
+            );
+        }
+        assert_eq!(selected, wanted);
+    }
+}
+
+fn group(finalizers: &[&str], status: Value) -> DynamicObject {
+    let metadata = json!({"uid": "1", "finalizers": finalizers});
+    from_value(
+        json!({"metadata": metadata, "spec": {"source": {"selector": {}}}, "status": status}),
+    )
+    .unwrap()
+}
+
+fn member(group: &str, claim: &str, status: Value) -> DynamicObject {
+    let owner =
+        json!({"apiVersion": "v1", "kind": "VolumeGroupSnapshot", "name": "g", "uid": group});
+    let source = json!({"persistentVolumeClaimName": claim});
+    from_value(json!({"metadata": {"ownerReferences": [owner]}, "spec": {"source": source}, "status": status})).unwrap()
+}
+
+#[test]
+fn a_group_is_settled_once_the_controller_would_clean_up_after_it() {
+    let bound = json!({"boundVolumeGroupSnapshotContentName": "c"});
+    let (mut cut, mut failing, error) = (bound.clone(), bound.clone(), json!({"message": "no"}));
+    cut["creationTime"] = json!("2026-01-01T00:00:00Z");
+    failing["error"] = error.clone();
+    let named = || member("1", "a", json!({"volumeGroupSnapshotName": "g"}));
+    let fresh = |group| member(group, "b", Value::Null);
+    let has = [Group::FINALIZER];
+    for (case, object, snapshots, is_settled) in [
+        ("unseen", group(&[], Value::Null), vec![], false),
+        ("refused", group(&[], json!({"error": error})), vec![], true),
+        ("being cut", group(&has, bound), vec![], false),
+        ("failing", group(&has, failing.clone()), vec![], true),
+        ("failing, no finalizer", group(&[], failing), vec![], false),
+        (
+            "a fresh member",
+            group(&has, cut.clone()),
+            vec![named(), fresh("1")],
+            false,
+        ),
+        (
+            "another's member",
+            group(&has, cut),
+            vec![named(), fresh("2")],
+            true,
+        ),
+    ] {
+        assert_eq!(
+            Group::new(&object, &snapshots).is_settled(),
+            is_settled,
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn a_member_too_many_too_few_or_twice_is_named() {
+    let wanted = BTreeSet::from(["a".to_owned(), "b".to_owned()]);
+    let wrong = |claims: &[&str]| {
+        let members = Vec::from_iter(claims.iter().map(|claim| member("1", claim, Value::Null)));
+        wrong_members(&Vec::from_iter(&members), &wanted)
+    };
+    assert_eq!(wrong(&["b", "a"]), None);
+    for claims in [&["a", "b", "c"][..], &["a"], &["a", "a", "b"], &["a", "c"]] {
+        assert!(
+            wrong(claims)
+                .unwrap()
+                .contains(&format!("[{}], but", claims.join(", ")))
+        );
+    }
+}
+
+#[test]
+fn a_delay_is_laid_to_the_part_that_causes_it() {
+    let content = |fields| from_value::<DynamicObject>(fields).unwrap();
+    let untouched = content(json!({"metadata": {}}));
+    let mark = "groupsnapshot.storage.kubernetes.io/volumegroupsnapshot-being-created";
+    let taken_up = content(json!({"metadata": {"annotations": {mark: "yes"}}}));
+    let bound = group(&[], json!({"boundVolumeGroupSnapshotContentName": "c"}));
+    let failing = group(&[], json!({"error": {"message": "no room"}}));
+    let (unseen, single) = (group(&[], Value::Null), member("", "a", Value::Null));
+    for (object, content, words, is_hopeless, names_gate) in [
+        (&unseen, None, "the snapshot controller", true, true),
+        (&single, None, "the snapshot controller", true, false),
+        (&bound, Some(&untouched), "sidecar", true, true),
+        (&bound, Some(&taken_up), "raise", false, false),
+        (&bound, None, "raise", false, false),
+        (&failing, Some(&untouched), "no room", false, false),
+    ] {
+        let delay = Delay::of(object, content);
+        let said = delay.to_string();
+        assert!(
+            said.contains(words) && said.contains("raise") == (words == "raise"),
+            "{said}"
+        );
+        assert_eq!(
+            (delay.is_hopeless(), said.contains("CSIVolumeGroupSnapshot")),
+            (is_hopeless, names_gate)
+        );
+    }
 }
 
 fn manifest(server: &str, kind: &str, hour: u8) -> Value {

@@ -35,6 +35,7 @@ pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()>
             write(held, Some(holder)).await?;
         }
         Step::CreateJob => {
+            snapshots::groups::label_claims(held).await?;
             let job = job::build(held, snapshots::clones::create(held).await?)?;
             unless(&[409], jobs.create(&PostParams::default(), &job).await)?;
         }

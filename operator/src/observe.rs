@@ -14,6 +14,7 @@ use savepoint_cluster::{
 };
 
 use crate::drive::Held;
+use crate::snapshots::clones;
 
 const WAIT_FOR_FENCE: Duration = Duration::from_secs(20);
 /// For causes that waiting rarely cures, such as a missing Secret.
@@ -204,6 +205,7 @@ async fn workers(held: &Held<'_>, found: &mut Observation) -> Result<()> {
                 let uid = pod.and_then(Pod::uid).unwrap_or_else(|| job.uid.clone());
                 found.trouble = last_warning(held, &uid).await?;
             }
+            found.trouble = clones::explain(held, found.trouble.take()).await?;
         }
         (None, _) => {}
     }
@@ -266,7 +268,7 @@ fn obstacle(pod: &Pod) -> Option<String> {
 }
 
 /// A pod that a quota denied, or whose volume does not mount, shows that only in an event.
-async fn last_warning(held: &Held<'_>, uid: &str) -> Result<Option<String>> {
+pub async fn last_warning(held: &Held<'_>, uid: &str) -> Result<Option<String>> {
     let events = held
         .api::<Event>()
         .list(&ListParams::default().fields(&format!("involvedObject.uid={uid},type=Warning")))

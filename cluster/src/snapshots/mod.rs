@@ -2,23 +2,33 @@
 //!
 //! - `orders`: the target's `csi` block, and the part of a plan that comes from it.
 //! - `method`: whether and how some claims can be snapshotted. Pure.
+//! - `request`: the objects that ask for them. `delay`: why those are late. Both pure.
+//! - `group`: a group snapshot's members, and when it can be deleted. Pure.
 //! - `objects`: the snapshot resources, which are read untyped, and whether one is as pinned.
 //! - `point`: the ConfigMap that makes a set of snapshots a point.
 //! - `storage`: reads what `method` judges.
 
+mod delay;
+mod group;
 mod method;
 mod objects;
 mod orders;
 mod point;
+mod request;
 pub mod storage;
 
+pub use delay::Delay;
+pub use group::{Group, wrong_members};
 pub use method::{Claim, Class, Classes, Method, Storage};
 pub use objects::{
-    GROUP_API, Progress, SNAPSHOT_API, content_resource, group_resource, pin, snapshot_resource,
-    verify,
+    GROUP_API, Progress, SNAPSHOT_API, claim_of, content_resource, group_resource, pin,
+    snapshot_resource, verify,
 };
 pub use orders::{CsiSpec, Orders};
 pub use point::{POINT_LABEL, SnapshotPoint, record_name};
+pub use request::Request;
 
-/// On the claims of a group snapshot while it is taken, since a group selects by label.
+/// A group selects by label, so its claims have these two while it is taken. This one has a value
+/// for each claim, and the other one value for them all.
 pub const MEMBER_LABEL: &str = "savepoint.dev/member";
+const GROUP_LABEL: &str = "savepoint.dev/group";

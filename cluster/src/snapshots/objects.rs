@@ -40,13 +40,22 @@ pub struct Progress<'a> {
 impl<'a> Progress<'a> {
     pub fn of(object: &'a DynamicObject) -> Self {
         let status = &object.data["status"];
+        let of_group = status["boundVolumeGroupSnapshotContentName"].as_str();
         Self {
             cut_at: status["creationTime"].as_str().and_then(|t| t.parse().ok()),
             is_ready: status["readyToUse"] == true,
             error: status["error"]["message"].as_str(),
-            content: status["boundVolumeSnapshotContentName"].as_str(),
+            content: status["boundVolumeSnapshotContentName"]
+                .as_str()
+                .or(of_group),
         }
     }
+}
+
+/// The claim that a snapshot is of.
+pub fn claim_of(snapshot: &DynamicObject) -> &str {
+    let name = &snapshot.data["spec"]["source"]["persistentVolumeClaimName"];
+    name.as_str().unwrap_or_default()
 }
 
 /// `None` until the snapshot is ready and its content, which names it in return, has a handle.

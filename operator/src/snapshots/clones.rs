@@ -2,7 +2,8 @@
 
 use anyhow::{Result, anyhow};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use kube::api::PostParams;
+use kube::ResourceExt;
+use kube::api::{ListParams, PostParams};
 use savepoint_cluster::Plan;
 use savepoint_cluster::snapshots::SNAPSHOT_API;
 use savepoint_manifest::SnapshotRecord;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use super::{CLONE_LABEL, SOURCE_LABEL};
 use crate::act::unless;
 use crate::drive::Held;
+use crate::observe::last_warning;
 
 /// What the worker's pod adds to its volumes, and its container to its mounts.
 #[derive(Default)]
@@ -62,6 +64,35 @@ pub async fn create(held: &Held<'_>) -> Result<Clones> {
         clones.volumes.push(volume);
     }
     Ok(clones)
+}
+
+/// Adds to why the worker has not started. Its pod says at most that some claim is unbound, and
+/// the provisioner gives its reason only in an event of that claim.
+pub async fn explain(held: &Held<'_>, trouble: Option<String>) -> Result<Option<String>> {
+    if !matches!(held.plan.clone_source(held.holder), Ok(Some(_))) {
+        return Ok(trouble);
+    }
+    let clones = held.api::<PersistentVolumeClaim>();
+    let mut causes = Vec::from_iter(trouble);
+    // Without the right to look, the worker's own trouble must still end the wait.
+    let found = clones.list(&of_operation(held)).await;
+    for clone in found.into_iter().flatten() {
+        if clone.spec.iter().all(|spec| spec.volume_name.is_none()) {
+            let warning = last_warning(held, &clone.uid().unwrap_or_default()).await?;
+            let why = warning
+                .map(|words| format!(": {words}"))
+                .unwrap_or_default();
+            causes.push(format!(
+                "the clone {} is not provisioned{why}",
+                clone.name_any()
+            ));
+        }
+    }
+    Ok(Some(causes.join("; ")).filter(|words| !words.is_empty()))
+}
+
+pub(super) fn of_operation(held: &Held<'_>) -> ListParams {
+    ListParams::default().labels(&format!("{CLONE_LABEL}={}", held.holder.operation.uid))
 }
 
 /// `source` is the UID of the operation that took the snapshot.

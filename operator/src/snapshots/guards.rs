@@ -1,10 +1,10 @@
-//! What a worker needs to take snapshots: its rights, an empty record, and labels on the claims.
+//! What a worker needs to take snapshots: its rights, and an empty record.
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
-use kube::api::{Patch, PatchParams, PostParams};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::PostParams;
 use savepoint_cluster::OPERATION_LABEL;
-use savepoint_cluster::snapshots::{Classes, GROUP_API, MEMBER_LABEL, SNAPSHOT_API, record_name};
+use savepoint_cluster::snapshots::{GROUP_API, SNAPSHOT_API, record_name};
 use serde_json::{Value, json};
 
 use crate::act::unless;
@@ -41,23 +41,6 @@ pub async fn put_up(held: &Held<'_>) -> Result<()> {
             &[409],
             records.create(&PostParams::default(), &record).await,
         )?;
-    }
-    label_members(held, true).await
-}
-
-/// Puts the label that a group selects by on the claims, or takes it off.
-pub(super) async fn label_members(held: &Held<'_>, is_on: bool) -> Result<()> {
-    let methods = held.plan.snapshots.iter().flat_map(|orders| &orders.method);
-    let group = methods.last();
-    let Some(method) = group.filter(|method| matches!(method.classes, Classes::Group { .. }))
-    else {
-        return Ok(());
-    };
-    let (claims, params) = (held.api::<PersistentVolumeClaim>(), PatchParams::default());
-    for claim in method.shapes.keys() {
-        let tag = is_on.then(|| method.tag(&held.holder.operation.uid, claim));
-        let patch = Patch::Merge(json!({"metadata": {"labels": {MEMBER_LABEL: tag}}}));
-        unless(&[404], claims.patch(claim, &params, &patch).await)?;
     }
     Ok(())
 }

@@ -2,11 +2,13 @@
 //!
 //! - `plan` adds the orders to a plan, from what the cluster offers, before the lease is taken.
 //! - `guards` prepares for the worker, and `clones` makes the claims that it reads.
+//! - `groups` has what a group snapshot needs besides.
 //! - `sweep` removes all that did not become a point, before the lease is freed, and then
 //!   applies `retention`.
 //! - `new_claims` is the one restore that needs no lease and no worker.
 
 pub mod clones;
+pub mod groups;
 pub mod guards;
 pub mod new_claims;
 pub mod plan;

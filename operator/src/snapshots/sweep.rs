@@ -10,7 +10,7 @@ use savepoint_cluster::snapshots::{
 };
 use savepoint_cluster::{OPERATION_LABEL, is_status};
 
-use super::{CLONE_LABEL, guards, retention};
+use super::{clones, groups, retention};
 use crate::act::unless;
 use crate::drive::Held;
 
@@ -32,20 +32,24 @@ pub async fn run(held: &Held<'_>) -> Result<()> {
 async fn sweep(held: &Held<'_>) -> Result<()> {
     let uid = &held.holder.operation.uid;
     let claims = held.api::<PersistentVolumeClaim>();
-    let clones = ListParams::default().labels(&format!("{CLONE_LABEL}={uid}"));
-    for clone in claims.list_metadata(&clones).await? {
+    for clone in claims.list_metadata(&clones::of_operation(held)).await? {
         let deleted = claims.delete(&clone.name_any(), &Default::default()).await;
         unless(&[404], deleted)?;
     }
+    // Early, so that a controller that is late finds nothing to take.
+    let unlabelled = groups::unlabel_claims(held).await;
     if !is_committed(held).await? {
-        delete_snapshots(held, uid).await?;
-    } else if let Err(error) = retention::apply(held).await {
+        groups::settle(held).await?;
+        return delete_snapshots(held, uid).await.and(unlabelled);
+    }
+    groups::give_owners(held).await?;
+    if let Err(error) = retention::apply(held).await {
         tracing::warn!(
             "cannot apply retention after {}: {error:#}",
             held.holder.operation
         );
     }
-    guards::label_members(held, false).await
+    unlabelled
 }
 
 /// Once this has answered no, the record is gone and no late write can commit it.

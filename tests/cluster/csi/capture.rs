@@ -56,6 +56,10 @@ fn the_server_resumes_at_the_last_cut_and_errors_that_pass_are_waited_out(ns: &N
 
     quirk(ns, "extra", "cut-");
     game.wait_until_playing();
+    ns.wait_for("the progress to show", || {
+        let words = r#"snapshots ready: 1 of 2; the storage reports "the array is on fire""#;
+        backup.status()["progress"] == words
+    });
     assert!(backup.status()["point"].is_null() && !backup.is_finished());
 
     quirk(ns, "world", "ready-");
@@ -77,7 +81,11 @@ fn a_snapshot_that_fails_for_good_leaves_no_partial_set(ns: &Namespace) {
     for (step, limit) in [("cut", "maxPause"), ("ready", "readyTimeout")] {
         quirk(ns, "extra", &format!("{step}=fail"));
         let status = game.backup(step).fails_with("the array is on fire");
-        assert!(text(&condition(&status, "Complete")["message"]).contains(limit));
+        let message = text(&condition(&status, "Complete")["message"]);
+        assert!(
+            message.contains(limit) && !message.contains("raise"),
+            "{message}"
+        );
         game.wait_until_playing();
         only_remain(&game, 0, 0);
         quirk(ns, "extra", &format!("{step}-"));

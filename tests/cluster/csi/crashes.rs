@@ -75,7 +75,7 @@ fn a_cancelled_backup_and_a_clone_that_never_comes_leave_nothing(ns: &Namespace)
     let mut plan = server(ns, "csi-restic", GROUPED);
     plan.others.push(
         json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
-        "metadata": {"name": class}, "provisioner": GROUPED}),
+        "metadata": {"name": class}, "provisioner": GROUPED, "parameters": {"fail": "the pool is full"}}),
     );
     let game = plan
         .target(&json!({"csi": {"cloneStorageClass": class}}))
@@ -87,11 +87,13 @@ fn a_cancelled_backup_and_a_clone_that_never_comes_leave_nothing(ns: &Namespace)
     backup.cancel();
     backup.ends_as("Cancelled");
     game.wait_until_playing();
+    // Nothing can be deleted while the driver is at work on it.
+    quirk(ns, "world", "cut-");
     only_remain(&game, 0, 0);
 
-    quirk(ns, "world", "cut-");
     let backup = game.backup("unprovisioned");
     backup.waits_for("unbound");
+    backup.waits_for("-clone-0 is not provisioned: the pool is full");
     ns.kubectl("delete backup unprovisioned").ok();
     only_remain(&game, 0, 0);
     game.wait_until_playing();

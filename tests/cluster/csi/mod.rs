@@ -3,6 +3,7 @@
 mod capture;
 mod crashes;
 mod exclusion;
+mod groups;
 mod restore;
 mod storage;
 mod unavailable;
@@ -14,6 +15,7 @@ pub fn cases() -> Vec<Case> {
         crashes::cases(),
         restore::cases(),
         capture::cases(),
+        groups::cases(),
         exclusion::cases(),
         // Last, since it takes the snapshot API away.
         unavailable::cases(),

@@ -148,9 +148,10 @@ fn a_snapshot_that_is_not_clonable_not_ready_replaced_or_missing_refuses_the_res
     game.retarget(&json!({"csi": null}));
 
     let content = format!("volumesnapshotcontent/{}", text(&pinned["content"]));
-    set_status(content, json!({"snapshotHandle": "another"}));
+    set_status(content.clone(), json!({"snapshotHandle": "another"}));
     is_refused("rebound", "not the one", "SnapshotReplaced");
     quirk(ns, "extra", "ready=hold");
+    set_status(content, json!({"readyToUse": false}));
     set_status(
         format!("volumesnapshot/{name}"),
         json!({"readyToUse": false}),

@@ -12,6 +12,10 @@ pub const GROUPED: &str = "grouped.stand-in.test";
 pub const SEPARATE: &str = "separate.stand-in.test";
 pub const SNAPSHOTS: &str = "snapshot.storage.k8s.io/v1/volumesnapshots";
 pub const GROUPS: &str = "groupsnapshot.storage.k8s.io/v1beta1/volumegroupsnapshots";
+const CONTENTS: [&str; 2] = [
+    "/apis/snapshot.storage.k8s.io/v1/volumesnapshotcontents",
+    "/apis/groupsnapshot.storage.k8s.io/v1beta1/volumegroupsnapshotcontents",
+];
 pub const RECORDS: &str = "configmaps?labelSelector=savepoint.dev/operation";
 
 fn install(ns: &Namespace) {
@@ -63,6 +67,7 @@ fn own_definitions() -> Value {
         ("snapshot", "VolumeSnapshotContent", "s", &["v1"]),
         ("snapshot", "VolumeSnapshotClass", "es", &["v1"]),
         ("groupsnapshot", "VolumeGroupSnapshot", "s", groups),
+        ("groupsnapshot", "VolumeGroupSnapshotContent", "s", groups),
         ("groupsnapshot", "VolumeGroupSnapshotClass", "es", groups),
     ];
     let definitions = kinds.map(|(group, kind, ending, versions)| {
@@ -127,7 +132,7 @@ pub fn on_block_device(ns: &Namespace, plan: &mut ServerPlan, volume: &str) {
     change(plan, volume, "PersistentVolume", &handle);
 }
 
-/// As in `cut=fail` or `ready=hold`; `cut-` ends it.
+/// As in `cut=fail` or `ready=hold`; `cut-` ends it. `tests/csi/src/quirks.rs` has the steps.
 pub fn quirk(ns: &Namespace, volume: &str, quirk: &str) {
     let annotate = format!("annotate --overwrite pvc game-{volume} stand-in/{quirk}");
     ns.kubectl(&annotate).ok();
@@ -163,9 +168,22 @@ pub fn only_remain(game: &Server, points: usize, snapshots: usize) {
     ns.wait_for(&format!("only {what} to remain"), || {
         let pool = ns.cluster.folder().join("pool").join(&ns.name);
         let copies = pool.read_dir().map_or(0, Iterator::count);
-        let claims = json!(ns.list("persistentvolumeclaims")).to_string();
         (copies, ns.list(SNAPSHOTS).len(), ns.list(RECORDS).len()) == (snapshots, snapshots, points)
             && ns.list(GROUPS).len() <= points
-            && !claims.contains("savepoint.dev/")
+            && claims_are_unmarked(ns)
+            && contents(ns) == snapshots + ns.list(GROUPS).len()
     });
+}
+
+/// None is a clone, or has a label of Savepoint's or a finalizer of the snapshot controller's.
+pub fn claims_are_unmarked(ns: &Namespace) -> bool {
+    let claims = json!(ns.list("persistentvolumeclaims")).to_string();
+    !claims.contains("savepoint.dev/") && !claims.contains("pvc-as-source-protection")
+}
+
+/// How many contents, of snapshots and of groups, were made for the namespace.
+fn contents(ns: &Namespace) -> usize {
+    let mention = format!(r#""namespace":"{}""#, ns.name);
+    let count = |path| ns.cluster.get(path).to_string().matches(&mention).count();
+    CONTENTS.into_iter().map(count).sum()
 }

@@ -67,7 +67,7 @@ fn take(
         Ok(strangers.clone())
     });
     let mut outcome = outcome.map_err(|error| set.explain(error))?;
-    let atomicity = set.method.atomicity();
+    let atomicity = set.atomicity();
     atomicity.judge(set.claims.len(), &mut outcome.consistency);
     let draft = Draft {
         kind: Kind::Backup,
@@ -78,7 +78,7 @@ fn take(
         volumes: target.volumes.iter().map(Volume::record).collect(),
     };
     let waiting = Instant::now();
-    match draft.pin(link, &mut set) {
+    match draft.pin(link, &set) {
         Ok(mut manifest) => {
             if outcome.is_still_down {
                 manifest.consistency.pause_ms += waiting.elapsed().as_millis() as u64;

@@ -26,8 +26,8 @@ pub struct Draft {
 
 impl Draft {
     /// Waits for the snapshots to be ready, and pins each included volume to its own.
-    pub fn pin(mut self, link: &Link, set: &mut Set) -> Result<Manifest> {
-        let snapshots = set.ready().map_err(|error| set.explain(error))?;
+    pub fn pin(mut self, link: &Link, set: &Set) -> Result<Manifest> {
+        let snapshots = set.ready()?;
         for volume in self.volumes.iter_mut().filter(|volume| volume.included) {
             let mount = link.plan.mounts.iter().find(|m| m.volume == volume.name);
             volume.snapshot = mount.and_then(|mount| {
@@ -54,7 +54,7 @@ impl Draft {
             versions: target.versions.clone(),
             strategy: Strategy::Csi,
             engine: None,
-            atomicity: Some(set.method.atomicity()),
+            atomicity: Some(set.atomicity()),
             note: self.note,
             consistency: self.consistency,
             volumes: self.volumes,

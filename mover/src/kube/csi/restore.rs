@@ -73,8 +73,7 @@ fn save(
     let mounts = link.plan.mounts.iter();
     let claims = mounts.filter_map(|mount| covered(&mount.volume).map(|_| mount.claim.clone()));
     let mut set = Set::new(link, orders, claims.collect())?;
-    set.cut(Instant::now() + target.max_pause)
-        .map_err(|error| set.explain(error))?;
+    set.cut(Instant::now() + target.max_pause)?;
     let record = |volume: &Volume| match covered(&volume.name) {
         Some(covered) => covered.record(),
         None => VolumeRecord {
@@ -99,7 +98,7 @@ fn save(
         },
         volumes: target.volumes.iter().map(record).collect(),
     };
-    let point = point::commit(link, &draft.pin(link, &mut set)?)?;
+    let point = point::commit(link, &draft.pin(link, &set)?)?;
     link.report(&OperationStatus {
         safety_point: Some(point.id),
         ..OperationStatus::default()

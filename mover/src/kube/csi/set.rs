@@ -7,53 +7,58 @@ use std::time::{Duration, Instant};
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
 use kube::{Api, ResourceExt};
 use savepoint_cluster::snapshots::{
-    Classes, MEMBER_LABEL, Method, Orders, Progress, content_resource, group_resource, pin,
-    snapshot_resource,
+    Classes, Delay, Group, Method, Orders, Progress, Request, claim_of, content_resource, pin,
+    snapshot_resource, wrong_members,
 };
-use savepoint_cluster::{OPERATION_LABEL, is_status};
-use savepoint_manifest::SnapshotRecord;
-use serde_json::{Value, json};
+use savepoint_cluster::{OperationStatus, is_status};
+use savepoint_manifest::{Atomicity, SnapshotRecord};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::kube::link::{Link, retry};
 use crate::{fault, interrupt};
 
 /// Short, since it adds to the pause.
 const LOOK_FOR_CUT_EVERY: Duration = Duration::from_millis(50);
 const LOOK_FOR_READY_EVERY: Duration = Duration::from_millis(500);
+/// Longer than the snapshot controller takes to elect a new leader.
+const WAIT_FOR_REACTION: Duration = Duration::from_secs(20);
 
 pub struct Set<'a> {
     link: &'a Link,
     orders: &'a Orders,
-    pub method: &'a Method,
+    method: &'a Method,
     pub claims: BTreeSet<String>,
-    /// What the snapshot controller complains of at present.
-    complaint: Option<String>,
+    request: Request,
+    /// Why the cut was given up.
+    missed_cut: Option<String>,
 }
 
 impl<'a> Set<'a> {
     pub fn new(link: &'a Link, orders: &'a Orders, claims: BTreeSet<String>) -> Result<Self> {
         let method = orders.method.as_ref();
+        let method = method.ok_or_else(|| Error::failed("the plan provides for no snapshots"))?;
         Ok(Self {
             link,
             orders,
-            method: method.ok_or_else(|| Error::failed("the plan provides for no snapshots"))?,
+            method,
+            request: Request::new(orders, method, &link.holder.operation, &claims),
             claims,
-            complaint: None,
+            missed_cut: None,
         })
+    }
+
+    pub fn atomicity(&self) -> Atomicity {
+        self.request.atomicity
     }
 
     /// Returns once later writes no longer reach any of the snapshots.
     pub fn cut(&mut self, deadline: Instant) -> Result<()> {
         // A snapshot of a block device lacks what the game has saved but the kernel has not written.
         rustix::fs::sync();
-        let (kind, objects) = self.objects();
-        let (api, params) = (self.api(&kind), PostParams::default());
-        for object in objects {
-            let object = DynamicObject::new(&object.0, &kind).data(object.1);
-            let object = self.marked(object);
+        let (api, params) = (self.api(&self.request.kind), PostParams::default());
+        for object in &self.request.objects {
             let create = || async {
-                match api.create(&params, &object).await {
+                match api.create(&params, object).await {
                     Err(error) if !is_status(&error, &[409]) => Err(error),
                     _ => Ok(()),
                 }
@@ -61,134 +66,152 @@ impl<'a> Set<'a> {
             retry(&self.link.runtime, create).context(|| "cannot create a snapshot")?;
             fault::step("csi.created")?;
         }
-        let late = "the snapshots were not cut within maxPause; raise it, or check that the snapshot controller runs";
-        self.wait(deadline, LOOK_FOR_CUT_EVERY, late, |_, objects| {
-            let is_cut = |object| Progress::of(object).cut_at.is_some();
-            Ok(objects.iter().all(is_cut).then_some(()))
-        })?;
+        if let Some(why) = self.await_cut(deadline)? {
+            return Err(Error::failed(self.missed_cut.insert(why).clone()));
+        }
         fault::step("csi.cut")
     }
 
-    /// Waits until each claim's snapshot is ready.
-    pub fn ready(&mut self) -> Result<BTreeMap<String, SnapshotRecord>> {
-        let deadline = Instant::now() + self.orders.ready_timeout;
-        let late = "the snapshots did not become ready within csi.readyTimeout";
-        let records = self.wait(deadline, LOOK_FOR_READY_EVERY, late, |set, objects| match (
-            &set.method.classes,
-            objects.as_slice(),
-        ) {
-            _ if !objects.iter().all(|object| Progress::of(object).is_ready) => Ok(None),
-            (Classes::Group { .. }, [group]) => set.pin_all(&set.members(group)?),
-            _ => set.pin_all(&objects),
-        })?;
-        fault::step("csi.ready")?;
-        Ok(records)
-    }
-
-    /// A deadline alone does not tell why it was missed.
+    /// The pause ends at `maxPause` by itself, with advice that is meant for a copy of files.
     pub fn explain(&self, error: Error) -> Error {
-        match &self.complaint {
-            Some(complaint) => error.context(format!("the storage reports {complaint:?}")),
+        match &self.missed_cut {
+            Some(why) if error.code == Code::Failed => Error::failed(why),
+            Some(why) => error.context(why),
             None => error,
         }
     }
 
-    /// An error in a snapshot's status is waited out, since its controller tries again.
-    fn wait<T>(
-        &mut self,
-        deadline: Instant,
-        interval: Duration,
-        late: &str,
-        look: impl Fn(&Self, Vec<DynamicObject>) -> Result<Option<T>>,
-    ) -> Result<T> {
-        let (kind, wanted) = self.objects();
-        let api = self.api(&kind);
+    /// Returns why it gave up, if it did. An error is waited out, since the controller tries again.
+    fn await_cut(&self, deadline: Instant) -> Result<Option<String>> {
+        let (mut before, mut quiet_since) = (Vec::new(), Instant::now());
         loop {
-            let mut objects = Vec::new();
-            for (name, _) in &wanted {
-                let found = retry(&self.link.runtime, || api.get_opt(name))
-                    .context(|| format!("cannot read the snapshot {name}"))?
-                    .filter(|object| object.metadata.deletion_timestamp.is_none());
-                let deleted = || Error::failed(format!("the snapshot {name} has been deleted"));
-                objects.push(found.ok_or_else(deleted)?);
-            }
-            let mut errors = objects.iter().filter_map(|o| Progress::of(o).error);
-            self.complaint = errors.next().map(String::from);
-            if let Some(found) = look(self, objects)? {
-                return Ok(found);
+            let mut uncut = self.read()?;
+            uncut.retain(|object| Progress::of(object).cut_at.is_none());
+            if uncut.is_empty() {
+                return Ok(None);
             }
             interrupt::check()?;
             if Instant::now() >= deadline {
-                return Err(Error::failed(late));
+                let delay = self.delay(&uncut);
+                return Ok(Some(format!(
+                    "the snapshots were not cut within maxPause: {delay}"
+                )));
             }
-            std::thread::sleep(interval);
+            if uncut != before {
+                (before, quiet_since) = (uncut, Instant::now());
+            } else if quiet_since.elapsed() > WAIT_FOR_REACTION {
+                match self.delay(&uncut) {
+                    delay if delay.is_hopeless() => {
+                        return Ok(Some(format!("no snapshot was taken: {delay}")));
+                    }
+                    _ => quiet_since = Instant::now(),
+                }
+            }
+            std::thread::sleep(LOOK_FOR_CUT_EVERY);
         }
     }
 
-    /// The controller makes a snapshot for each claim, owned by the group.
-    fn members(&self, group: &DynamicObject) -> Result<Vec<DynamicObject>> {
-        let (api, all) = (self.api(&snapshot_resource()), ListParams::default());
-        let list = retry(&self.link.runtime, || api.list(&all));
-        let mut members = list.context(|| "cannot list the snapshots")?.items;
-        members.retain(|snapshot| {
-            let mut owners = snapshot.owner_references().iter();
-            owners.any(|owner| Some(&owner.uid) == group.metadata.uid.as_ref())
-        });
-        Ok(members)
+    /// Waits until each claim's snapshot is ready.
+    pub fn ready(&self) -> Result<BTreeMap<String, SnapshotRecord>> {
+        let (deadline, mut shown) = (Instant::now() + self.orders.ready_timeout, String::new());
+        loop {
+            let mut objects = self.read()?;
+            let members = self.members(&objects)?;
+            let records = self.pin_all(members.as_ref().unwrap_or(&objects))?;
+            objects.extend(members.into_iter().flatten());
+            objects.retain(|object| !Progress::of(object).is_ready);
+            let delay = objects.iter().map(|object| Delay::of(object, None)).max();
+            let mut progress = format!(
+                "snapshots ready: {} of {}",
+                records.len(),
+                self.claims.len()
+            );
+            if let Some(Delay::Error(error)) = &delay {
+                progress += &format!("; the storage reports {error:?}");
+            }
+            self.show(progress, &mut shown);
+            if objects.is_empty() && records.len() == self.claims.len() {
+                return fault::step("csi.ready").map(|()| records);
+            }
+            interrupt::check()?;
+            if Instant::now() >= deadline {
+                return Err(Error::failed(format!(
+                    "the snapshots did not become ready within csi.readyTimeout: {}",
+                    delay.unwrap_or(Delay::Slow)
+                )));
+            }
+            std::thread::sleep(LOOK_FOR_READY_EVERY);
+        }
     }
 
-    fn pin_all(
-        &self,
-        snapshots: &[DynamicObject],
-    ) -> Result<Option<BTreeMap<String, SnapshotRecord>>> {
+    fn show(&self, progress: String, shown: &mut String) {
+        let status = OperationStatus {
+            progress: Some(progress.clone()),
+            ..OperationStatus::default()
+        };
+        if progress != *shown && self.link.report(&status).is_ok() {
+            *shown = progress;
+        }
+    }
+
+    /// The snapshots or groups that were asked for, as they are now.
+    fn read(&self) -> Result<Vec<DynamicObject>> {
+        let api = self.api(&self.request.kind);
+        let read = |name: String| {
+            retry(&self.link.runtime, || api.get_opt(&name))
+                .context(|| format!("cannot read the snapshot {name}"))?
+                .filter(|object| object.metadata.deletion_timestamp.is_none())
+                .ok_or_else(|| Error::failed(format!("the snapshot {name} has been deleted")))
+        };
+        let names = self.request.objects.iter().map(ResourceExt::name_any);
+        names.map(read).collect()
+    }
+
+    fn delay(&self, uncut: &[DynamicObject]) -> Delay {
+        let contents = Api::all_with(self.link.client.clone(), &self.request.content_kind);
+        let delays = uncut.iter().map(|object| {
+            let read = |name| retry(&self.link.runtime, || contents.get_opt(name)).ok()?;
+            let content = Progress::of(object).content.and_then(read);
+            Delay::of(object, content.as_ref())
+        });
+        delays.max().unwrap_or(Delay::Slow)
+    }
+
+    /// The snapshots that the controller has made for `objects`, if those are groups.
+    fn members(&self, objects: &[DynamicObject]) -> Result<Option<Vec<DynamicObject>>> {
+        if !matches!(self.method.classes, Classes::Group { .. }) {
+            return Ok(None);
+        }
+        let (api, all) = (self.api(&snapshot_resource()), ListParams::default());
+        let list = retry(&self.link.runtime, || api.list(&all));
+        let snapshots = list.context(|| "cannot list the snapshots")?.items;
+        let groups = objects.iter().map(|group| Group::new(group, &snapshots));
+        let members = Vec::from_iter(groups.flat_map(|group| group.members));
+        match wrong_members(&members, &self.claims) {
+            None => Ok(Some(members.into_iter().cloned().collect())),
+            Some(wrong) => Err(Error::failed(format!(
+                "no point was made: {wrong}; check what else sets or removes the labels savepoint.dev/* on claims"
+            ))),
+        }
+    }
+
+    /// By claim, those that are ready.
+    fn pin_all(&self, snapshots: &[DynamicObject]) -> Result<BTreeMap<String, SnapshotRecord>> {
         let contents = Api::all_with(self.link.client.clone(), &content_resource());
         let mut records = BTreeMap::new();
         for snapshot in snapshots {
-            let claim = snapshot.data["spec"]["source"]["persistentVolumeClaimName"].as_str();
-            let claim = claim.filter(|claim| self.claims.contains(*claim));
-            let shape = claim.and_then(|claim| self.method.shapes.get_key_value(claim));
-            let (Some((claim, shape)), Some(name)) = (shape, Progress::of(snapshot).content) else {
+            let (progress, claim) = (Progress::of(snapshot), claim_of(snapshot));
+            let shape = self.method.shapes.get(claim);
+            let (Some(shape), Some(name), true) = (shape, progress.content, progress.is_ready)
+            else {
                 continue;
             };
             let content = retry(&self.link.runtime, || contents.get_opt(name))
                 .context(|| format!("cannot read the VolumeSnapshotContent {name}"))?;
             let record = content.and_then(|content| pin(snapshot, &content, shape));
-            records.extend(record.map(|record| (claim.clone(), record)));
+            records.extend(record.map(|record| (claim.to_owned(), record)));
         }
-        Ok((records.len() == self.claims.len()).then_some(records))
-    }
-
-    /// The kind of object to create, and the name and body of each.
-    fn objects(&self) -> (ApiResource, Vec<(String, Value)>) {
-        let operation = &self.link.holder.operation;
-        let tag = |claim: &String| self.method.tag(&operation.uid, claim);
-        match &self.method.classes {
-            Classes::Group { version, class } => {
-                let tags: Vec<_> = self.claims.iter().map(tag).collect();
-                let is_member = json!({"key": MEMBER_LABEL, "operator": "In", "values": tags});
-                let source = json!({"selector": {"matchExpressions": [is_member]}});
-                let spec = json!({"volumeGroupSnapshotClassName": class, "source": source});
-                let group = (operation.own_name(), json!({"spec": spec}));
-                (group_resource(version), vec![group])
-            }
-            Classes::PerClaim(classes) => {
-                let snapshots = self.claims.iter().map(|claim| {
-                    let source = json!({"persistentVolumeClaimName": claim});
-                    let spec =
-                        json!({"volumeSnapshotClassName": classes.get(claim), "source": source});
-                    (format!("savepoint-{}", tag(claim)), json!({"spec": spec}))
-                });
-                (snapshot_resource(), snapshots.collect())
-            }
-        }
-    }
-
-    fn marked(&self, mut object: DynamicObject) -> DynamicObject {
-        let operation = &self.link.holder.operation;
-        let labels = object.labels_mut();
-        labels.insert(OPERATION_LABEL.into(), operation.uid.clone());
-        object.metadata.owner_references = Some(self.orders.owners(operation));
-        object
+        Ok(records)
     }
 
     fn api(&self, kind: &ApiResource) -> Api<DynamicObject> {
