@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::controls::Setup;
-use crate::disk::write_whole;
+use crate::disk::{sync, write_whole};
 use crate::error::{Code, Context, Result};
 use crate::server::Debt;
 
@@ -61,7 +61,7 @@ pub fn load(state_dir: &Path) -> Result<Option<Record>> {
 pub fn store(state_dir: &Path, record: &Record) -> Result<()> {
     let write = || -> io::Result<()> {
         write_whole(state_dir, FILE, &serde_json::to_vec_pretty(record)?)?;
-        File::open(state_dir)?.sync_all()
+        sync(&File::open(state_dir)?)
     };
     write().context(|| format!("cannot record the debt in {}", state_dir.display()))
 }
@@ -70,14 +70,14 @@ pub fn store(state_dir: &Path, record: &Record) -> Result<()> {
 pub fn sync_parents(state_dir: &Path) {
     for parent in state_dir.ancestors().skip(1) {
         // We made none of those that we cannot open or sync.
-        let _ = File::open(parent).and_then(|parent| parent.sync_all());
+        let _ = File::open(parent).and_then(|parent| sync(&parent));
     }
 }
 
 pub fn clear(state_dir: &Path) -> Result<()> {
     let removed = match fs::remove_file(path(state_dir)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        removed => removed.and_then(|()| File::open(state_dir)?.sync_all()),
+        removed => removed.and_then(|()| sync(&File::open(state_dir)?)),
     };
     removed.context(|| format!("cannot clear the debt in {}", state_dir.display()))
 }

@@ -1,6 +1,5 @@
 //! Runs an `exec` step as a child process: no shell, its own process group, none of our secrets.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -12,23 +11,9 @@ use std::time::{Duration, Instant};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::wait_until;
+use super::{inherit, wait_until};
 use crate::hooks::{Exited, Failure, MAX_OUTPUT};
 
-/// The variables that open the repository or its storage.
-const SECRETS: [&str; 11] = [
-    "RESTIC_",
-    "AWS_",
-    "AZURE_",
-    "B2_",
-    "GOOGLE_",
-    "MINIO_",
-    "RCLONE_",
-    "OS_PASSWORD",
-    "OS_AUTH_TOKEN",
-    "OS_APPLICATION_CREDENTIAL_",
-    "ST_KEY",
-];
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -52,9 +37,7 @@ pub fn run(command: &[String], work_dir: &Path, deadline: Instant) -> Result<Exi
         .stdin(Stdio::null())
         .stdout(streams[0].try_clone().map_err(failed)?)
         .stderr(streams[1].try_clone().map_err(failed)?);
-    for (name, _) in std::env::vars_os().filter(|(name, _)| is_secret(name)) {
-        command.env_remove(name);
-    }
+    inherit::withhold_secrets(&mut command).map_err(failed)?;
     let mut child = command.spawn().map_err(failed)?;
 
     let floods = || streams.iter().any(|stream| size(stream) > MAX_OUTPUT);
@@ -77,12 +60,6 @@ pub fn run(command: &[String], work_dir: &Path, deadline: Instant) -> Result<Exi
         stdout: stdout.map_err(failed)?,
         stderr: stderr.map_err(failed)?,
     })
-}
-
-fn is_secret(name: &OsStr) -> bool {
-    SECRETS
-        .iter()
-        .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// A file, because a server that `start` leaves running may keep it: with a pipe it would get

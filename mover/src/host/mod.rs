@@ -1,7 +1,7 @@
 //! A server on this machine.
 //!
 //! - `state`, `state_name`, `locks`, `owner`: the state folder, and who owns the volumes.
-//! - `controls`, `exec`, `status`: hooks as they run here.
+//! - `controls`, `exec`, `inherit`, `status`: hooks as they run here.
 //! - `server`: the [`Server`](crate::server::Server) trait, up to the pause.
 //! - `debt`, `pay`, `resume`: what a paused server is owed, and paying it.
 //! - `watchdog`, `link`: the process that pays when the mover cannot.
@@ -9,6 +9,7 @@
 mod controls;
 mod debt;
 mod exec;
+mod inherit;
 mod link;
 mod locks;
 mod owner;

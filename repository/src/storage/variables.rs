@@ -22,7 +22,7 @@ const FILES: [&str; 3] = [
 #[derive(Clone, Default)]
 pub struct Variables {
     values: BTreeMap<String, String>,
-    /// In memory, and inherited by child processes.
+    /// In memory. No child inherits them: one that is given a path opens it through `/proc`.
     files: Vec<Arc<File>>,
 }
 
@@ -36,10 +36,10 @@ impl Variables {
         }
         for name in FILES {
             if let Some(content) = variables.get(&format!("{name}_CONTENT")) {
-                let file = in_memory(content).map_err(|cause| {
+                let (file, path) = in_memory(content).map_err(|cause| {
                     Error::storage(format!("cannot hold {name}_CONTENT"), cause)
                 })?;
-                variables.set(name, format!("/proc/self/fd/{}", file.as_raw_fd()));
+                variables.set(name, path);
                 variables.files.push(Arc::new(file));
             }
         }
@@ -71,8 +71,12 @@ impl Variables {
     }
 }
 
-fn in_memory(content: &str) -> io::Result<File> {
-    let mut file = File::from(memfd_create("variable", MemfdFlags::empty())?);
+/// Also returns a path to it that works in a child process.
+fn in_memory(content: &str) -> io::Result<(File, String)> {
+    let mut file = File::from(memfd_create("variable", MemfdFlags::CLOEXEC)?);
     writeln!(file, "{}", content.trim_start_matches('\u{feff}'))?;
-    Ok(file)
+    // Not `getpid`, which differs where `/proc` is that of an outer PID namespace.
+    let pid = std::fs::read_link("/proc/self")?;
+    let path = format!("/proc/{}/fd/{}", pid.display(), file.as_raw_fd());
+    Ok((file, path))
 }

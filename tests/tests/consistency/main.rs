@@ -10,4 +10,5 @@ mod luanti;
 mod ownership;
 mod policy;
 mod rcon;
+mod secrets;
 mod stop;
