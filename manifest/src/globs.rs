@@ -62,6 +62,11 @@ impl Globs {
             .any(|(up, entry)| self.verdict(entry, is_dir || up > 0) == Some(true))
     }
 
+    /// The last pattern that matches this very entry, as it was written.
+    pub fn last_match(&self, path: &Path, is_dir: bool) -> Option<&str> {
+        Some(self.0.matched(path, is_dir).inner()?.original())
+    }
+
     /// What the list says of this very entry: matched, negated, or nothing.
     pub(crate) fn verdict(&self, path: &Path, is_dir: bool) -> Option<bool> {
         match self.0.matched(path, is_dir) {

@@ -1,5 +1,6 @@
 //! Mounts in a namespace that only the test's thread and its child processes share.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,16 +29,41 @@ impl Mount {
 
     /// An empty ext4 file system of 16 MiB, kept in the file `image`.
     pub fn ext4(at: &Path, image: &Path) -> Option<Self> {
-        if !Path::new("/dev/loop-control").exists() {
-            skip("needs loop devices");
-            return None;
-        }
         Cmd::new(tool("mkfs.ext4"))
             .args(["-q", "-I", "256"])
             .arg(image)
             .arg("16M")
             .ok();
+        Self::image(at, image)
+    }
+
+    /// An empty XFS of the least size that there is, kept in the sparse file `image`.
+    pub fn xfs(at: &Path, image: &Path) -> Option<Self> {
+        File::create(image).unwrap().set_len(300 << 20).unwrap();
+        Cmd::new(tool("mkfs.xfs")).arg("-q").arg(image).ok();
+        Self::image(at, image)
+    }
+
+    /// The file system that the file `image` holds.
+    pub fn image(at: &Path, image: &Path) -> Option<Self> {
+        if !Path::new("/dev/loop-control").exists() {
+            skip("needs loop devices");
+            return None;
+        }
         Self::new(at, &["-o", "loop", image.to_str().unwrap()])
+    }
+
+    /// Shows the file or folder `from` in place of the existing `at`.
+    pub fn bind(at: &Path, from: &Path) -> Option<Self> {
+        Self::new(at, &["--bind", from.to_str().unwrap()])
+    }
+
+    /// Shows the folder `from` through FUSE, with bindfs and its `options`.
+    pub fn fuse(at: &Path, from: &Path, options: &str) -> Option<Self> {
+        prepare(at)?;
+        let bindfs = Cmd::new(tool("bindfs")).args(["-o", options]);
+        bindfs.args([from, at]).ok();
+        Some(Self(at.to_owned()))
     }
 
     /// Makes an existing folder read-only, even for root.
@@ -50,14 +76,7 @@ impl Mount {
     }
 
     fn new(at: &Path, args: &[&str]) -> Option<Self> {
-        // SAFETY: only unsharing the file descriptor table is unsound, and this does not.
-        #[allow(unsafe_code)]
-        if let Err(error) = unsafe { unshare_unsafe(UnshareFlags::NEWNS) } {
-            skip(&format!("needs root to mount ({error})"));
-            return None;
-        }
-        mount(&["--make-rprivate"], Path::new("/"));
-        std::fs::create_dir_all(at).unwrap();
+        prepare(at)?;
         mount(args, at);
         Some(Self(at.to_owned()))
     }
@@ -70,6 +89,21 @@ impl Drop for Mount {
             .arg(&self.0)
             .status();
     }
+}
+
+/// Gives this thread mounts of its own, and makes the mount point.
+fn prepare(at: &Path) -> Option<()> {
+    // SAFETY: only unsharing the file descriptor table is unsound, and this does not.
+    #[allow(unsafe_code)]
+    if let Err(error) = unsafe { unshare_unsafe(UnshareFlags::NEWNS) } {
+        skip(&format!("needs root to mount ({error})"));
+        return None;
+    }
+    mount(&["--make-rprivate"], Path::new("/"));
+    if !at.exists() {
+        std::fs::create_dir_all(at).unwrap();
+    }
+    Some(())
 }
 
 fn mount(args: &[&str], at: &Path) {

@@ -139,7 +139,7 @@ pub(super) fn adopt(
     let damaged = AtomicBool::new(false);
     for source in sources
         .iter_mut()
-        .filter(|source| source.dir.has_reliable_times())
+        .filter(|source| source.mount_id.is_some())
     {
         let last = parents
             .iter()

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use savepoint_repository::{Id, Session};
+use savepoint_repository::{Id, Session, Time};
 
 use super::engine::Engine;
 use super::read::{Opened, Pass};
@@ -44,13 +44,18 @@ impl Cut<'_> {
         let mut is_first = true;
         let began = Timestamp::now();
         loop {
-            let (mut paths, mut newest) = (Vec::new(), None);
+            let mut changes = Vec::new();
             for source in sources.iter_mut() {
-                for change in self.round(source, is_first)? {
-                    paths.push(format!("{}/{}", source.volume.name, change.path.display()));
-                    newest = newest.max(Some(change.at));
+                let found = self.round(source, is_first)?;
+                changes.extend(that_count(source, found));
+            }
+            // Only once all are walked, since a folder can move from one volume to another.
+            if changes.is_empty() {
+                for source in sources.iter() {
+                    changes.extend(that_count(source, source.missed()));
                 }
             }
+            let newest = changes.iter().map(|(_, at)| *at).max();
             fault::step("capture.round")?;
             // A write since the cut began rules out the shortest wait.
             if is_first
@@ -60,6 +65,7 @@ impl Cut<'_> {
                 waits.next();
             }
             let (Some(newest), Some(wait)) = (newest, waits.next()) else {
+                let mut paths: Vec<String> = changes.into_iter().map(|(path, _)| path).collect();
                 paths.sort_unstable();
                 paths.dedup();
                 return Ok(paths);
@@ -76,6 +82,7 @@ impl Cut<'_> {
     }
 
     fn round(&self, source: &mut Source, is_first: bool) -> Result<Vec<Change>> {
+        source.watch();
         let mut changes = source.refresh(!is_first, self.pass.limit)?;
         let volatile = source.volatile.clone();
         let rewritten = Mutex::new(Vec::new());
@@ -87,6 +94,12 @@ impl Cut<'_> {
                     || !volatile.matches(folder.join(&*file.name), false))
         };
         let gone = self.pass.each_file(source, is_wanted, |opened| {
+            if let Some(spool) = self.spool
+                && volatile.matches(&opened.path, false)
+                && spool.defer(opened)?
+            {
+                return Ok(());
+            }
             if self.is_unchanged(opened)? {
                 return Ok(());
             }
@@ -112,7 +125,6 @@ impl Cut<'_> {
                     .unwrap_or_else(PoisonError::into_inner),
             ),
         );
-        changes.retain(|change| !volatile.matches(&change.path, change.is_dir));
         Ok(changes)
     }
 
@@ -136,4 +148,15 @@ impl Cut<'_> {
             _ => Ok(false),
         }
     }
+}
+
+/// The changes outside `volatile`, as `volume/path`, each with its time.
+fn that_count(source: &Source, changes: Vec<Change>) -> impl Iterator<Item = (String, Time)> {
+    changes
+        .into_iter()
+        .filter(|change| !source.volatile.matches(&change.path, change.is_dir))
+        .map(|change| {
+            let path = format!("{}/{}", source.volume.name, change.path.display());
+            (path, change.at)
+        })
 }

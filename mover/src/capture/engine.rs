@@ -98,22 +98,31 @@ impl<'a> Engine<'a> {
                 let stored = stock.back_up(paths, Limit::default())?;
                 let blobs = |(stored, path): (Stored, &PathBuf)| match stored {
                     Stored::Whole(node) => Ok(node.content.into()),
-                    _ => Self::Builtin(stock.session).store_copy(stock.session, path),
+                    _ => self.store_copy(path),
                 };
                 stored.into_iter().zip(paths).map(blobs).collect()
             }
-            Self::Builtin(session) | Self::HashOnly(session) => paths
-                .par_iter()
-                .map(|path| self.store_copy(session, path))
-                .collect(),
+            Self::Builtin(_) | Self::HashOnly(_) => {
+                paths.par_iter().map(|path| self.store_copy(path)).collect()
+            }
         }
     }
 
-    fn store_copy(&self, session: &Session, path: &Path) -> Result<Box<[Id]>> {
-        let unreadable = || format!("cannot read {}", path.display());
-        let file = File::open(path).context(unreadable)?;
-        let put = |chunk: &[u8]| self.put(chunk);
-        Ok(chunks::split(session, file, Limit::default(), unreadable, put)?.0)
+    /// Stores all that `reader` gives, and returns its length too. restic could only take a path.
+    pub fn store_stream(&self, reader: impl Read, path: &Path) -> Result<(Box<[Id]>, u64)> {
+        match self {
+            Self::Restic(stock) => Self::Builtin(stock.session).store_stream(reader, path),
+            Self::Builtin(session) | Self::HashOnly(session) => {
+                let unreadable = || format!("cannot read {}", path.display());
+                let put = |chunk: &[u8]| self.put(chunk);
+                chunks::split(session, reader, Limit::default(), unreadable, put)
+            }
+        }
+    }
+
+    fn store_copy(&self, path: &Path) -> Result<Box<[Id]>> {
+        let file = File::open(path).context(|| format!("cannot read {}", path.display()))?;
+        Ok(self.store_stream(file, path)?.0)
     }
 
     fn put(&self, chunk: &[u8]) -> Result<Id> {

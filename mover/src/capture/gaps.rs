@@ -1,10 +1,11 @@
 //! Warns of what a backup does not hold although its owner may well think so.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use savepoint_manifest::{Role, Target};
+use savepoint_manifest::{Globs, Profile, Role, Target};
 
 use super::Source;
 use crate::points::Point;
@@ -34,6 +35,9 @@ pub fn warn(target: &Target, sources: &[Source], parents: &[Point]) {
     let real = sources.iter().map(|source| source.path.as_path());
     let roots: Vec<&Path> = declared.chain(real).collect();
     for source in sources {
+        if let Some(message) = unmatched_includes(source) {
+            tracing::warn!("{message}");
+        }
         let (mut count, mut first) = (0, None);
         source
             .tree
@@ -52,6 +56,54 @@ pub fn warn(target: &Target, sources: &[Source], parents: &[Point]) {
             );
         }
     }
+}
+
+/// Names the `include` globs that take in nothing, if there are any.
+pub fn unmatched_includes(source: &Source) -> Option<String> {
+    let coverage = &source.volume.coverage;
+    let mut left = without_builtin(&coverage.include).to_vec();
+    left.retain(|glob| !glob.starts_with('!'));
+    // An entry tells only of the last glob that it matches, so the others need another walk.
+    while !left.is_empty() {
+        let globs = Globs::new(&left).ok()?;
+        let mut matched = HashSet::new();
+        let mut note = |path: &Path, is_dir| {
+            if matched.len() < left.len() && path != Path::new("") {
+                matched.extend(globs.last_match(path, is_dir).map(str::trim_end));
+            }
+        };
+        // What is a volume of its own is not lost.
+        for boundary in &coverage.boundaries {
+            note(Path::new(boundary.trim_start_matches('/')), true);
+        }
+        source.tree.walk(&mut PathBuf::new(), &mut |path, entry| {
+            note(path, entry.stat.is_dir())
+        });
+        let before = left.len();
+        left.retain(|glob| !matched.contains(glob.trim_end()));
+        if left.len() == before {
+            return Some(format!(
+                "in volume {}, `include` takes in nothing for {left:?}; check the spelling and the letter case, and that it is neither excluded nor a symlink",
+                source.volume.name
+            ));
+        }
+    }
+    None
+}
+
+/// A built-in profile's globs come first. They name what a server may have, such as mods.
+fn without_builtin(include: &[String]) -> &[String] {
+    if include.is_empty() {
+        return include;
+    }
+    let profiles = Profile::builtin_names()
+        .into_iter()
+        .filter_map(Profile::builtin);
+    profiles
+        .flat_map(|profile| profile.volumes)
+        .filter(|volume| !volume.include.is_empty())
+        .find_map(|volume| include.strip_prefix(volume.include.as_slice()))
+        .unwrap_or(include)
 }
 
 /// How many files the volume's last point had.

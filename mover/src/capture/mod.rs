@@ -27,6 +27,7 @@ pub use clones::copy_clones;
 pub use cut::{Cut, PATIENT};
 pub use draft::{Draft, put_checked};
 pub use engine::Engine;
+pub use gaps::unmatched_includes;
 pub use pause::{Pause, worse};
 pub use read::Pass;
 pub use source::{Source, bad_globs, boundaries, links_on_the_way, root_of};

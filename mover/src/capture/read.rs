@@ -8,12 +8,11 @@ use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use rayon::prelude::*;
-use rustix::io::Errno;
 use savepoint_repository::NodeKind;
 
 use super::Source;
 use super::trust::was_quiet;
-use crate::disk::{Dir, Handle, Stat, is_vanished};
+use crate::disk::{self, Dir, FileSystem, Handle, Stat, is_vanished};
 use crate::error::{Context, Result};
 use crate::interrupt::Limit;
 use crate::tree::{Change, Data, Entry};
@@ -56,7 +55,11 @@ impl Opened<'_> {
     }
 
     pub fn unreadable(&self) -> String {
-        unreadable(&self.root.join(&self.path))
+        unreadable(&self.full_path())
+    }
+
+    pub fn full_path(&self) -> PathBuf {
+        self.root.join(&self.path)
     }
 }
 
@@ -72,18 +75,21 @@ impl Pass {
             dir,
             path: root,
             tree,
+            file_system,
             ..
         } = source;
         let groups = tree.files_mut(&wanted);
         let count: usize = groups.iter().map(|(_, files)| files.len()).sum();
         let now = Timestamp::now();
-        let sync_all = count >= SYNC_ALL_FROM && self.sync_only_before.is_none();
+        let sync_all = count >= SYNC_ALL_FROM
+            && self.sync_only_before.is_none()
+            && file_system.has_reliable_times();
         let all_synced_at = (sync_all && dir.sync_file_system().is_ok()).then_some(now);
         let opener = Opener {
             pass: self,
             root,
             all_synced_at,
-            reliable_times: dir.has_reliable_times(),
+            file_system: *file_system,
             gone: Mutex::default(),
         };
         groups.into_par_iter().try_for_each(|(path, files)| {
@@ -117,7 +123,7 @@ struct Opener<'a> {
     pass: Pass,
     root: &'a Path,
     all_synced_at: Option<Timestamp>,
-    reliable_times: bool,
+    file_system: FileSystem,
     gone: Mutex<Vec<Change>>,
 }
 
@@ -163,23 +169,31 @@ impl Opener<'_> {
         };
         // Taken first: a file counts as quiet only if it was so before we looked.
         let quiet_by = self.pass.sync_only_before.unwrap_or_else(Timestamp::now);
-        let stat = Stat::of(&file)?;
+        let file_system = match entry.stat.is_mount_root {
+            true => FileSystem::of(&file),
+            false => self.file_system,
+        };
+        let is_being_written = file_system.is_being_written(&file);
+        let mut stat = Stat::of(&file)?;
         if stat.kind != NodeKind::File {
             return Ok(None);
         }
+        if is_being_written {
+            // The file is changing now, whatever its stat says. With these times, the next round
+            // and the next backup both see a change.
+            stat.ctime = disk::now();
+            stat.mtime = stat.ctime;
+        }
+        file_system.forget_cached(&file);
         entry.stat = stat;
         entry.xattrs = Handle::Open(file.as_fd()).xattrs()?;
-        let is_settled = self.reliable_times && was_quiet(stat.ctime, quiet_by);
+        let is_settled = file_system.has_reliable_times() && was_quiet(stat.ctime, quiet_by);
         if is_settled
             && !self
                 .all_synced_at
-                .is_some_and(|at| was_quiet(stat.ctime, at))
+                .is_some_and(|at| was_quiet(stat.ctime, at) && !stat.is_mount_root)
         {
-            match rustix::fs::fdatasync(&file) {
-                // A file system that cannot be written has no dirty pages.
-                Ok(()) | Err(Errno::ROFS | Errno::INVAL) => {}
-                Err(error) => return Err(error.into()),
-            }
+            disk::sync_data(&file)?;
         }
         Ok(Some((file, is_settled)))
     }

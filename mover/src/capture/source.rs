@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use savepoint_manifest::{Globs, Problem, Selection, Target, Volume};
 
-use crate::disk::{Dir, Stat};
+use crate::disk::{Dir, FileSystem, Stat};
 use crate::error::{Code, Context, Error, Result};
 use crate::interrupt::Limit;
-use crate::tree::{Change, Entry, Findings, Scan};
+use crate::tree::{Change, Entry, Findings, Scan, Watch};
 
 pub struct Source {
     /// Its coverage includes the boundaries found so far.
@@ -16,11 +16,17 @@ pub struct Source {
     /// Free of symlinks.
     pub path: PathBuf,
     pub dir: Dir,
+    pub file_system: FileSystem,
+    /// Stats are taken over only from a point that has the same. See [`super::trust`].
+    pub mount_id: Option<String>,
     pub tree: Entry,
+    /// Whether a file that is mounted singly is read. A restore could not replace it.
+    pub takes_mounted_files: bool,
     /// Mounts that nothing declares or excludes.
     pub mounts: Vec<PathBuf>,
     pub volatile: Globs,
     selection: Selection,
+    watch: Watch,
 }
 
 impl Source {
@@ -38,6 +44,7 @@ impl Source {
                     protected,
                 )?);
                 let mut source = Self::open(volume, path)?;
+                source.takes_mounted_files = true;
                 source.refresh(false, Limit::default())?;
                 sources.push(source);
             }
@@ -53,11 +60,16 @@ impl Source {
         volume.coverage.boundaries.dedup();
         let selection = Selection::new(&volume.coverage).map_err(bad_globs)?;
         let volatile = Globs::new(&volume.volatile).map_err(bad_globs)?;
+        let file_system = FileSystem::of(&dir);
         Ok(Self {
             volume,
             path,
+            file_system,
+            mount_id: file_system.mount_id(&dir),
             dir,
             tree,
+            takes_mounted_files: false,
+            watch: Watch::default(),
             mounts: Vec::new(),
             selection,
             volatile,
@@ -72,6 +84,8 @@ impl Source {
             root_path: &self.path,
             selection: &self.selection,
             frozen,
+            takes_mounted_files: self.takes_mounted_files,
+            watch: &self.watch,
             limit,
         };
         let Findings {
@@ -90,6 +104,16 @@ impl Source {
         boundaries.dedup();
         self.mounts = mounts;
         Ok(changes)
+    }
+
+    /// Call this before a [`Self::refresh`], to be able to ask what it [missed](Self::missed).
+    pub(super) fn watch(&mut self) {
+        self.watch.begin();
+    }
+
+    /// Where names have come or gone since the last walk listed them.
+    pub(super) fn missed(&self) -> Vec<Change> {
+        self.watch.missed(&self.dir, &self.tree, &self.selection)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,10 +1,12 @@
 //! Local copies of what changed since the live pass, so that the pause never waits for the repository.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use super::Source;
 use super::engine::Engine;
@@ -18,11 +20,17 @@ const LARGEST_BUDGET: u64 = 8 << 30;
 const BLOCK: u64 = 4096;
 /// How much is copied or compared between two looks at the deadline.
 const STRIDE: u64 = 256 << 10;
+/// A smaller file is copied in about a millisecond.
+const DEFER_FROM: u64 = 1 << 20;
+/// Each keeps a file descriptor, of which a process often has only 1,024.
+const MAX_DEFERRED: usize = 256;
 
 pub struct Spool {
     folder: PathBuf,
     room: AtomicU64,
     next: AtomicU64,
+    /// Open files that stand in for their copies, with their paths for messages.
+    deferred: Mutex<HashMap<u64, (File, PathBuf)>>,
 }
 
 impl Spool {
@@ -44,6 +52,7 @@ impl Spool {
             folder,
             room: budget.into(),
             next: AtomicU64::new(0),
+            deferred: Mutex::default(),
         })
     }
 
@@ -82,6 +91,21 @@ impl Spool {
         opened.finish(Data::Spooled(number), copied)
     }
 
+    /// Keeps a large volatile file open, to read it after the resume up to the length that it has
+    /// now. A log that is only added to, or rotated, thus comes out as it was in the pause.
+    /// Returns whether it did.
+    pub fn defer(&self, opened: &mut Opened) -> Result<bool> {
+        let mut deferred = self.deferred.lock().unwrap_or_else(PoisonError::into_inner);
+        if opened.entry.stat.size < DEFER_FROM || deferred.len() == MAX_DEFERRED {
+            return Ok(false);
+        }
+        let file = opened.file.try_clone().context(|| opened.unreadable())?;
+        let number = self.next.fetch_add(1, Relaxed);
+        deferred.insert(number, (file, opened.full_path()));
+        opened.entry.set_data(Data::Spooled(number), false);
+        Ok(true)
+    }
+
     /// Whether the file still has the content of copy `number`.
     pub fn matches(&self, number: u64, opened: &Opened, limit: Limit) -> Result<bool> {
         let cannot = || format!("cannot compare {} with the spool", opened.path.display());
@@ -108,17 +132,27 @@ impl Spool {
         let groups = sources
             .iter_mut()
             .flat_map(|source| source.tree.files_mut(&|_, file| number(file).is_some()));
-        let files: Vec<&mut Entry> = groups.flat_map(|(_, files)| files).collect();
-        let paths: Vec<PathBuf> = files
-            .iter()
-            .filter_map(|file| number(file))
-            .map(|number| self.path(number))
+        let files: Vec<(u64, &mut Entry)> = groups
+            .flat_map(|(_, files)| files)
+            .filter_map(|file| Some((number(file)?, file)))
             .collect();
         let _phase = progress::phase(
             "storing the cut",
-            files.iter().map(|file| file.stat.size).sum(),
+            files.iter().map(|(_, file)| file.stat.size).sum(),
         );
-        for (file, blobs) in files.into_iter().zip(engine.store_copies(&paths)?) {
+        let deferred = self.deferred.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut copied, mut paths) = (Vec::new(), Vec::new());
+        for (number, file) in files {
+            if let Some((open, path)) = deferred.get(&number) {
+                let (blobs, size) = engine.store_stream(open.take(file.stat.size), path)?;
+                file.stat.size = size;
+                file.set_data(Data::Blobs(blobs), false);
+            } else {
+                copied.push(file);
+                paths.push(self.path(number));
+            }
+        }
+        for (file, blobs) in copied.into_iter().zip(engine.store_copies(&paths)?) {
             file.set_data(Data::Blobs(blobs), false);
         }
         Ok(())

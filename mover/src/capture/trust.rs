@@ -1,8 +1,14 @@
 //! When an unchanged stat proves unchanged content.
 //!
-//! Timestamps are coarse, so a write just after our read may not move them. And a write through
-//! `mmap` moves them only if the page was clean. A stat is therefore trusted only for a file that
-//! had been quiet for a margin, and was synced before it was read.
+//! Only on a file system that is [known to keep them well](crate::disk::FileSystem), and there with care:
+//!
+//! - Timestamps are coarse, so a write just after our read may not move them. The file must have
+//!   been quiet for a margin.
+//! - A write through `mmap` moves them only if the page was clean. The file must have been synced
+//!   before it was read.
+//! - A long `write` moves them only as it begins. None may have been under way.
+//! - A crash can keep a write and lose its timestamps, and leaves no sign of that. The file system
+//!   must have stayed mounted since.
 
 use jiff::{SignedDuration, Timestamp};
 use savepoint_repository::Time;
@@ -22,12 +28,14 @@ pub struct Trust {
 }
 
 impl Trust {
-    /// Whether the file is as it was in the point whose scan began at `scan_started`.
+    /// Whether the file is as it was in the point whose scan began at `scan_started`. One that is
+    /// mounted singly may lie on any file system.
     pub fn is_unchanged(self, then: &Stat, scan_started: Timestamp, now: &Stat) -> bool {
         was_quiet(
             if self.ctime { then.ctime } else { then.mtime },
             scan_started,
-        ) && (then.kind, then.size, then.mtime) == (now.kind, now.size, now.mtime)
+        ) && !now.is_mount_root
+            && (then.kind, then.size, then.mtime) == (now.kind, now.size, now.mtime)
             && (!self.ctime || then.ctime == now.ctime)
             && (!self.inode || then.inode == now.inode)
     }

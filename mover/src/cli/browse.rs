@@ -139,6 +139,7 @@ fn live(setup: &Setup, session: &Session, point: &Point) -> Result<BTreeMap<Stri
                 },
                 root,
             )?;
+            source.takes_mounted_files = true;
             source.refresh(false, Limit::default())?;
             sources.push(source);
         }

@@ -4,15 +4,15 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags, RawDir, ResolveFlags};
 use rustix::io::Errno;
 
-use super::Stat;
 use super::sync::unless_unsupported;
+use super::{FileSystem, Stat};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
@@ -167,16 +167,12 @@ impl Dir {
 
     /// FUSE does not pass [`Self::sync_file_system`] on to the storage behind it.
     pub fn needs_sync_per_file(&self) -> bool {
-        self.is_on(&[0x6573_5546])
+        FileSystem::of(self) == FileSystem::Fuse
     }
 
-    /// On tmpfs and ramfs, a write through `mmap` may never move a timestamp.
-    pub fn has_reliable_times(&self) -> bool {
-        !self.is_on(&[0x0102_1994, 0x8584_58f6])
-    }
-
-    fn is_on(&self, magic_numbers: &[u32]) -> bool {
-        fs::fstatfs(self).is_ok_and(|info| magic_numbers.contains(&(info.f_type as u32)))
+    /// For calls that take no handle. This path goes through the handle all the same.
+    pub fn path_by_handle(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
     }
 
     /// Leaves the access time alone where we are allowed to.

@@ -3,9 +3,11 @@
 //! A volume's contents are untrusted, so nothing here follows a symlink below a root.
 //!
 //! `dir` is an open folder. `stat`, `xattr` and `meta` read and set what an entry has beside its
-//! content. `sync` makes writes durable. `whole` goes by path, and is only for the state folder.
+//! content. `file_system` knows where timestamps can be believed, and `sync` makes writes durable.
+//! `whole` goes by path, and is only for the state folder.
 
 mod dir;
+mod file_system;
 mod meta;
 mod stat;
 mod sync;
@@ -13,9 +15,10 @@ mod whole;
 mod xattr;
 
 pub use dir::{Dir, is_plain_name, is_vanished};
+pub use file_system::FileSystem;
 pub use meta::Meta;
-pub use stat::Stat;
-pub use sync::sync;
+pub use stat::{Stat, now};
+pub use sync::{sync, sync_data};
 pub use whole::write_whole;
 pub use xattr::{Handle, Xattrs};
 

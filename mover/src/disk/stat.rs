@@ -25,6 +25,15 @@ pub struct Stat {
     pub is_mount_root: bool,
 }
 
+/// The timestamp that a write would get.
+pub fn now() -> Time {
+    let now = jiff::Timestamp::now();
+    Time {
+        secs: now.as_second(),
+        nanos: now.subsec_nanosecond().unsigned_abs(),
+    }
+}
+
 impl Stat {
     pub fn of(handle: impl AsFd) -> io::Result<Self> {
         Self::at(handle, OsStr::new(""))

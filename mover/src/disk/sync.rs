@@ -10,6 +10,15 @@ pub fn sync(handle: impl AsFd) -> io::Result<()> {
     unless_unsupported(rustix::fs::fsync(handle))
 }
 
+/// Writes out the dirty pages of a file that is only being read.
+pub fn sync_data(handle: impl AsFd) -> io::Result<()> {
+    match rustix::fs::fdatasync(handle) {
+        // A file system that cannot be written has none.
+        Err(Errno::ROFS) => Ok(()),
+        other => unless_unsupported(other),
+    }
+}
+
 /// A failure to write, such as `EIO` or `ENOSPC`, stays an error.
 pub(super) fn unless_unsupported(outcome: Result<(), Errno>) -> io::Result<()> {
     match outcome {

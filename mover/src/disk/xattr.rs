@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Once;
@@ -87,9 +87,9 @@ impl Handle<'_> {
     }
 }
 
-/// There is no `getxattrat` on most kernels; this path goes through the handle all the same.
+/// There is no `getxattrat` on most kernels.
 fn path(dir: &Dir, name: &OsStr) -> PathBuf {
-    PathBuf::from(format!("/proc/self/fd/{}", dir.as_fd().as_raw_fd())).join(name)
+    dir.path_by_handle().join(name)
 }
 
 fn sized(call: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {

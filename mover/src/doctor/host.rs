@@ -9,7 +9,7 @@ use savepoint_repository::Access;
 
 use super::Verdict::{Failed, NotChecked, Ok as Fine, Warning};
 use super::{Check, consistency, left_out};
-use crate::capture::Source;
+use crate::capture::{Source, unmatched_includes};
 use crate::error::Result;
 use crate::host::Host;
 
@@ -90,6 +90,17 @@ fn scanned(source: &Source, checks: &mut Vec<Check>) -> u64 {
         ),
         _ => Fine.of("volume", size),
     });
+    checks.extend(unmatched_includes(source).map(|detail| Warning.of("volume", detail)));
+    let rereading = if !source.file_system.has_reliable_times() {
+        Some(
+            "is not on ext4, XFS, btrfs or ZFS, so every backup reads all of it, and again in the pause",
+        )
+    } else if source.mount_id.is_none() {
+        Some("is read whole by every backup, because /sys or /proc is hidden; make them readable")
+    } else {
+        None
+    };
+    checks.extend(rereading.map(|why| Warning.of("timestamps", format!("{name} {why}"))));
     checks.extend(source.mounts.iter().map(|mount| {
         let detail =
             format!("{mount:?} is a mount inside {name}; declare it as a volume, or exclude it");

@@ -2,7 +2,7 @@
 //!
 //! - `goal`: what each volume is to become, also from a `legacy` snapshot or from CSI `clones`.
 //! - `prepare`: compares that with the disk, to get a `plan` that `limits` has checked.
-//!   `new_roots` puts back the root of a nested volume.
+//!   `new_roots` puts back the root of a nested volume, and `mounted_files` are left alone.
 //! - `execute`: runs it. `build` writes files into the `workspace`, `stop` takes the server down,
 //!   `safety` saves what will be destroyed, and `swap` renames under the `journal`, whose paths are
 //!   `relative`. `low_space` replaces the last steps where there is no room.
@@ -20,6 +20,7 @@ mod late_writes;
 mod legacy;
 mod limits;
 mod low_space;
+mod mounted_files;
 mod new_roots;
 mod plan;
 mod prepare;

@@ -206,6 +206,7 @@ impl Prepared {
         let mut source = Source::open(covered, root)?;
         source.refresh(false, Limit::default())?;
         let mut wanted = wanted.unwrap_or_else(|| Entry::empty_root(source.tree.stat));
+        problems.extend(super::mounted_files::leave_alone(&source, &mut wanted));
         // A wipe, the top of a legacy snapshot and a root that was missing at the backup have no
         // metadata. The root keeps its own.
         let is_made_up = wanted.name.is_empty() || wanted.stat.mtime.secs == 0;
@@ -331,7 +332,7 @@ fn as_problems(error: Error) -> Result<Vec<Problem>> {
 }
 
 /// Takes `path` out of a tree.
-fn detach(tree: &mut Entry, path: &Path) -> Option<Entry> {
+pub(super) fn detach(tree: &mut Entry, path: &Path) -> Option<Entry> {
     let mut names = path.iter();
     let (name, Body::Folder(folder)) = (names.next()?, &mut tree.body) else {
         return None;

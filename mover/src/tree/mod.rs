@@ -1,11 +1,13 @@
 //! A volume's entries in memory: scanned from disk, loaded from a point, or stored as restic trees.
 //!
-//! `scan`, `load` and `store` do one of those each, and `diff` compares two trees.
+//! `scan`, `load` and `store` do one of those each, and `diff` compares two trees. `watch` finds what
+//! moved past a scan.
 
 mod diff;
 mod load;
 mod scan;
 mod store;
+mod watch;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ pub use diff::{Difference, diff};
 pub use load::load;
 pub use scan::{Change, Findings, Scan};
 pub use store::store;
+pub use watch::Watch;
 
 pub struct Entry {
     pub name: Box<OsStr>,

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use savepoint_manifest::{Globs, Scope, Selection};
 use savepoint_repository::{NodeKind, Time};
 
-use super::{Body, Data, Entry, Folder};
+use super::{Body, Data, Entry, Folder, Watch};
 use crate::disk::{Dir, Handle, MAX_DEPTH, Stat, Xattrs, is_vanished};
 use crate::error::{Context, Error, Result};
 use crate::interrupt::Limit;
@@ -21,6 +21,9 @@ pub struct Scan<'a> {
     pub selection: &'a Selection,
     /// Files that keep the content already taken, even if they have changed since.
     pub frozen: Option<&'a Globs>,
+    /// Whether a file that is mounted singly is an entry like any other, or one of the `mounts`.
+    pub takes_mounted_files: bool,
+    pub watch: &'a Watch,
     pub limit: Limit,
 }
 
@@ -30,6 +33,7 @@ pub struct Findings {
     pub changes: Vec<Change>,
     /// Mounts inside the coverage. They are not entered.
     pub mounts: Vec<PathBuf>,
+    /// Also those that hold no data, such as a mounted socket.
     pub excluded_mounts: Vec<PathBuf>,
 }
 
@@ -87,6 +91,7 @@ impl Scan<'_> {
                 self.root_path.join(place.path).display()
             )));
         }
+        self.watch.enter(place.dir, place.path, &place.stat);
         let names = match place.dir.names() {
             Err(error) if is_vanished(&error) && place.depth > 0 => Vec::new(),
             other => other.context(|| self.unreadable(place.path))?,
@@ -141,9 +146,12 @@ impl Scan<'_> {
         old: Option<Entry>,
     ) -> Result<Found> {
         let scope = self.selection.child(place.scope, path, stat.is_dir());
-        let is_mount = stat.is_mount_in(&place.stat);
+        let is_file = stat.kind == NodeKind::File;
+        let is_taken = is_file && self.takes_mounted_files && !scope.is_skipped();
+        let is_mount = stat.is_mount_in(&place.stat) && !is_taken;
         if is_mount {
-            place.note(|findings| match scope.is_skipped() {
+            let holds_data = is_file || stat.is_dir();
+            place.note(|findings| match scope.is_skipped() || !holds_data {
                 true => findings.excluded_mounts.push(path.to_owned()),
                 false => findings.mounts.push(path.to_owned()),
             });

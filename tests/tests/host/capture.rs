@@ -278,3 +278,35 @@ fn an_install_whose_included_files_are_gone_is_warned_of() {
         .ok()
         .says("check that it is mounted");
 }
+
+#[test]
+fn an_include_that_takes_in_nothing_is_named_by_backup_and_doctor() {
+    let sandbox = Sandbox::new("builtin");
+    let include = r#"[/Mods/, /server.cfg, "*.cfg", /maps/, /saves/, "!/old.cfg"]"#;
+    sandbox.target(&format!(
+        "{TWO_VOLUMES}  - {{name: install, path: install, role: reconstructible, include: {include}}}
+  - {{name: saves, path: install/saves}}"
+    ));
+    for path in ["server.cfg", "mods/home-made.dll", "saves/one"] {
+        sandbox.write(format!("install/{path}"), "text");
+    }
+    sandbox.run("ln -s mods install/maps").ok();
+    for command in ["doctor", "backup"] {
+        let outcome = sandbox.savepoint(command).ok();
+        outcome.says(r#"nothing for ["/Mods/", "/maps/"]"#);
+    }
+}
+
+#[test]
+fn what_a_built_in_profile_includes_need_not_be_there() {
+    let sandbox = Sandbox::new("builtin");
+    sandbox.write("install/serverconfig.xml", "no mods");
+    sandbox.target(
+        "profile: 7-days-to-die
+volumes:
+  - {name: world, path: data/world}
+  - {name: install, path: install, include: [/admins.txt]}",
+    );
+    let outcome = sandbox.savepoint("backup").ok();
+    outcome.says(r#"nothing for ["/admins.txt"]"#);
+}
