@@ -57,7 +57,7 @@ impl Repository {
         match save(&*storage, Name::Config, sealed.into()) {
             Ok(()) => {
                 drop(turn);
-                Self::assemble(access, storage, cipher, config)
+                Self::assemble(access, storage, cipher, config, access.password.clone())
             }
             Err(error) if error.io_kind() == Some(io::ErrorKind::AlreadyExists) => {
                 withdraw_key(&*storage, key_id, &cipher)?;

@@ -6,7 +6,8 @@
 //! - `format`: bytes to values and back (keys, blobs, packs, indexes, trees, snapshots). No I/O.
 //! - `chunker`: cuts files where restic does.
 //! - `storage`: named files in a folder or behind HTTP (`docs/storage.md`). Sees only ciphertext.
-//! - `repository`, `init`: opening and creating, and the files that are not packs.
+//! - `open`, `init`: opening and creating. `repository`: the files that are not packs.
+//! - `refetch`: another try at what arrives damaged.
 //! - `session`: the lock, the index in memory, and reading and writing packs.
 
 mod chunker;
@@ -15,7 +16,9 @@ mod format;
 mod host;
 mod id;
 mod init;
+mod open;
 mod parallel;
+mod refetch;
 mod repository;
 mod session;
 mod storage;

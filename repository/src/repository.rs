@@ -1,5 +1,6 @@
 //! An opened repository: its key, its config, and the files that are not packs.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -12,8 +13,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::chunker::{Chunker, Rabin};
 use crate::format::{blob, crypto::Cipher, from_json, key, to_json};
 use crate::parallel::{self, locked};
-use crate::storage::{self, Folder, Listed, Name, Storage};
-use crate::{Error, ErrorKind, Id, Result, Session, Snapshot, Variables};
+use crate::refetch::until_sound;
+use crate::storage::{self, Folder, Listed, Name, Packing, Settings, Storage};
+use crate::{BlobKind, Error, ErrorKind, Id, Result, Session, Snapshot, Variables};
 
 /// What the buffers of all readers of one call may hold together.
 const READ_BUDGET: u64 = 64 << 20;
@@ -54,54 +56,23 @@ struct Opened {
     storage: Box<dyn Storage>,
     cipher: Cipher,
     config: Config,
+    password: String,
+    packing: Packing,
     rabin: Arc<Rabin>,
     cancel: Arc<AtomicBool>,
     lock_wait: Duration,
 }
 
 impl Repository {
-    /// Opens an existing repository. Writes nothing.
-    pub fn open(access: &Access) -> Result<Self> {
-        let storage = storage::connect(access)?;
-        let Some(sealed) = load_config(&*storage)? else {
-            let problem = format!(
-                "there is no repository at {}; check the location and that any disk is mounted, or create one with `savepoint init`",
-                access.shown_location()
-            );
-            return Err(Error::new(ErrorKind::NoRepository, problem));
-        };
-        let keys = list(&*storage, Folder::Keys)?;
-        let mut failure = match keys.len() {
-            0 => Error::damaged("the repository has no key file; copy its `keys` folder back"),
-            _ => Error::new(
-                ErrorKind::WrongPassword,
-                "the password opens no key of the repository",
-            ),
-        };
-        for file in keys {
-            check_cancelled(&access.cancel)?;
-            match unlock(&*storage, file.id, &access.password) {
-                Ok(None) => {}
-                // A key that lost a race to create the repository opens, but not the config.
-                Ok(Some(cipher)) => match cipher.open(&mut sealed.clone()).and_then(from_json) {
-                    Ok(config) => return Self::assemble(access, storage, cipher, config),
-                    Err(error) => {
-                        failure = error.context("the repository's config or key is damaged")
-                    }
-                },
-                Err(error) => {
-                    failure = error.context(format!("cannot try the password on key {}", file.id))
-                }
-            }
-        }
-        Err(failure)
-    }
+    /// The advice for storage that is full.
+    pub const HOW_TO_MAKE_ROOM: &str = "to make room, drop old points with `savepoint forget`, then free their data with `savepoint prune`; both need a few MiB, so if they fail too, first delete something else there or raise the quota, but never the repository's own files";
 
     pub(crate) fn assemble(
         access: &Access,
         storage: Box<dyn Storage>,
         cipher: Cipher,
         config: Config,
+        password: String,
     ) -> Result<Self> {
         if !matches!(config.version, 1 | 2) {
             let problem = format!(
@@ -117,6 +88,8 @@ impl Repository {
             storage: storage::with_cache(storage, access, &config.id),
             cipher,
             config,
+            password,
+            packing: Settings::read(access)?.packing,
             rabin: Arc::new(Rabin::new(polynomial)?),
             cancel: access.cancel.clone(),
             lock_wait: access.lock_wait,
@@ -125,6 +98,20 @@ impl Repository {
 
     pub fn id(&self) -> String {
         self.0.config.id.clone()
+    }
+
+    /// The password that opened it, which stock restic needs. It may differ from
+    /// [`Access::password`] by a line break at its end.
+    pub fn password(&self) -> &str {
+        &self.0.password
+    }
+
+    /// After stock restic has run as root in another user's folder, gives its files to that user.
+    pub fn restore_owners(&self) -> Result<()> {
+        let restored = self.storage().restore_owners();
+        restored.map_err(|cause| {
+            Error::storage("cannot give the repository's new files to its owner", cause)
+        })
     }
 
     /// The absolute path of a repository that is a folder on this machine.
@@ -151,7 +138,6 @@ impl Repository {
         parallel::for_each(self.readers_of(files), files, |(), file| {
             self.check_cancelled()?;
             match self.load_json(Folder::Snapshots, file.id) {
-                Err(removed_meanwhile) if removed_meanwhile.is_not_found() => {}
                 // A network that fails says nothing about the snapshot.
                 Err(error) if error.kind() != ErrorKind::Damaged && self.local_path().is_none() => {
                     return Err(error);
@@ -161,6 +147,17 @@ impl Repository {
             Ok(())
         })?;
         let mut found = std::mem::take(&mut *locked(&found));
+        // Only a listing tells a snapshot that was removed meanwhile from one that is not served.
+        let is_missing =
+            |snapshot: &Result<Snapshot>| snapshot.as_ref().is_err_and(Error::is_not_found);
+        if found.iter().any(|(_, snapshot)| is_missing(snapshot)) {
+            let listed: HashSet<Id> = self
+                .list(Folder::Snapshots)?
+                .iter()
+                .map(|file| file.id)
+                .collect();
+            found.retain(|(id, snapshot)| !is_missing(snapshot) || listed.contains(id));
+        }
         found.sort_unstable_by_key(|(id, _)| *id);
         Ok(found)
     }
@@ -175,6 +172,20 @@ impl Repository {
 
     pub(crate) fn may_compress(&self) -> bool {
         self.0.config.version >= 2
+    }
+
+    /// The zstd level for new blobs, if they are compressed.
+    pub(crate) fn level(&self, kind: BlobKind) -> Option<i32> {
+        let for_trees = (kind == BlobKind::Tree).then_some(blob::USUAL_LEVEL);
+        self.0
+            .packing
+            .level
+            .or(for_trees)
+            .filter(|_| self.may_compress())
+    }
+
+    pub(crate) fn pack_len(&self) -> usize {
+        self.0.packing.pack_len
     }
 
     pub(crate) fn lock_wait(&self) -> Duration {
@@ -201,7 +212,19 @@ impl Repository {
     }
 
     pub(crate) fn list(&self, folder: Folder) -> Result<Vec<Listed>> {
-        list(self.storage(), folder)
+        let files = list(self.storage(), folder)?;
+        // A mount that went away leaves empty folders, also halfway through a listing, and a server
+        // may list what it has lost as empty. A lock of ours that is not listed gets noticed anyway.
+        let is_doubtful =
+            self.local_path().is_some() || (files.is_empty() && folder != Folder::Locks);
+        if is_doubtful && find_config(self.storage())?.is_none() {
+            let problem = format!(
+                "cannot list the repository's {}: the repository has gone since it was opened; check its mount or server",
+                folder.name()
+            );
+            return Err(Error::new(ErrorKind::Storage, problem));
+        }
+        Ok(files)
     }
 
     pub(crate) fn load_json<T: DeserializeOwned>(&self, folder: Folder, id: Id) -> Result<T> {
@@ -235,7 +258,7 @@ impl fmt::Debug for Repository {
     }
 }
 
-fn check_cancelled(cancel: &AtomicBool) -> Result<()> {
+pub(crate) fn check_cancelled(cancel: &AtomicBool) -> Result<()> {
     if cancel.load(Relaxed) {
         return Err(Error::new(ErrorKind::Cancelled, "cancelled"));
     }
@@ -263,7 +286,15 @@ pub(crate) fn list(storage: &dyn Storage, folder: Folder) -> Result<Vec<Listed>>
 
 pub(crate) fn save(storage: &dyn Storage, name: Name, bytes: Bytes) -> Result<()> {
     let saved = storage.save(name, bytes);
-    saved.map_err(|cause| Error::storage(format!("cannot write {name} to the repository"), cause))
+    saved.map_err(|cause| {
+        let cause = match cause.kind() {
+            kind @ (io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
+                io::Error::new(kind, format!("{cause}; {}", Repository::HOW_TO_MAKE_ROOM))
+            }
+            _ => cause,
+        };
+        Error::storage(format!("cannot write {name} to the repository"), cause)
+    })
 }
 
 pub(crate) fn load_config(storage: &dyn Storage) -> Result<Option<Vec<u8>>> {
@@ -275,19 +306,25 @@ pub(crate) fn load_config(storage: &dyn Storage) -> Result<Option<Vec<u8>>> {
     }
 }
 
+/// For a config that should be there. One 404 may come from a proxy whose server was away.
+pub(crate) fn find_config(storage: &dyn Storage) -> Result<Option<Vec<u8>>> {
+    load_config(storage)?.map_or_else(|| load_config(storage), |sealed| Ok(Some(sealed)))
+}
+
 pub(crate) fn unlock(storage: &dyn Storage, id: Id, password: &str) -> Result<Option<Cipher>> {
     key::unlock(&load_checked(storage, Folder::Keys, id)?, password)
 }
 
 fn load_checked(storage: &dyn Storage, folder: Folder, id: Id) -> Result<Vec<u8>> {
     let name = Name::In(folder, id);
-    let bytes = storage
-        .load(name, max_len(folder))
-        .map_err(|cause| Error::reading(name, cause))?;
-    if Id::of(&bytes) != id {
-        return Err(Error::damaged(format!(
-            "{name} is damaged: its content does not match its name"
-        )));
-    }
-    Ok(bytes)
+    until_sound(|_| {
+        let loaded = storage.load(name, max_len(folder));
+        let bytes = loaded.map_err(|cause| Error::reading(name, cause))?;
+        if Id::of(&bytes) != id {
+            return Err(Error::damaged(format!(
+                "{name} is damaged: its content does not match its name"
+            )));
+        }
+        Ok(bytes)
+    })
 }

@@ -113,6 +113,8 @@ impl<'a> Setup<'a> {
 
     /// What a wipe of the volume around them must not take along.
     pub fn protected(&self, host: &Host, access: &Access) -> Result<Vec<PathBuf>> {
+        // Callers resolve these paths, which on a dead mount would never end.
+        access.check_folder_answers()?;
         let repository = savepoint_manifest::local_path(&access.location).map(Path::to_owned);
         let state = host.state_dir().parent().map(Path::to_owned);
         let ours = [

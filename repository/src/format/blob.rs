@@ -10,7 +10,7 @@ use crate::chunker::MAX_CHUNK;
 use crate::{Error, ErrorKind, Id, Result};
 
 /// Game data is mostly compressed already: higher levels cost twice the time and save nothing.
-const LEVEL: i32 = 1;
+pub const USUAL_LEVEL: i32 = 1;
 /// The first byte of a compressed file. An uncompressed one starts as JSON does.
 const COMPRESSED_FILE: u8 = 2;
 
@@ -45,11 +45,11 @@ thread_local! {
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::default();
 }
 
-fn compress(plain: &[u8], out: &mut Vec<u8>) -> Result<()> {
+fn compress(plain: &[u8], level: i32, out: &mut Vec<u8>) -> Result<()> {
     out.clear();
     out.reserve(zstd_safe::compress_bound(plain.len()));
     COMPRESSOR
-        .with_borrow_mut(|zstd| zstd.compress(out, plain, LEVEL))
+        .with_borrow_mut(|zstd| zstd.compress(out, plain, level))
         .map_err(|code| {
             Error::new(
                 ErrorKind::Storage,
@@ -115,18 +115,18 @@ impl Default for Sealer {
 }
 
 impl Sealer {
-    /// Compresses if allowed and worthwhile, encrypts, and proves that the result reads back.
+    /// Compresses if there is a level and it is worthwhile, encrypts, and proves that the result reads back.
     pub fn seal(
         &mut self,
         cipher: &Cipher,
-        may_compress: bool,
+        level: Option<i32>,
         kind: BlobKind,
         id: Id,
         plain: &[u8],
     ) -> Result<Sealed<'_>> {
         let (mut payload, mut uncompressed_length) = (plain, None);
-        if may_compress {
-            compress(plain, &mut self.scratch)?;
+        if let Some(level) = level {
+            compress(plain, level, &mut self.scratch)?;
             // A smaller saving is not worth decompressing at every read.
             if self.scratch.len() < plain.len() - plain.len() / 128 {
                 payload = &self.scratch;
@@ -162,7 +162,7 @@ pub fn seal_file(cipher: &Cipher, may_compress: bool, json: &[u8]) -> Result<Vec
     let mut sealed = Vec::new();
     if may_compress {
         let mut payload = Vec::new();
-        compress(json, &mut payload)?;
+        compress(json, USUAL_LEVEL, &mut payload)?;
         payload.insert(0, COMPRESSED_FILE);
         cipher.seal(&payload, &mut sealed)?;
     } else {
@@ -213,7 +213,7 @@ mod tests {
 
         let (mut sealer, mut spare) = (Sealer::default(), Vec::new());
         let blob = sealer
-            .seal(&cipher, true, BlobKind::Data, Id::of(&zeros), &zeros)
+            .seal(&cipher, Some(1), BlobKind::Data, Id::of(&zeros), &zeros)
             .unwrap();
         assert!(
             open(

@@ -11,8 +11,6 @@ use super::blob::{BlobKind, Sealed};
 use super::crypto::{Cipher, OVERHEAD};
 use crate::{Id, Result};
 
-/// Half of restic's, since each pack that is being filled or written is held in memory.
-const TARGET_LEN: usize = 8 << 20;
 /// Bounds the header, and how far one pack can overfill an index file.
 const MAX_BLOBS: usize = 20_000;
 const MAX_HEADER_LEN: usize = MAX_BLOBS * 41 + OVERHEAD + 4;
@@ -94,20 +92,22 @@ impl IndexedPack {
 pub struct PackBuilder {
     bytes: Vec<u8>,
     blobs: Vec<PackedBlob>,
+    target_len: usize,
 }
 
 impl PackBuilder {
-    pub fn new(mut buffer: Vec<u8>) -> Self {
+    pub fn new(mut buffer: Vec<u8>, target_len: usize) -> Self {
         buffer.clear();
-        buffer.reserve_exact(TARGET_LEN + MAX_HEADER_LEN);
+        buffer.reserve_exact(target_len + MAX_HEADER_LEN);
         Self {
             bytes: buffer,
             blobs: Vec::new(),
+            target_len,
         }
     }
 
     pub fn has_room_for(&self, blob: &Sealed) -> bool {
-        self.bytes.len() + blob.bytes.len() <= TARGET_LEN && self.blobs.len() < MAX_BLOBS
+        self.bytes.len() + blob.bytes.len() <= self.target_len && self.blobs.len() < MAX_BLOBS
     }
 
     pub fn push(&mut self, blob: &Sealed) -> PackedBlob {
@@ -125,7 +125,9 @@ impl PackBuilder {
 
     /// Returns the index's entry for the pack, and the pack's bytes.
     pub fn finish(self, cipher: &Cipher) -> Result<(IndexedPack, Vec<u8>)> {
-        let Self { mut bytes, blobs } = self;
+        let Self {
+            mut bytes, blobs, ..
+        } = self;
         let mut header = Vec::new();
         for blob in &blobs {
             let compressed = blob.uncompressed_length != 0;

@@ -101,6 +101,15 @@ impl Index {
         self.distrusted.insert((kind, id));
     }
 
+    /// The index files and packs that the session counts on.
+    pub fn relied_on(&self) -> [(Folder, Vec<Id>); 2] {
+        let packs = self.packs.iter().filter_map(|pack| pack.id());
+        [
+            (Folder::Index, self.files.iter().copied().collect()),
+            (Folder::Data, packs.collect()),
+        ]
+    }
+
     pub fn damaged_files(&self) -> Vec<String> {
         self.damaged_files.iter().cloned().collect()
     }

@@ -6,6 +6,7 @@ use std::{io, thread};
 
 use jiff::Timestamp;
 
+use super::LOCK_POLL;
 use super::lock_file::{LockFile, check_not_excluded};
 use crate::parallel::locked;
 use crate::storage::Folder;
@@ -70,6 +71,13 @@ impl Written {
         Err(Error::new(ErrorKind::LockLost, problem))
     }
 
+    fn refresh_if_due(&mut self) -> Result<()> {
+        match self.age() >= REFRESH_AFTER {
+            true => self.refresh(),
+            false => Ok(()),
+        }
+    }
+
     /// A lock that fails its check is never replaced, so it goes on failing.
     fn refresh(&mut self) -> Result<()> {
         let replacement = Self::new(&self.repository, self.reading.clone())?;
@@ -88,11 +96,20 @@ impl Drop for Written {
     }
 }
 
+/// How a new lock came to count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Settled {
+    Alone,
+    /// Someone took an exclusive lock at the same moment, and has dropped it since. restic steps
+    /// back if it sees ours. Where files show up late it may not have, and then did its work.
+    AfterRival,
+}
+
 /// A shared lock that a thread keeps fresh until it is dropped.
 pub struct Lock {
     current: Arc<Mutex<Written>>,
     /// The outcome of the last look for an exclusive lock, made after the settling time.
-    settled: Arc<OnceLock<Result<()>>>,
+    settled: Arc<OnceLock<Result<Settled>>>,
     refresher: Option<(mpsc::Sender<()>, thread::JoinHandle<()>)>,
 }
 
@@ -112,7 +129,7 @@ impl Lock {
         let watch = move || {
             let left = SETTLE.saturating_sub(taken.elapsed());
             if stopped.recv_timeout(left) == Err(mpsc::RecvTimeoutError::Timeout) {
-                outcome.get_or_init(|| check_not_excluded(&repository, Some(id)));
+                outcome.get_or_init(|| settle(&repository, id, &lock, &stopped));
                 keep_fresh(&lock, &stopped);
             }
         };
@@ -127,8 +144,8 @@ impl Lock {
         })
     }
 
-    /// Waits out the settling time, and fails if an exclusive lock showed up in it.
-    pub fn confirm(&self) -> Result<()> {
+    /// Waits out the settling time, and any exclusive lock that showed up in it.
+    pub fn confirm(&self) -> Result<Settled> {
         self.settled.wait().clone()
     }
 
@@ -154,12 +171,33 @@ impl Drop for Lock {
     }
 }
 
+fn settle(
+    repository: &Repository,
+    ours: Id,
+    lock: &Mutex<Written>,
+    stopped: &mpsc::Receiver<()>,
+) -> Result<Settled> {
+    let (began, mut settled) = (Instant::now(), Settled::Alone);
+    loop {
+        let left = repository.lock_wait().saturating_sub(began.elapsed());
+        let refusal = match check_not_excluded(repository, Some(ours)) {
+            Err(error) if error.kind() == ErrorKind::Locked && !left.is_zero() => error,
+            outcome => return outcome.map(|()| settled),
+        };
+        if std::mem::replace(&mut settled, Settled::AfterRival) == Settled::Alone {
+            super::announce_wait(left);
+        }
+        if stopped.recv_timeout(LOCK_POLL.min(left)) != Err(mpsc::RecvTimeoutError::Timeout) {
+            return Err(refusal);
+        }
+        repository.check_cancelled()?;
+        locked(lock).refresh_if_due()?;
+    }
+}
+
 fn keep_fresh(lock: &Mutex<Written>, stopped: &mpsc::Receiver<()>) {
     while stopped.recv_timeout(REFRESH_POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
-        let mut lock = locked(lock);
-        if lock.age() >= REFRESH_AFTER
-            && let Err(error) = lock.refresh()
-        {
+        if let Err(error) = locked(lock).refresh_if_due() {
             tracing::warn!("cannot refresh the lock: {}", error.chain());
             if error.kind() == ErrorKind::LockLost {
                 return;

@@ -46,9 +46,7 @@ impl Session {
             match Self::try_start(repository) {
                 Err(error) if error.kind() == ErrorKind::Locked && !left.is_zero() => {
                     if !std::mem::replace(&mut announced, true) {
-                        tracing::info!(
-                            "waiting up to {left:.0?} for an exclusive lock on the repository"
-                        );
+                        announce_wait(left);
                     }
                     thread::sleep(LOCK_POLL.min(left));
                 }
@@ -73,7 +71,8 @@ impl Session {
         if let Err(refusal) = &lock {
             tracing::warn!("reading without a lock: {}", refusal.chain());
         }
-        let writer = lock.map(|lock| Writer::new(repository.clone(), index.clone(), lock));
+        let ids = snapshots.iter().map(|(id, _)| *id).collect();
+        let writer = lock.map(|lock| Writer::new(repository.clone(), index.clone(), lock, ids));
         Ok(Self {
             repository: repository.clone(),
             snapshots,
@@ -89,6 +88,11 @@ impl Session {
 
     pub fn is_writable(&self) -> bool {
         self.writer.is_ok()
+    }
+
+    /// Fails with the reason why the session is not [writable](Self::is_writable).
+    pub fn check_writable(&self) -> Result<()> {
+        self.writer().map(drop)
     }
 
     /// The snapshots as they were listed before the index was loaded, in id order.
@@ -148,7 +152,7 @@ impl Session {
             SEALER.with_borrow_mut(|sealer| {
                 writer.add(&sealer.seal(
                     repository.cipher(),
-                    repository.may_compress(),
+                    repository.level(kind),
                     kind,
                     id,
                     plain,
@@ -174,7 +178,7 @@ impl Session {
             )));
         }
         self.repository.check_cancelled()?;
-        writer.lock().check()?;
+        writer.check_lock()?;
         let id = self.repository.save_json(Folder::Snapshots, snapshot)?;
         // The machine may have slept between the check and the write.
         if let Err(lost) = writer.lock().check() {
@@ -186,7 +190,7 @@ impl Session {
 
     /// Removes the snapshot file, if it is there. Its data stays until `restic prune`.
     pub fn remove_snapshot(&self, id: &Id) -> Result<()> {
-        self.writer()?.lock().confirm()?;
+        self.writer()?.check_lock()?;
         self.repository.remove(Folder::Snapshots, *id)
     }
 
@@ -207,6 +211,10 @@ impl Session {
     fn writer(&self) -> Result<&Writer> {
         self.writer.as_ref().map_err(Error::clone)
     }
+}
+
+fn announce_wait(left: Duration) {
+    tracing::info!("waiting up to {left:.0?} for an exclusive lock on the repository");
 }
 
 impl fmt::Debug for Session {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Session;
 use super::index::{Entry, Slot};
 use crate::format::blob;
+use crate::refetch::until_sound;
 use crate::storage::{Folder, Name};
 use crate::{BlobKind, Error, ErrorKind, Id, Result, Tree, parallel};
 
@@ -35,12 +36,10 @@ impl Session {
     pub fn read(&self, kind: BlobKind, id: &Id) -> Result<Vec<u8>> {
         self.repository.check_cancelled()?;
         let copies: Vec<Entry> = self.index.read().copies(kind, id).copied().collect();
-        let mut buffers = Buffers::default();
         let mut failure: Option<Error> = None;
-        for entry in copies {
-            let loaded = self.load_span(self.reads_ahead(kind), &[entry], &mut buffers.stored);
-            match loaded.and_then(|()| self.open(&entry, entry.offset, &mut buffers)) {
-                Ok(plain) => return Ok(plain.to_vec()),
+        for copy in copies {
+            match self.read_copy(&copy, self.reads_ahead(kind)) {
+                Ok(plain) => return Ok(plain),
                 // A blob counts as damaged only if every copy does.
                 Err(error) => {
                     failure = failure
@@ -160,12 +159,19 @@ impl Session {
 
     /// Asks the storage itself, past any cache.
     pub(super) fn is_sound(&self, copy: &Entry) -> Result<bool> {
-        let mut buffers = Buffers::default();
-        let loaded = self.load_span(false, &[*copy], &mut buffers.stored);
-        match loaded.and_then(|()| self.open(copy, copy.offset, &mut buffers)) {
+        match self.read_copy(copy, false) {
             Err(error) if error.kind() != ErrorKind::Damaged => Err(error),
             outcome => Ok(outcome.is_ok()),
         }
+    }
+
+    fn read_copy(&self, copy: &Entry, read_ahead: bool) -> Result<Vec<u8>> {
+        let mut buffers = Buffers::default();
+        until_sound(|is_first| {
+            self.load_span(read_ahead && is_first, &[*copy], &mut buffers.stored)?;
+            self.open(copy, copy.offset, &mut buffers)
+                .map(<[u8]>::to_vec)
+        })
     }
 
     fn load_span(&self, read_ahead: bool, span: &[Entry], into: &mut Vec<u8>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Collects sealed blobs into packs, and has threads store the packs and then their index.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -9,12 +10,12 @@ use std::{mem, thread};
 use bytes::Bytes;
 
 use super::index::{Pack, SharedIndex, Slot};
-use super::lock::Lock;
+use super::lock::{Lock, Settled};
 use crate::format::blob::Sealed;
 use crate::format::pack::{IndexFile, PackBuilder};
 use crate::parallel::locked;
 use crate::storage::{Folder, Name};
-use crate::{Error, ErrorKind, Repository, Result, repository};
+use crate::{Error, ErrorKind, Id, Repository, Result, repository};
 
 /// An index file is written once it has this many blobs, or has waited this long. That bounds
 /// its size, and the work that a killed run loses.
@@ -47,6 +48,8 @@ struct Shared {
     repository: Repository,
     index: Arc<SharedIndex>,
     lock: Lock,
+    /// Those that the session listed, until it is known that a rival removed none.
+    snapshots: Mutex<Vec<Id>>,
     /// Stored packs that no index file lists yet, and since when.
     unindexed: Mutex<(IndexFile, Instant)>,
     spare_buffers: Mutex<Vec<Vec<u8>>>,
@@ -56,11 +59,17 @@ struct Shared {
 }
 
 impl Writer {
-    pub fn new(repository: Repository, index: Arc<SharedIndex>, lock: Lock) -> Self {
+    pub fn new(
+        repository: Repository,
+        index: Arc<SharedIndex>,
+        lock: Lock,
+        snapshots: Vec<Id>,
+    ) -> Self {
         let shared = Shared {
             repository,
             index,
             lock,
+            snapshots: Mutex::new(snapshots),
             unindexed: Mutex::new((IndexFile::default(), Instant::now())),
             spare_buffers: Mutex::default(),
             failure: OnceLock::new(),
@@ -74,6 +83,11 @@ impl Writer {
 
     pub fn lock(&self) -> &Lock {
         &self.shared.lock
+    }
+
+    /// Passes only if the lock is in force, and nobody removed files before it counted.
+    pub fn check_lock(&self) -> Result<()> {
+        self.shared.check_lock()
     }
 
     pub fn added_bytes(&self) -> u64 {
@@ -105,7 +119,7 @@ impl Writer {
             let buffer = locked(spare_buffers).pop().unwrap_or_default();
             (
                 index.write().add_pack(Pack::Pending),
-                PackBuilder::new(buffer),
+                PackBuilder::new(buffer, self.shared.repository.pack_len()),
             )
         });
         let packed = pack.push(blob);
@@ -186,6 +200,26 @@ impl Shared {
         }
     }
 
+    fn check_lock(&self) -> Result<()> {
+        self.lock.check()?;
+        if self.lock.confirm()? == Settled::Alone {
+            return Ok(());
+        }
+        // Packs are stored while the lock settles, so they are looked for each time.
+        let [index_files, packs] = self.index.read().relied_on();
+        let snapshots = (Folder::Snapshots, locked(&self.snapshots).clone());
+        for (folder, ids) in [index_files, packs, snapshots] {
+            let listed = self.repository.list(folder)?;
+            let listed: HashSet<Id> = listed.iter().map(|file| file.id).collect();
+            if !ids.iter().all(|id| listed.contains(id)) {
+                let problem = "restic changed the repository just as this command took its lock; run the command again";
+                return Err(Error::new(ErrorKind::Locked, problem));
+            }
+        }
+        locked(&self.snapshots).clear();
+        Ok(())
+    }
+
     /// Runs a step unless an earlier one failed, and remembers its failure.
     fn attempt(&self, step: impl FnOnce() -> Result<()>) {
         if self.failure.get().is_none()
@@ -222,7 +256,7 @@ impl Shared {
             mem::take(file)
         };
         // Without the lock these packs may be pruned, and restic would trust an index of them.
-        self.lock.check()?;
+        self.check_lock()?;
         let id = self.repository.save_json(Folder::Index, &file)?;
         self.index.write().mark_loaded(id);
         Ok(())

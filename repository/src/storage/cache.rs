@@ -4,13 +4,14 @@
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use bytes::Bytes;
 
+use super::owner::Owner;
 use super::{Folder, Listed, Name, Storage};
 use crate::Id;
 
@@ -25,7 +26,10 @@ impl Cached {
     pub fn new(storage: Box<dyn Storage>, folder: &Path, repository: Id) -> Self {
         Self {
             storage,
-            root: folder.join(format!("savepoint/{repository}")),
+            // The dot gives a relative path a folder that exists.
+            root: Path::new(".")
+                .join(folder)
+                .join(format!("savepoint/{repository}")),
             warning: Once::new(),
         }
     }
@@ -35,11 +39,7 @@ impl Cached {
     }
 
     fn keep(&self, folder: Folder, id: Id, bytes: &[u8]) {
-        let made = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(self.root.join(folder.name()));
-        if let Err(error) = made.and_then(|()| fs::write(self.path(folder, id), bytes)) {
+        if let Err(error) = write(&self.path(folder, id), bytes) {
             self.warning.call_once(|| {
                 tracing::warn!(
                     "cannot write to the cache in {}: {error}",
@@ -64,6 +64,34 @@ impl Cached {
         }
         Ok(())
     }
+}
+
+fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let owner = make_folder(path.parent().unwrap_or(path))?;
+    // A bad copy may be in the way, and opening it would follow a link.
+    let _ = fs::remove_file(path);
+    let mut file = match File::create_new(path) {
+        Err(raced) if raced.kind() == io::ErrorKind::AlreadyExists => return Ok(()),
+        file => file?,
+    };
+    if let Some(owner) = owner {
+        owner.give(&file);
+    }
+    file.write_all(bytes)
+}
+
+/// Returns whom root is to give the folder's files to: the owner of the nearest one that exists.
+fn make_folder(folder: &Path) -> io::Result<Option<Owner>> {
+    let (Err(_), Some(parent)) = (folder.metadata(), folder.parent()) else {
+        return Ok(Owner::of(&folder.metadata()?));
+    };
+    let owner = make_folder(parent)?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)?;
+    owner.map_or(Ok(()), |owner| owner.give_folder(folder))?;
+    Ok(owner)
 }
 
 impl Storage for Cached {

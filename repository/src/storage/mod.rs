@@ -1,19 +1,20 @@
 //! Where a repository's files are kept.
 //!
 //! `location`, `variables` and `settings` say where and how. `local` and `remote` are the two
-//! kinds, both paced by a `limit`, and `cache` wraps the second.
+//! kinds, both paced by a `limit`, and `cache` wraps the second. `owner` is for runs as root.
 
 mod cache;
 mod limit;
 mod local;
 mod location;
+mod owner;
 mod remote;
 mod secrets;
 mod settings;
 mod variables;
 
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
 use bytes::Bytes;
@@ -21,14 +22,16 @@ use bytes::Bytes;
 use self::location::Location;
 pub use self::remote::turn::is_marker;
 use self::remote::{Protocol, Remote, Rest};
-use self::settings::Settings;
+pub use self::settings::{Packing, Settings};
 pub use self::variables::Variables;
-use crate::{Access, Error, Id, Result};
+use crate::{Access, Id, Result};
 
 /// Most requests are for small files, of which there can be thousands, and wait for the network.
 const CONNECTIONS: usize = 256;
 /// Behind rclone there may be an SSH server, or a service with a low rate limit.
 const RCLONE_CONNECTIONS: usize = 8;
+/// After a cancellation, requests get this long, so that the lock can still be removed.
+const GRACE: Duration = Duration::from_secs(3);
 const CACHE_DIR: &str = "RESTIC_CACHE_DIR";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +120,11 @@ pub trait Storage: Send + Sync {
     fn is_cached(&self) -> bool {
         false
     }
+
+    /// Gives the files that root has made to the repository's owner.
+    fn restore_owners(&self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub fn connect(access: &Access) -> Result<Box<dyn Storage>> {
@@ -124,10 +132,7 @@ pub fn connect(access: &Access) -> Result<Box<dyn Storage>> {
     let settings = &Settings::read(access)?;
     let (kind, protocol): (_, Box<dyn Protocol>) = match location {
         Location::Local(path) => {
-            let root = std::path::absolute(path).map_err(|cause| {
-                Error::bad_location(format!("cannot use {path:?} as a repository")).because(cause)
-            })?;
-            return Ok(Box::new(local::Local::new(root, access, settings)));
+            return Ok(Box::new(local::Local::connect(path, access, settings)?));
         }
         Location::S3 { endpoint, place } => {
             ("s3", Box::new(remote::s3(settings, endpoint, &place)?))
@@ -169,6 +174,15 @@ impl Access {
     /// The location without any password in it.
     pub fn shown_location(&self) -> String {
         location::shown(&self.location)
+    }
+
+    /// Fails if the repository is a folder whose mount does not answer within the timeouts. For
+    /// callers that are about to look at that path themselves.
+    pub fn check_folder_answers(&self) -> Result<()> {
+        match Location::parse(&self.location) {
+            Ok(Location::Local(_)) => connect(self).map(drop),
+            _ => Ok(()),
+        }
     }
 
     /// Blanks the storage's credentials in what another program has said.

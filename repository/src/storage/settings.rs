@@ -7,7 +7,11 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use super::{Variables, secrets::Secrets};
+use crate::format::blob::USUAL_LEVEL;
 use crate::{Access, Error, Result};
+
+/// Half of restic's, since each pack that is being filled or written is held in memory.
+const USUAL_PACK_MIB: usize = 8;
 
 /// Those of restic's `-o` options that are understood.
 const OPTIONS: [&str; 11] = [
@@ -34,6 +38,15 @@ pub struct Settings {
     stall: Option<Duration>,
     pub retry_for: Duration,
     pub instance_metadata: bool,
+    pub packing: Packing,
+}
+
+/// How blobs are stored.
+#[derive(Clone, Copy)]
+pub struct Packing {
+    /// Of zstd. Without one, files' data is not compressed; as in restic, all else still is.
+    pub level: Option<i32>,
+    pub pack_len: usize,
 }
 
 impl Settings {
@@ -71,6 +84,7 @@ impl Settings {
                 truth,
             )?
             .unwrap_or(false),
+            packing: Packing::read(variables)?,
         })
     }
 
@@ -114,6 +128,30 @@ impl Settings {
     }
 }
 
+impl Packing {
+    fn read(variables: &Variables) -> Result<Self> {
+        let modes = "auto, off, fastest, better or max";
+        let level = parse(variables, "RESTIC_COMPRESSION", modes, |mode| {
+            match mode.to_lowercase().as_str() {
+                "off" => Some(None),
+                "auto" | "fastest" => Some(Some(USUAL_LEVEL)),
+                // The levels that restic's encoder is comparable to.
+                "better" => Some(Some(7)),
+                "max" => Some(Some(11)),
+                _ => None,
+            }
+        })?;
+        let sizes = "a whole number of MiB from 4 to 128";
+        let mib = parse(variables, "RESTIC_PACK_SIZE", sizes, |text| {
+            text.parse().ok().filter(|mib| matches!(mib, 0 | 4..=128))
+        })?;
+        Ok(Self {
+            level: level.unwrap_or(Some(USUAL_LEVEL)),
+            pack_len: mib.filter(|mib| *mib != 0).unwrap_or(USUAL_PACK_MIB) << 20,
+        })
+    }
+}
+
 pub fn truth(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "1" | "yes" | "on" => Some(true),
@@ -129,11 +167,10 @@ fn parse<T>(
     parser: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>> {
     let refused = |text| {
-        let flag = name
-            .trim_start_matches("SAVEPOINT_")
-            .to_lowercase()
-            .replace('_', "-");
-        Error::bad_location(format!("--{flag} or {name} is {text:?}; give {expected}"))
+        let flag = name.strip_prefix("SAVEPOINT_");
+        let flag = flag.map(|flag| format!("--{} or ", flag.to_lowercase().replace('_', "-")));
+        let flag = flag.unwrap_or_default();
+        Error::bad_location(format!("{flag}{name} is {text:?}; give {expected}"))
     };
     let text = variables.get(name);
     text.map(|text| parser(text).ok_or_else(|| refused(text)))

@@ -1,11 +1,12 @@
 //! Our locks and restic's, each seen by the other.
 
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{fs, io, thread};
 
-use savepoint_repository::{BlobKind, ErrorKind};
+use savepoint_repository::{BlobKind, ErrorKind, Session};
 
 use crate::fixture::{Fixture, commit_file, put_file, snapshot_of};
 
@@ -95,7 +96,7 @@ fn a_damaged_lock_blocks_until_it_is_old() {
     );
     fs::File::open(lock)
         .unwrap()
-        .set_modified(std::time::UNIX_EPOCH)
+        .set_modified(UNIX_EPOCH)
         .unwrap();
     assert!(fixture.session().is_writable());
 }
@@ -154,4 +155,60 @@ fn a_snapshot_is_marked_as_being_read_until_the_session_ends() {
     assert_eq!(prune.status.code(), Some(11));
     drop(session);
     assert_eq!(other.snapshots_being_read().unwrap(), []);
+}
+
+/// A session during whose settling time the exclusive lock of a real restic shows up.
+fn session_with_late_rival(fixture: &Fixture) -> (Session, PathBuf) {
+    let holder = Holder::start(fixture);
+    let lock = fixture.files("locks").remove(0);
+    drop(holder);
+    loop {
+        fs::rename(&lock, fixture.path("hidden")).unwrap();
+        let (repository, began) = (fixture.open(), Instant::now());
+        let session = repository.session().unwrap();
+        fs::rename(fixture.path("hidden"), &lock).unwrap();
+        // On a loaded machine, the settling time may be over by now.
+        if began.elapsed() < Duration::from_millis(190) {
+            return (session, lock);
+        }
+    }
+}
+
+#[test]
+fn an_exclusive_lock_that_shows_up_late_is_waited_for_and_what_it_removed_is_noticed() {
+    let mut fixture = Fixture::new();
+    commit_file(&fixture.session(), b"old");
+    let (impatient, lock) = session_with_late_rival(&fixture);
+    put_file(&impatient, b"file", b"impatient");
+    assert_eq!(impatient.flush().unwrap_err().kind(), ErrorKind::Locked);
+    drop(impatient);
+    fs::remove_file(lock).unwrap();
+
+    fixture.access.lock_wait = Duration::from_secs(120);
+    for removed in [None, Some("snapshots"), Some("index"), Some("data")] {
+        let (session, lock) = session_with_late_rival(&fixture);
+        let lost = removed
+            .map(|folder| fixture.files(folder))
+            .unwrap_or_default();
+        // It must stay until the session has looked, which reads it.
+        let never_read = fs::FileTimes::new().set_accessed(UNIX_EPOCH);
+        fs::File::open(&lock)
+            .unwrap()
+            .set_times(never_read)
+            .unwrap();
+        let deadline = Instant::now() + Duration::from_secs(2);
+        while lock.metadata().unwrap().accessed().unwrap() == UNIX_EPOCH
+            && Instant::now() < deadline
+        {
+            thread::sleep(Duration::from_millis(10));
+        }
+        for file in lost.iter().chain([&lock]) {
+            fs::remove_file(file).unwrap();
+        }
+        let snapshot = snapshot_of(&session, vec![put_file(&session, b"file", b"new")]);
+        let refusal = session.commit(&snapshot).err().map(|error| error.kind());
+        assert_eq!(refusal, removed.map(|_| ErrorKind::Locked), "{removed:?}");
+        drop(session);
+        commit_file(&fixture.session(), b"newer");
+    }
 }

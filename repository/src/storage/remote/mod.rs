@@ -2,6 +2,7 @@
 //!
 //! - `rest`, `bucket`: the two protocols. `s3`, `gs` and `azure` configure the second.
 //! - `transport`: sends one request, paced and watched for stalls, over `tls` or to `rclone`.
+//! - `page`: whether one page of a bucket's listing can be believed.
 //! - `failure`: what went wrong, in words that hold no credentials.
 //! - `turn`: lets one `init` run at a time.
 
@@ -9,6 +10,7 @@ mod azure;
 mod bucket;
 mod failure;
 mod gs;
+mod page;
 mod rclone;
 mod rest;
 mod s3;
@@ -32,14 +34,12 @@ use tokio::{runtime::Runtime, sync::Semaphore, time::sleep};
 
 use self::failure::Failure;
 pub use self::{azure::azure, gs::gs, rest::Rest, s3::s3};
-use super::{Folder, Listed, Name, Storage};
+use super::{Folder, GRACE, Listed, Name, Storage};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(20);
 /// Storage that has never answered is more likely misspelt than down.
 const RETRY_FIRST_CONTACT_FOR: Duration = Duration::from_secs(10);
-/// After a cancellation, requests get this long, so that the lock can still be removed.
-const GRACE: Duration = Duration::from_secs(3);
 
 type Attempt<T> = Result<T, Failure>;
 type Download = BoxStream<'static, Attempt<Bytes>>;
@@ -230,7 +230,13 @@ impl Storage for Remote {
     }
 
     fn list(&self, folder: Folder) -> io::Result<Vec<Listed>> {
-        self.run(async || self.protocol.list(folder).await)
+        self.run(async || match self.protocol.list(folder).await {
+            // A garbled answer is worth one more try. A second means that the server is unfit.
+            Err(failure) if failure.kind == ErrorKind::InvalidData => {
+                self.protocol.list(folder).await
+            }
+            outcome => outcome,
+        })
     }
 
     fn remove(&self, name: Name) -> io::Result<()> {

@@ -18,6 +18,7 @@ use crate::storage::{Folder, Listed, Name, settings::Settings};
 
 /// Enough for five million packs.
 const MAX_LISTING: u64 = 512 << 20;
+const BACKUP_DATA: [Folder; 3] = [Folder::Snapshots, Folder::Index, Folder::Data];
 
 pub struct Rest {
     transport: Transport,
@@ -75,6 +76,40 @@ impl Rest {
         Ok((response.status(), response.into_body().boxed()))
     }
 
+    async fn list_if_found(&self, folder: Folder) -> Attempt<Option<Vec<Listed>>> {
+        #[derive(Deserialize)]
+        struct File {
+            name: String,
+            size: u64,
+        }
+        let request = self.request(Method::GET, &format!("{}/", folder.name()));
+        let body = match self.send(request, Bytes::new()).await {
+            // Older rclones say this of any failure.
+            Err(Failure {
+                kind: ErrorKind::NotFound,
+                refusal: Some(refusal),
+                ..
+            }) if !refusal.is_from_rclone => {
+                return Ok(None);
+            }
+            answer => collect(answer?.1, MAX_LISTING).await?,
+        };
+        let files: Option<Vec<File>> = serde_json::from_slice(&body).map_err(|_| {
+            let problem = "the answer is no listing in version 2 of restic's REST protocol; check the location";
+            Failure::lasting(ErrorKind::InvalidData, problem)
+        })?;
+        let listed = |file: File| {
+            Some(Listed {
+                id: file.name.parse().ok()?,
+                len: file.size,
+                modified: None,
+            })
+        };
+        Ok(Some(
+            files.into_iter().flatten().filter_map(listed).collect(),
+        ))
+    }
+
     async fn change(&self, method: Method, path: &str, body: Bytes) -> Attempt<()> {
         let request = self
             .request(method, path)
@@ -126,35 +161,29 @@ impl Protocol for Rest {
     }
 
     async fn list(&self, folder: Folder) -> Attempt<Vec<Listed>> {
-        #[derive(Deserialize)]
-        struct File {
-            name: String,
-            size: u64,
-        }
-        let request = self.request(Method::GET, &format!("{}/", folder.name()));
-        let body = match self.send(request, Bytes::new()).await {
-            // From rest-server this means a missing folder. Older rclones say it of any failure.
-            Err(Failure {
-                kind: ErrorKind::NotFound,
-                refusal: Some(refusal),
-                ..
-            }) if !refusal.is_from_rclone => {
-                return Ok(Vec::new());
+        // rest-server answers 404 for a folder that a copying tool dropped because it was empty.
+        // So does a proxy whose server is away.
+        for _ in 0..2 {
+            if let Some(files) = self.list_if_found(folder).await? {
+                return Ok(files);
             }
-            answer => collect(answer?.1, MAX_LISTING).await?,
-        };
-        let files: Option<Vec<File>> = serde_json::from_slice(&body).map_err(|_| {
-            let problem = "the answer is no listing in version 2 of restic's REST protocol; check the location";
-            Failure::lasting(ErrorKind::InvalidData, problem)
-        })?;
-        let listed = |file: File| {
-            Some(Listed {
-                id: file.name.parse().ok()?,
-                len: file.size,
-                modified: None,
-            })
-        };
-        Ok(files.into_iter().flatten().filter_map(listed).collect())
+        }
+        if BACKUP_DATA.contains(&folder) {
+            for other in BACKUP_DATA.into_iter().filter(|other| *other != folder) {
+                if self
+                    .list_if_found(other)
+                    .await?
+                    .is_some_and(|files| !files.is_empty())
+                {
+                    let problem = format!(
+                        "the server answers 404 for the folder `{}` of a repository that holds backups; check any proxy in front of it, and if the folder is really gone, create it empty",
+                        folder.name()
+                    );
+                    return Err(Failure::lasting(ErrorKind::Other, problem));
+                }
+            }
+        }
+        Ok(Vec::new())
     }
 
     async fn delete(&self, name: Name) -> Attempt<()> {

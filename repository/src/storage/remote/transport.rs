@@ -19,6 +19,7 @@ use object_store::client::{
 use reqwest::{Body, Url};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::page::{self, Page};
 use super::{Attempt, Failure, collect, rclone::Rclone, tls};
 use crate::Result;
 use crate::parallel::locked;
@@ -189,8 +190,15 @@ impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let wrap = |failure: Failure| HttpError::new(HttpErrorKind::Unknown, failure);
         let (head, body) = request.into_parts();
+        let page = Page::asked_for(&head.uri);
         let request = http::Request::from_parts(head, body.collect().await?.to_bytes());
         let response = self.send(request).await.map_err(wrap)?;
+        if let Some(page) = page {
+            let (head, body) = response.into_parts();
+            let xml = collect(body.boxed(), page::MAX_LEN).await.map_err(wrap)?;
+            page.check(&String::from_utf8_lossy(&xml)).map_err(wrap)?;
+            return Ok(HttpResponse::from_parts(head, xml.into()));
+        }
         Ok(response.map(|body| {
             HttpResponseBody::new(StreamBody::new(body.map_ok(Frame::data).map_err(wrap)))
         }))

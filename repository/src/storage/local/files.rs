@@ -1,54 +1,82 @@
-//! A repository in a local or mounted folder.
+//! The files of a repository in a folder: written whole and durably, and for the right users.
 
+use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
-use super::limit::{Limit, PIECE};
-use super::{Folder, Listed, Name, Settings, Storage};
+use super::watch::Pulse;
 use crate::Access;
 use crate::repository::WriteHook;
+use crate::storage::limit::{Limit, PIECE};
+use crate::storage::owner::Owner;
+use crate::storage::{Folder, Listed, Name, Settings};
 
-pub struct Local {
+/// This much is read or written between two signs of life.
+const STRIDE: usize = 16 * PIECE;
+
+pub struct Files {
     root: PathBuf,
     on_write: Option<WriteHook>,
-    /// As in restic, a config that its group can read opens new files to the group.
-    shared: bool,
+    users: OnceLock<Users>,
     upload: Limit,
     download: Limit,
     cancel: Arc<AtomicBool>,
 }
 
-impl Local {
+/// Whom new files are for.
+#[derive(Clone, Copy)]
+struct Users {
+    /// As in restic, a config that its group can read opens new files to the group.
+    is_shared: bool,
+    owner: Option<Owner>,
+}
+
+impl Files {
     pub fn new(root: PathBuf, access: &Access, settings: &Settings) -> Self {
-        let config = fs::metadata(root.join("config"));
-        let shared = config.is_ok_and(|config| config.permissions().mode() & 0o040 != 0);
         Self {
             root,
             on_write: access.on_write,
-            shared,
+            users: OnceLock::new(),
             upload: Limit::new(settings.limit_upload),
             download: Limit::new(settings.limit_download),
             cancel: access.cancel.clone(),
         }
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn users(&self) -> Users {
+        *self.users.get_or_init(|| {
+            let config = fs::metadata(self.path(Name::Config));
+            let is_open = |config: &fs::Metadata| config.permissions().mode() & 0o040 != 0;
+            Users {
+                is_shared: config.as_ref().is_ok_and(is_open),
+                owner: (config.or_else(|_| fs::metadata(&self.root)).ok())
+                    .and_then(|found| Owner::of(&found)),
+            }
+        })
+    }
+
     /// A mounted folder may be behind a network too.
-    fn pace(&self, limit: &Limit, bytes: usize) {
+    fn pace(&self, limit: &Limit, bytes: usize, pulse: &Pulse) -> io::Result<()> {
         let until = Instant::now() + limit.delay(bytes);
         while let Some(left) = until.checked_duration_since(Instant::now())
             && !left.is_zero()
             && !self.cancel.load(Relaxed)
         {
             std::thread::sleep(left.min(Duration::from_millis(100)));
+            pulse.beat()?;
         }
+        pulse.beat()
     }
 
     fn path(&self, name: Name) -> PathBuf {
@@ -68,13 +96,17 @@ impl Local {
         let parent = folder.parent().unwrap_or(&self.root);
         self.make_folder(parent)?;
         match DirBuilder::new().mode(0o700).create(folder) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-            Ok(()) if self.shared => {
-                // Keeps an inherited set-group-id bit. Some file systems have no modes to set.
-                let mode = fs::metadata(folder)?.permissions().mode() | 0o070;
-                let _ = fs::set_permissions(folder, Permissions::from_mode(mode));
-            }
-            _ => {}
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return sync_folder(parent),
+            made => made?,
+        }
+        let users = self.users();
+        if users.is_shared {
+            // Keeps an inherited set-group-id bit. Some file systems have no modes to set.
+            let mode = fs::metadata(folder)?.permissions().mode() | 0o070;
+            let _ = fs::set_permissions(folder, Permissions::from_mode(mode));
+        }
+        if let Some(owner) = users.owner {
+            owner.give_folder(folder)?;
         }
         sync_folder(parent)
     }
@@ -84,35 +116,41 @@ impl Local {
         name: Name,
         bytes: &[u8],
         temporary: &Path,
-        path: &Path,
+        pulse: &Pulse,
     ) -> io::Result<()> {
         let mut file = File::options()
             .write(true)
             .create_new(true)
             .mode(0o600)
             .open(temporary)?;
-        for piece in bytes.chunks(16 * PIECE) {
-            self.pace(&self.upload, piece.len());
+        let users = self.users();
+        let for_group = if users.is_shared { 0o040 } else { 0 };
+        // Whoever sees the name must be able to read the file.
+        if users.is_shared {
+            let _ = file.set_permissions(Permissions::from_mode(0o600 | for_group));
+        }
+        if let Some(owner) = users.owner {
+            owner.give(&file);
+        }
+        for piece in bytes.chunks(STRIDE) {
+            self.pace(&self.upload, piece.len(), pulse)?;
             file.write_all(piece)?;
         }
-        file.sync_all()?;
+        sync(&file)?;
         self.announce("rename", name)?;
+        // A write that was reported as failed must not appear when the mount comes back.
+        pulse.beat()?;
         match name {
-            Name::Config => rename_unless_taken(temporary, path)?,
-            Name::In(..) => fs::rename(temporary, path)?,
+            Name::Config => rename_unless_taken(temporary, &self.path(name))?,
+            Name::In(..) => fs::rename(temporary, self.path(name))?,
         }
         // After the rename, which some network file systems refuse for a read-only file.
-        let _ = file.set_permissions(Permissions::from_mode(if self.shared {
-            0o440
-        } else {
-            0o400
-        }));
+        let _ = file.set_permissions(Permissions::from_mode(0o400 | for_group));
         Ok(())
     }
-}
 
-impl Storage for Local {
-    fn prepare(&self) -> io::Result<Box<dyn Send + '_>> {
+    /// Other creators wait until the result is dropped.
+    pub fn prepare(&self) -> io::Result<File> {
         let missing = self
             .root
             .ancestors()
@@ -135,10 +173,10 @@ impl Storage for Local {
                 self.make_folder(&self.root.join(folder.name()))?;
             }
         }
-        Ok(Box::new(root))
+        Ok(root)
     }
 
-    fn save(&self, name: Name, bytes: Bytes) -> io::Result<()> {
+    pub fn save(&self, name: Name, bytes: &[u8], pulse: &Pulse) -> io::Result<()> {
         self.announce("write", name)?;
         let path = self.path(name);
         let folder = path.parent().unwrap_or(&self.root);
@@ -153,47 +191,50 @@ impl Storage for Local {
         }
         let unique = getrandom::u64().map_err(io::Error::other)?;
         let temporary = self.root.join(format!("{name}-tmp-{unique}"));
-        self.write_and_rename(name, &bytes, &temporary, &path)
+        self.write_and_rename(name, bytes, &temporary, pulse)
             .inspect_err(|_| {
                 let _ = fs::remove_file(&temporary);
             })?;
         sync_folder(folder)
     }
 
-    fn load(&self, name: Name, max_len: u64) -> io::Result<Vec<u8>> {
+    pub fn load(&self, name: Name, max_len: u64, pulse: &Pulse) -> io::Result<Vec<u8>> {
         let file = File::open(self.path(name))?;
         let len = file.metadata()?.len();
         if len > max_len {
             let problem = format!("it has {len} bytes, and the limit is {max_len}");
             return Err(io::Error::new(ErrorKind::FileTooLarge, problem));
         }
-        self.pace(&self.download, len as usize);
-        let mut bytes = Vec::with_capacity(len as usize);
-        file.take(len).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        let mut bytes = vec![0; len as usize];
+        self.read(&file, 0, &mut bytes, pulse).map(|()| bytes)
     }
 
-    fn load_range(&self, name: Name, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        self.pace(&self.download, into.len());
-        File::open(self.path(name))?.read_exact_at(into, offset)
+    pub fn load_range(
+        &self,
+        name: Name,
+        offset: u64,
+        into: &mut [u8],
+        pulse: &Pulse,
+    ) -> io::Result<()> {
+        self.read(&File::open(self.path(name))?, offset, into, pulse)
     }
 
-    fn list(&self, folder: Folder) -> io::Result<Vec<Listed>> {
-        let mut files = Vec::new();
-        // Copying tools drop empty folders, but the root has to be there.
-        if unless_missing(list_into(
-            &self.root.join(folder.name()),
-            folder == Folder::Data,
-            &mut files,
-        ))?
-        .is_none()
-        {
-            fs::metadata(&self.root)?;
+    fn read(&self, file: &File, offset: u64, into: &mut [u8], pulse: &Pulse) -> io::Result<()> {
+        for (piece, offset) in into.chunks_mut(STRIDE).zip((offset..).step_by(STRIDE)) {
+            self.pace(&self.download, piece.len(), pulse)?;
+            file.read_exact_at(piece, offset)?;
         }
+        Ok(())
+    }
+
+    pub fn list(&self, folder: Folder, pulse: &Pulse) -> io::Result<Vec<Listed>> {
+        let mut files = Vec::new();
+        let path = self.root.join(folder.name());
+        list_into(&path, folder == Folder::Data, &mut files, pulse)?;
         Ok(files)
     }
 
-    fn remove(&self, name: Name) -> io::Result<()> {
+    pub fn remove(&self, name: Name) -> io::Result<()> {
         self.announce("remove", name)?;
         let path = self.path(name);
         match unless_missing(fs::remove_file(&path))? {
@@ -202,22 +243,39 @@ impl Storage for Local {
         }
     }
 
-    fn connections(&self) -> usize {
-        2
-    }
-
-    fn local_path(&self) -> Option<&Path> {
-        Some(&self.root)
+    pub fn restore_owners(&self, pulse: &Pulse) -> io::Result<()> {
+        let Some(owner) = self.users().owner else {
+            return Ok(());
+        };
+        let root = File::open(&self.root)?;
+        Folder::ALL.into_iter().try_for_each(|folder| {
+            owner.give_all(&root, &CString::new(folder.name())?, 2, &|| pulse.beat())
+        })
     }
 }
 
-fn list_into(folder: &Path, in_subfolders: bool, files: &mut Vec<Listed>) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
+/// A missing folder is empty, since copying tools drop empty ones.
+fn list_into(
+    folder: &Path,
+    in_subfolders: bool,
+    files: &mut Vec<Listed>,
+    pulse: &Pulse,
+) -> io::Result<()> {
+    let Some(entries) = unless_missing(fs::read_dir(folder))? else {
+        if folder.is_symlink() {
+            let problem =
+                format!("{folder:?} is a symlink to nothing; check that its disk is mounted");
+            return Err(io::Error::other(problem));
+        }
+        return Ok(());
+    };
+    for entry in entries {
+        pulse.beat()?;
         let entry = entry?;
         let name = entry.file_name();
         if in_subfolders {
             if name.len() == 2 {
-                unless_missing(list_into(&entry.path(), false, files))?;
+                list_into(&entry.path(), false, files, pulse)?;
             }
         } else if let Some(id) = name.to_str().and_then(|name| name.parse().ok())
             && let Some(file) = unless_missing(fs::metadata(entry.path()))?
@@ -254,7 +312,11 @@ fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder)?.sync_all() {
+    sync(&File::open(folder)?)
+}
+
+fn sync(file: &File) -> io::Result<()> {
+    match file.sync_all() {
         // Some network and FUSE file systems have no such call.
         Err(error)
             if matches!(
