@@ -129,10 +129,7 @@ fn a_new_bind_mount_reads_nothing_again_and_a_new_mount_reads_all_once() {
         };
         assert_eq!([(); 2].map(|()| read_in_a_new_pod()), [2, 0]);
         drop(disk);
-        // A copy, because another test's new process may keep the old one mounted for a moment.
-        sandbox.run("sync").arg(&image).ok();
-        sandbox.run("cp --sparse=always image copy").ok();
-        let _disk = Mount::image(&node, &sandbox.path("copy"));
+        let _disk = Mount::image(&node, &image);
         assert_eq!([(); 2].map(|()| read_in_a_new_pod()), [1, 0]);
     }
 }
