@@ -10,7 +10,8 @@ image:
   # Names of Secrets that exist in the operator's namespace and in each of `namespaces`.
   pullSecrets: []
 
-# Operations that run at once, across the cluster. Each held lease adds to the cost of admitting a pod.
+# Operations that run at once, across the cluster. One more slot is kept for a restore or wipe. Each
+# held lease adds to the cost of admitting a pod.
 maxConcurrent: 8
 
 # Grants the rights that the strategies `csi` and `csi-restic` need. docs/csi.md lists them.

@@ -10,3 +10,7 @@ system:serviceaccount:{{ .Release.Namespace }}:savepoint-operator
 subjects:
   - {kind: ServiceAccount, name: savepoint-operator, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}
+
+{{- define "savepoint.namespaceSelector" -}}
+{matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson .Values.namespaces }}}]}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if .Values.namespaces }}
 # The fence. One policy holds every rule, so that one dry run proves them all.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -7,6 +8,9 @@ spec:
   failurePolicy: Fail
   paramKind: {apiVersion: savepoint.dev/v1alpha1, kind: ServerLease}
   matchConstraints:
+    # While the API server does not know the kind ServerLease, as just after its start, the policy
+    # denies all that it matches, whatever its binding selects.
+    namespaceSelector: {{ include "savepoint.namespaceSelector" . }}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/resize, pods/ephemeralcontainers]}
@@ -72,7 +76,6 @@ spec:
             && 'savepoint.dev/held' in object.metadata.?finalizers.orValue([]))
       messageExpression: variables.why
       reason: Forbidden
-{{- if .Values.namespaces }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -86,7 +89,5 @@ spec:
       matchLabels: {savepoint.dev/fence: up}
     parameterNotFoundAction: Allow
   matchResources:
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson .Values.namespaces }}}
+    namespaceSelector: {{ include "savepoint.namespaceSelector" . }}
 {{- end }}

@@ -137,7 +137,7 @@ impl Place<'_> {
         if policies.get_opt(FENCE).await?.is_none() {
             return Ok(Failed.of(
                 "fence",
-                format!("there is no policy {FENCE}; install the chart"),
+                format!("there is no policy {FENCE}; install the chart, and {BIND_IT}"),
             ));
         }
         let bindings = all(ApiResource::erase::<ValidatingAdmissionPolicyBinding>(&()));
