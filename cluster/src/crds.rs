@@ -15,6 +15,12 @@ pub fn crds() -> Vec<Value> {
         "has(self.backup) != has(self.point)",
         "give exactly one of backup and point",
     );
+    rule(
+        &mut restore,
+        "/properties/spec",
+        "!has(self.once) || !has(self.newClaims)",
+        "newClaims replaces no data, so it takes no once",
+    );
     let mut lease = json!(ServerLease::crd());
     let same_holder = "self.operation.uid == oldSelf.operation.uid && self.claims == oldSelf.claims && self.preparation == oldSelf.preparation && self.plan == oldSelf.plan";
     rule(

@@ -3,6 +3,7 @@
 //! - `target`, `operation`, `status`, `lease`: the custom resources. `crds` generates their definitions.
 //! - `discovery`: from a workload and a target to volumes, and `plan`, a worker's orders. Pure.
 //! - `step`: what to do next with a held lease. Pure, and the model checker drives it.
+//! - `once`: what a lease remembers of restores and wipes that are to run only once. Pure.
 //! - `snapshots`: the rules and resources of CSI snapshots.
 //! - `health`: what the resources tell of each target, for metrics and `savepoint status`. Pure.
 //! - `pods`: pure facts about pods.
@@ -15,6 +16,7 @@ mod discovery;
 pub mod fence;
 mod health;
 mod lease;
+pub mod once;
 mod operation;
 mod plan;
 pub mod pods;
@@ -39,7 +41,8 @@ pub use plan::Plan;
 pub use status::{OperationStatus, Outcome, Phase, VolumeStatus, set_condition};
 pub use survey::{survey, workload_api};
 pub use target::{
-    BackupTarget, BackupTargetSpec, Destination, LastPoint, TargetStatus, WorkloadKind, WorkloadRef,
+    BackupTarget, BackupTargetSpec, Destination, LastPoint, TargetStatus, WorkloadKind,
+    WorkloadRef, is_object_name,
 };
 
 /// On a lease while its fence is up. The admission policy selects by it.

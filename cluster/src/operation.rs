@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{CANCEL_ANNOTATION, Error, OperationStatus, Result};
+use crate::{CANCEL_ANNOTATION, Error, OperationStatus, Result, once};
 
 /// Captures a target's volumes as one point.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -84,6 +84,10 @@ pub struct RestoreSpec {
     /// With no room to stage: verifies all data, then deletes and writes in place.
     #[serde(default)]
     pub low_space: bool,
+    /// A word of your choice. If a Restore with the same word has run on this server, nothing is done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = once::PATTERN))]
+    pub once: Option<String>,
 }
 
 /// Empties a target's volumes.
@@ -109,6 +113,10 @@ pub struct WipeSpec {
     /// For a volume with no free space at all.
     #[serde(default)]
     pub low_space: bool,
+    /// A word of your choice. If a Wipe with the same word has run on this server, nothing is done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = once::PATTERN))]
+    pub once: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -159,6 +167,15 @@ impl Task {
             Self::Backup(_) => OperationKind::Backup,
             Self::Restore(_) => OperationKind::Restore,
             Self::Wipe(_) => OperationKind::Wipe,
+        }
+    }
+
+    /// Whether it replaces data without saving it first.
+    pub fn skips_safety_point(&self) -> bool {
+        match self {
+            Self::Backup(_) => false,
+            Self::Restore(spec) => spec.no_safety_point,
+            Self::Wipe(spec) => spec.no_safety_point,
         }
     }
 

@@ -7,11 +7,11 @@ use k8s_openapi::api::core::v1::{
     Affinity, EnvVar, NodeAffinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm,
     PodSecurityContext, PodSpec, ResourceRequirements,
 };
-use savepoint_manifest::{Problem, Strategy, Target, duration, local_path};
+use savepoint_manifest::{Problem, Strategy, Target, TargetSpec, duration, local_path};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshots::Orders;
-use crate::{BackupTarget, Discovered, Mount, Task};
+use crate::{BackupSpec, BackupTarget, Discovered, Mount, Task};
 
 /// A lease can outlive an upgrade, so a field that is added needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -117,6 +117,26 @@ impl Plan {
             target,
             mounts,
             pod,
+        })
+    }
+
+    /// In place of one that cannot be read. It orders no work, and serves only to give a lease up.
+    pub fn blank() -> Result<Self, Vec<Problem>> {
+        Ok(Self {
+            task: Task::Backup(BackupSpec::default()),
+            target: TargetSpec::default().resolve(None)?,
+            mounts: Vec::new(),
+            container: String::new(),
+            repository_secret: None,
+            repository_claim: None,
+            init_repository: false,
+            hook_secret: None,
+            env: Vec::new(),
+            pod: PodSpec::default(),
+            resources: None,
+            start_deadline: Duration::MAX,
+            deadline: Duration::MAX,
+            snapshots: None,
         })
     }
 

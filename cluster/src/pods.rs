@@ -1,10 +1,15 @@
 //! Pure facts about pods.
 
-use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodSpec};
+use k8s_openapi::api::core::v1::{
+    Container, ContainerStateTerminated, ContainerStatus, Pod, PodSpec,
+};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
 use crate::{Debt, Holder};
+
+/// The container of a worker's pod that runs Savepoint.
+pub const MOVER: &str = "mover";
 
 /// Whether none of its containers runs or ever will. Pending and terminating pods have not ended.
 pub fn has_ended(pod: &Pod) -> bool {
@@ -18,6 +23,28 @@ pub fn has_ended(pod: &Pod) -> bool {
         .is_none_or(|spec| spec.node_name.is_none());
     matches!(phase, Some("Succeeded" | "Failed"))
         || (was_never_placed && pod.metadata.deletion_timestamp.is_some())
+}
+
+/// How the mover ended, if this is a worker's pod. It is never started again.
+pub fn mover_end(pod: &Pod) -> Option<&ContainerStateTerminated> {
+    let spec = pod.spec.as_ref()?;
+    let is_worker = spec
+        .service_account_name
+        .as_ref()?
+        .starts_with("savepoint-")
+        && spec.restart_policy.as_deref() == Some("Never");
+    let state = container(pod, MOVER)?.state.as_ref()?;
+    state.terminated.as_ref().filter(|_| is_worker)
+}
+
+/// Whether a worker's work is over. An injected sidecar can keep its pod running for ever.
+pub fn is_spent(worker: &Pod) -> bool {
+    has_ended(worker) || mover_end(worker).is_some()
+}
+
+/// Whether it is not ready and has been restarted, unlike a server that is only loading.
+pub fn is_crashing(pod: &Pod) -> bool {
+    !is_ready(pod) && containers(pod).any(|status| status.restart_count > 0 && !status.ready)
 }
 
 pub fn is_ready(pod: &Pod) -> bool {
@@ -65,8 +92,15 @@ pub fn users<'a>(pods: &'a [Pod], holder: &'a Holder) -> impl Iterator<Item = &'
             .flat_map(claims)
             .any(|(_, claim)| holder.claims.iter().any(|held| held == claim))
     };
-    pods.iter()
-        .filter(move |pod| mounts_one(pod) && !has_ended(pod) && !is_worker(pod, holder))
+    let is_earlier_worker = |pod: &Pod| {
+        mover_end(pod).is_some()
+            && writers(pod, &holder.claims)
+                .iter()
+                .all(|name| *name == MOVER)
+    };
+    pods.iter().filter(move |pod| {
+        mounts_one(pod) && !has_ended(pod) && !is_worker(pod, holder) && !is_earlier_worker(pod)
+    })
 }
 
 /// Whether any of its containers mounts one of `held` other than read-only.
@@ -108,11 +142,16 @@ fn writers<'a>(pod: &'a Pod, held: &[String]) -> Vec<&'a str> {
 }
 
 /// A sidecar may be among the init containers.
+fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    let lists = pod
+        .status
+        .iter()
+        .flat_map(|status| [&status.container_statuses, &status.init_container_statuses]);
+    lists.flatten().flatten()
+}
+
 pub fn container<'a>(pod: &'a Pod, name: &str) -> Option<&'a ContainerStatus> {
-    let status = pod.status.as_ref()?;
-    let lists = [&status.container_statuses, &status.init_container_statuses];
-    let mut all = lists.into_iter().flatten().flatten();
-    all.find(|status| status.name == name)
+    containers(pod).find(|status| status.name == name)
 }
 
 /// The id of the container, while it runs.
@@ -130,4 +169,59 @@ pub fn running_container<'a>(pod: &'a Pod, name: &str) -> Option<&'a str> {
 pub fn is_debtor(pod: &Pod, container: &str, debt: &Debt) -> bool {
     pod.uid().as_ref() == Some(&debt.pod_uid)
         && running_container(pod, container) == Some(&debt.container_id)
+}
+
+/// As [`is_debtor`], whatever the container is called.
+pub fn has_debtor(pod: &Pod, debt: &Debt) -> bool {
+    containers(pod).any(|status| is_debtor(pod, &status.name, debt))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The pod of an earlier operation's worker, with a sidecar that has these mounts.
+    fn worker(mover_state: Value, sidecar_mounts: Value) -> Pod {
+        let status = |name, state| json!({"name": name, "state": state, "image": "", "imageID": "", "ready": false, "restartCount": 0});
+        let pod = json!({
+            "spec": {
+                "serviceAccountName": "savepoint-earlier", "restartPolicy": "Never", "nodeName": "node",
+                "volumes": [{"name": "claim-0", "persistentVolumeClaim": {"claimName": "world"}}],
+                "containers": [
+                    {"name": "proxy", "volumeMounts": sidecar_mounts},
+                    {"name": MOVER, "volumeMounts": [{"name": "claim-0", "mountPath": "/w"}]},
+                ],
+            },
+            "status": {"phase": "Running", "containerStatuses": [status("proxy", json!({"running": {}})), status(MOVER, mover_state)]},
+        });
+        serde_json::from_value(pod).unwrap()
+    }
+
+    fn is_user(pod: Pod) -> bool {
+        let holder = json!({
+            "operation": {"kind": "Restore", "name": "", "uid": "later"},
+            "serverUid": "", "phase": "Working", "claims": ["world"], "plan": "", "attempt": 0, "swapping": false,
+            "preparation": {"asleep": false, "workloadGeneration": 0},
+        });
+        users(&[pod], &serde_json::from_value(holder).unwrap()).count() == 1
+    }
+
+    #[test]
+    fn a_worker_is_over_with_its_mover_unless_its_sidecar_can_write_the_claims() {
+        let ended = || json!({"terminated": {"exitCode": 0}});
+        let at_work = worker(json!({"running": {}}), Value::Null);
+        assert!(!is_spent(&at_work) && is_user(at_work));
+        let over = worker(ended(), Value::Null);
+        assert!(is_spent(&over) && !is_user(over.clone()));
+        assert!(is_user(worker(
+            ended(),
+            json!([{"name": "claim-0", "mountPath": "/w"}])
+        )));
+
+        let mut stranger = over;
+        stranger.spec.as_mut().unwrap().restart_policy = Some("Always".into());
+        assert!(!is_spent(&stranger) && is_user(stranger));
+    }
 }

@@ -19,6 +19,9 @@ pub fn workload_api(client: &Client, namespace: &str, kind: WorkloadKind) -> Api
 
 /// The inner error is one that only the user can mend.
 pub async fn survey(client: &Client, target: &BackupTarget) -> Result<Result<Survey, Problem>> {
+    if let Err(problem) = target.check_names() {
+        return Ok(Err(problem));
+    }
     let (namespace, wanted) = (
         target.namespace().unwrap_or_default(),
         &target.spec.workload_ref,

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, ResourceExt};
 use savepoint_manifest::{Done, Level, Problem, Strategy, TargetSpec, Upkeep, duration};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::VolumeStatus;
@@ -46,21 +46,26 @@ pub struct BackupTargetSpec {
     #[serde(default)]
     pub csi: CsiSpec,
     /// A Secret of restic's environment variables. Only the strategy `csi` needs none.
+    #[serde(default, deserialize_with = "name")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository_secret: Option<String>,
     /// A claim that holds the repository. `repository` is then a path inside it.
+    #[serde(default, deserialize_with = "name")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository_claim: Option<String>,
     /// Lets backups create the repository, until one has succeeded.
     #[serde(default)]
     pub(crate) init_repository: bool,
     /// A Secret for the hooks. Its keys are variables, and files that relative paths name.
+    #[serde(default, deserialize_with = "name")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hook_secret: Option<String>,
     /// A ConfigMap whose key `profile.yaml` is the profile.
+    #[serde(default, deserialize_with = "name")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) profile_config_map: Option<String>,
     /// The server's container. Default: the first that mounts a claim.
+    #[serde(default, deserialize_with = "name")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) container: Option<String>,
     /// How many finished, scheduled Backup objects to keep. Their points stay. Default: 5.
@@ -142,6 +147,22 @@ pub struct LastPoint {
     pub achieved: Level,
 }
 
+/// Templates write an empty name for one that is not set.
+fn name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.filter(|name| !name.is_empty()))
+}
+
+/// Whether an object could have this name. Any other cannot even be asked for.
+pub fn is_object_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_label = |label: &str| {
+        label.starts_with(is_plain)
+            && label.ends_with(is_plain)
+            && label.chars().all(|c| is_plain(c) || c == '-')
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
+}
+
 impl WorkloadRef {
     /// By name, so that a workload that is deleted and made again still meets its old lease.
     pub fn lease_name(&self) -> String {
@@ -174,6 +195,28 @@ impl BackupTarget {
         })
     }
 
+    /// Of the other objects that it refers to.
+    pub fn check_names(&self) -> Result<(), Problem> {
+        let spec = &self.spec;
+        let names = [
+            ("workloadRef.name", Some(&spec.workload_ref.name)),
+            ("repositorySecret", spec.repository_secret.as_ref()),
+            ("repositoryClaim", spec.repository_claim.as_ref()),
+            ("hookSecret", spec.hook_secret.as_ref()),
+            ("profileConfigMap", spec.profile_config_map.as_ref()),
+        ];
+        for (field, name) in names {
+            if let Some(name) = name.filter(|name| !is_object_name(name)) {
+                return Err(Problem::error(
+                    "BadTarget",
+                    format!("{field} is {name:?}, which no object can be called"),
+                    "give the bare name of one in this namespace",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn start_deadline(&self) -> Result<Duration, Problem> {
         duration(self.spec.worker.start_deadline.as_deref().unwrap_or("5m"))
     }
@@ -188,5 +231,34 @@ impl BackupTarget {
             )
         };
         self.spec.target.name.clone().unwrap_or_else(default)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_empty_name_is_unset_and_an_impossible_one_is_refused() {
+        for field in [
+            "repositorySecret",
+            "repositoryClaim",
+            "hookSecret",
+            "profileConfigMap",
+        ] {
+            let with = |name: &str| {
+                let workload = json!({"kind": "StatefulSet", "name": "game"});
+                let spec = json!({"workloadRef": workload, field: name});
+                BackupTarget::new("game", serde_json::from_value(spec).unwrap())
+            };
+            assert!(json!(with("").spec).get(field).is_none());
+            assert!(with("my-own.2").check_names().is_ok());
+            for name in [" ", "games/mine", "Mine", "mine\n", "..", "a?watch=1"] {
+                let problem = with(name).check_names().unwrap_err();
+                assert!(problem.to_string().contains(field), "{problem}");
+            }
+        }
     }
 }

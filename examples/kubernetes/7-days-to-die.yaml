@@ -2,7 +2,7 @@
 # mods, and lists the rest as a prerequisite. The game cannot hold its writes back, so the nightly
 # backup stops it for the cut.
 #
-#   kubectl create secret generic seven-days-backups --from-file RESTIC_PASSWORD=password.txt
+#   tr -d '\r\n' <password.txt | kubectl create secret generic seven-days-backups --from-file RESTIC_PASSWORD=/dev/stdin
 #   kubectl apply -f 7-days-to-die.yaml
 apiVersion: apps/v1
 kind: Deployment

@@ -16,3 +16,4 @@ metadata:
 spec:
   target: minecraft
   point: latest # of the server that the target's `name` names
+  once: recovery-1 # if this object is created again, as GitOps does, the world is not rolled back again

@@ -1,7 +1,7 @@
 # A Minecraft server with a world and a mods volume, backed up every hour while it runs.
 #
 #   kubectl create secret generic minecraft-rcon --from-literal password="$(openssl rand -hex 16)"
-#   kubectl create secret generic minecraft-backups --from-file RESTIC_PASSWORD=password.txt
+#   tr -d '\r\n' <password.txt | kubectl create secret generic minecraft-backups --from-file RESTIC_PASSWORD=/dev/stdin
 #   kubectl apply -f minecraft.yaml
 #
 # Keep a copy of the repository's password outside the cluster: nothing can be restored without it.

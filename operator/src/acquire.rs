@@ -9,13 +9,15 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use savepoint_cluster::{
     Backup, BackupTarget, Holder, LeasePhase, Operation, OperationRef, Outcome, Phase, Plan,
-    PodRef, Preparation, ServerLease, ServerLeaseSpec, Survey, Task, pods, survey,
+    PodRef, Preparation, ServerLease, ServerLeaseSpec, Survey, Task, is_object_name, is_status,
+    once, pods, survey,
 };
 use savepoint_manifest::Problem;
 
 use crate::cache::Key;
 use crate::config::crash_if_asked;
-use crate::{Context, report, snapshots, targets};
+use crate::tasks::patiently;
+use crate::{Context, dispatch, report, snapshots, targets};
 
 /// What the user applied together with the operation has this long to arrive.
 const WAIT_FOR_REMEDY: SignedDuration = SignedDuration::from_secs(60);
@@ -26,20 +28,52 @@ const WAIT_FOR_SERVER: SignedDuration = SignedDuration::from_hours(6);
 const WAIT_FOR_POD: SignedDuration = SignedDuration::from_secs(10);
 const WAIT_FOR_READY: SignedDuration = SignedDuration::from_mins(3);
 
+/// The reason of a Backup that waits for a server that keeps crashing.
+pub const CRASHING: &str = "ServerCrashing";
+
 enum Obstacle {
     /// It will pass by itself.
     Wait(String),
+    /// This pod keeps crashing. It may come up yet, but a restore should not wait to see.
+    Crashing(String),
     Problem(Problem),
     /// It needed no lease, and is finished.
     Done,
 }
 
 /// Returns whether the lease is held now, by this operation or another.
-pub async fn run(
-    context: &Context,
-    (namespace, name): &Key,
-    wanted: &OperationRef,
-) -> Result<bool> {
+pub async fn run(context: &Context, lease: &Key, operation: &Operation) -> Result<bool> {
+    let outcome = patiently(take(context, lease, &operation.reference())).await;
+    // An error that lasts would otherwise hold the operation, and its schedule, without a word.
+    if let Err(error) = &outcome
+        && !error.chain().any(is_conflict)
+    {
+        let what = format!("an error to pass: {error}");
+        patiently(wait(context, operation, "ApiError", &what)).await?;
+    }
+    outcome
+}
+
+fn is_conflict(error: &(dyn std::error::Error + 'static)) -> bool {
+    let ours = error.downcast_ref::<savepoint_cluster::Error>();
+    let cause = ours.map(|ours| &*ours.cause).or(error.downcast_ref());
+    cause.is_some_and(|cause| is_status(cause, &[409]))
+}
+
+fn age(operation: &Operation) -> SignedDuration {
+    let created = operation.metadata.creation_timestamp.as_ref();
+    Timestamp::now().duration_since(created.map_or(Timestamp::MAX, |time| time.0))
+}
+
+async fn wait(context: &Context, operation: &Operation, reason: &str, what: &str) -> Result<()> {
+    if age(operation) > WAIT_FOR_SERVER {
+        let outcome = Outcome::failed("DeadlineExceeded", format!("it waited too long for {what}"));
+        return report::finished(context, operation, &outcome, true).await;
+    }
+    report::waiting(context, operation, reason, what).await
+}
+
+async fn take(context: &Context, (namespace, name): &Key, wanted: &OperationRef) -> Result<bool> {
     let leases = Api::<ServerLease>::namespaced(context.client.clone(), namespace);
     // The lease is read before the operation. One that has run was finished before its lease was
     // freed, so it cannot look new here and also win the compare-and-swap.
@@ -70,13 +104,13 @@ pub async fn run(
     if target.spec.workload_ref.lease_name() != *name {
         return Ok(false);
     }
-    let age = Timestamp::now().duration_since(
-        operation
-            .metadata
-            .creation_timestamp
-            .as_ref()
-            .map_or(Timestamp::MAX, |time| time.0),
-    );
+    if let Some(outcome) = lease
+        .as_ref()
+        .and_then(|lease| once::repeated(lease, &operation.task))
+    {
+        report::finished(context, &operation, &outcome, true).await?;
+        return Ok(false);
+    }
     if matches!(operation.task, Task::Backup(_))
         && lease.as_ref().is_some_and(ServerLease::was_left_in_swap)
     {
@@ -107,15 +141,14 @@ pub async fn run(
             return Ok(true);
         }
         Err(Obstacle::Done) => {}
-        Err(Obstacle::Wait(what)) if age > WAIT_FOR_SERVER => {
-            let outcome =
-                Outcome::failed("DeadlineExceeded", format!("it waited too long for {what}"));
-            report::finished(context, &operation, &outcome, true).await?;
+        Err(Obstacle::Wait(what)) => wait(context, &operation, "Queued", &what).await?,
+        Err(Obstacle::Crashing(pod)) => {
+            let what = format!("pod {pod}, which keeps crashing, to be ready");
+            wait(context, &operation, CRASHING, &what).await?
         }
-        Err(Obstacle::Wait(what)) => report::waiting(context, &operation, "Queued", &what).await?,
         Err(Obstacle::Problem(problem)) => {
             let (reason, message) = (report::reason(&problem), problem.to_string());
-            match age > WAIT_FOR_REMEDY {
+            match age(&operation) > WAIT_FOR_REMEDY {
                 true => {
                     report::finished(context, &operation, &Outcome::failed(reason, message), true)
                         .await?
@@ -170,6 +203,16 @@ async fn holder(
         let done = snapshots::new_claims::restore(context, operation, target, spec).await?;
         return Ok(Err(done.map_or_else(Obstacle::Problem, |()| Obstacle::Done)));
     }
+    let is_needed = || {
+        let lease = (
+            operation.namespace().into(),
+            target.spec.workload_ref.lease_name(),
+        );
+        dispatch::is_needed(
+            &operation.reference(),
+            &dispatch::replacers(context, &lease),
+        )
+    };
     let planned = survey(&context.client, target)
         .await?
         .map_err(Obstacle::Problem)
@@ -177,11 +220,14 @@ async fn holder(
             let found = survey
                 .discover(target)
                 .map_err(|problems| Obstacle::Problem(report::as_one(problems)))?;
-            let preparation =
-                prepare(&survey, &task, freed, Timestamp::now()).map_err(Obstacle::Wait)?;
+            match is_settled(&survey, &task, freed, Timestamp::now()) {
+                // The rescue cannot pass this backup, so the backup takes the server as it is.
+                Err(Obstacle::Crashing(_)) if is_needed() => {}
+                other => other?,
+            }
             Ok((
                 Plan::new(target, found, task).map_err(Obstacle::Problem)?,
-                preparation,
+                preparation(&survey),
             ))
         });
     let (plan, preparation) = match planned {
@@ -224,9 +270,11 @@ async fn with_point(context: &Context, operation: &Operation) -> Result<Result<T
     if let Task::Restore(restore) = &mut task
         && let Some(name) = &restore.backup
     {
-        let backup = Api::<Backup>::namespaced(context.client.clone(), operation.namespace())
-            .get_opt(name)
-            .await?;
+        let backups = Api::<Backup>::namespaced(context.client.clone(), operation.namespace());
+        let backup = match is_object_name(name) {
+            true => backups.get_opt(name).await?,
+            false => None,
+        };
         let unusable = |why: &str| {
             Obstacle::Problem(Problem::error(
                 "NoPoint",
@@ -247,39 +295,45 @@ async fn with_point(context: &Context, operation: &Operation) -> Result<Result<T
 }
 
 /// `Err` names a change of the server that is under way.
-fn prepare(
+fn is_settled(
     survey: &Survey,
     task: &Task,
     freed: Timestamp,
     now: Timestamp,
-) -> Result<Preparation, String> {
+) -> Result<(), Obstacle> {
     let is_young = |pod: &Pod| {
         pod.creation_timestamp()
             .is_some_and(|created| now.duration_since(created.0) < WAIT_FOR_READY)
     };
-    let pod = match survey.live_pods().as_slice() {
+    Err(Obstacle::Wait(match survey.live_pods().as_slice() {
         [] if survey.workload.replicas() > 0 && now.duration_since(freed) < WAIT_FOR_POD => {
-            return Err("the server's pod to be created".into());
+            "the server's pod to be created".into()
         }
-        [] => None,
         [pod] if pod.metadata.deletion_timestamp.is_some() => {
-            return Err(format!("pod {} to end", pod.name_any()));
+            format!("pod {} to end", pod.name_any())
         }
         // A game that is still loading would not answer its hooks.
         [pod] if matches!(task, Task::Backup(_)) && !pods::is_ready(pod) && is_young(pod) => {
-            return Err(format!("pod {} to be ready", pod.name_any()));
+            if pods::is_crashing(pod) {
+                return Err(Obstacle::Crashing(pod.name_any()));
+            }
+            format!("pod {} to be ready", pod.name_any())
         }
-        [pod] => Some(PodRef {
-            name: pod.name_any(),
-            uid: pod.uid().unwrap_or_default(),
-        }),
-        _ => return Err("the workload's rollout to end".into()),
-    };
-    Ok(Preparation {
+        [] | [_] => return Ok(()),
+        _ => "the workload's rollout to end".into(),
+    }))
+}
+
+fn preparation(survey: &Survey) -> Preparation {
+    let pod = survey.live_pods().first().map(|pod| PodRef {
+        name: pod.name_any(),
+        uid: pod.uid().unwrap_or_default(),
+    });
+    Preparation {
         asleep: pod.is_none() && survey.workload.is_asleep(),
         pod,
         workload_generation: survey.workload.metadata.generation.unwrap_or_default(),
-    })
+    }
 }
 
 async fn check_claims(

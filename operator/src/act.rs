@@ -2,14 +2,16 @@
 
 use anyhow::Result;
 use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use savepoint_cluster::step::{Step, Waiting};
-use savepoint_cluster::{Holder, LeasePhase, is_status};
+use savepoint_cluster::{Holder, LeasePhase, ServerLease, is_status, once, pods};
 use serde_json::json;
 
 use crate::drive::Held;
 use crate::observe::Observation;
-use crate::{guards, job, report, snapshots};
+use crate::{give_way, guards, job, report, snapshots};
 
 pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()> {
     let (context, jobs, job_name) = (held.context, held.api::<Job>(), held.holder.job_name());
@@ -29,10 +31,10 @@ pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()>
                 .await?;
             }
         }
-        Step::Write(holder) => write(held, Some(holder)).await?,
+        Step::Write(holder) => write(held, held.lease, Some(holder)).await?,
         Step::Secure(holder) => {
             guards::put_up(held).await?;
-            write(held, Some(holder)).await?;
+            write(held, held.lease, Some(holder)).await?;
         }
         Step::CreateJob => {
             snapshots::groups::label_claims(held).await?;
@@ -50,10 +52,13 @@ pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()>
             )
             .await?;
         }
-        Step::DeleteJob => unless(
-            &[404],
-            jobs.delete(&job_name, &DeleteParams::background()).await,
-        )?,
+        Step::DeleteJob => {
+            hurry(held, &found.workers).await?;
+            unless(
+                &[404],
+                jobs.delete(&job_name, &DeleteParams::background()).await,
+            )?
+        }
         Step::Conclude {
             outcome,
             is_resumed,
@@ -62,20 +67,39 @@ pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()>
             if let Some(operation) = operation {
                 report::finished(context, operation, &outcome, is_resumed).await?;
             }
-            write(held, Some(then)).await?;
+            let mut lease = held.lease.clone();
+            once::note_outcome(&mut lease, &held.plan.task, &outcome);
+            write(held, &lease, Some(then)).await?;
         }
-        Step::GiveBack => write(held, None).await?,
+        Step::GiveBack => write(held, held.lease, None).await?,
         Step::Free => {
             guards::take_down(held, found.seen.namespace_is_ending).await?;
-            write(held, None).await?;
+            write(held, held.lease, None).await?;
         }
     }
     Ok(())
 }
 
-async fn write(held: &Held<'_>, holder: Option<Holder>) -> Result<()> {
+/// A worker's long grace period is for resuming a server or finishing a swap. A sidecar that has
+/// outlived its mover gets a short one, as does a stalled mover, which may not hear SIGTERM.
+async fn hurry(held: &Held<'_>, workers: &[Pod]) -> Result<()> {
+    let gives_way = held
+        .holder
+        .abort
+        .iter()
+        .any(|why| why.reason == give_way::REASON);
+    let (api, soon) = (held.api::<Pod>(), DeleteParams::default().grace_period(5));
+    for pod in workers {
+        if !pods::has_ended(pod) && (gives_way || pods::is_spent(pod)) {
+            unless(&[403, 404], api.delete(&pod.name_any(), &soon).await)?;
+        }
+    }
+    Ok(())
+}
+
+async fn write(held: &Held<'_>, lease: &ServerLease, holder: Option<Holder>) -> Result<()> {
     let phase = holder.as_ref().map(|holder| holder.phase);
-    held.lease.swap(&held.api(), holder).await?;
+    lease.swap(&held.api(), holder).await?;
     if phase != Some(held.holder.phase) {
         let phase = phase.map_or("free".to_owned(), |phase| format!("{phase:?}"));
         tracing::info!("{} in {}: {phase}", held.holder.operation, held.namespace);

@@ -17,7 +17,7 @@ pub struct Config {
     /// Requests and limits of a worker, as JSON
     #[arg(long, default_value = "{}", value_parser = |text: &str| serde_json::from_str::<ResourceRequirements>(text))]
     pub worker_resources: ResourceRequirements,
-    /// How many operations run at once, across the cluster
+    /// How many operations run at once, across the cluster, besides one restore or wipe
     #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     pub max_concurrent: u16,
     /// Where to serve /metrics, /healthz and /readyz

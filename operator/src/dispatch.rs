@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use savepoint_cluster::{Operation, OperationKind, Outcome, Phase};
+use savepoint_cluster::{Operation, OperationKind, OperationRef, Outcome, Phase};
 use tokio::task::JoinHandle;
 
 use crate::cache::Key;
 use crate::queue::{self, Candidate, Kind, Turn};
+use crate::tasks::patiently;
 use crate::{Context, acquire, drive, report, targets};
 
 /// An operation that could not start gives way to others for this long.
@@ -117,6 +118,9 @@ impl Dispatcher {
                     }
                     continue;
                 }
+                Some(Ok(target)) if let Err(problem) = target.check_names() => {
+                    Outcome::failed(problem.code, problem.to_string())
+                }
                 Some(Ok(target)) => {
                     let lease = (
                         operation.namespace().to_owned(),
@@ -124,7 +128,7 @@ impl Dispatcher {
                     );
                     let is_awaited = awaited.contains(&(lease.0.clone(), reference.name.clone()));
                     waiting.push(Candidate {
-                        kind: kind_of(&operation),
+                        kind: kind_of(context, &operation, &lease),
                         item: operation,
                         name: reference.to_string(),
                         lease,
@@ -172,11 +176,8 @@ impl Dispatcher {
             .iter()
             .map(|(key, task)| (key.clone(), task.operation.0.clone()))
             .collect();
-        for (candidate, turn) in queue::turns(
-            waiting,
-            busy,
-            usize::from(context.config.max_concurrent).saturating_sub(running),
-        ) {
+        let cap = context.config.max_concurrent.into();
+        for (candidate, turn) in queue::turns(waiting, busy, running, cap) {
             let Candidate {
                 item: operation,
                 name,
@@ -214,7 +215,7 @@ impl Dispatcher {
         let (context, key) = (Arc::clone(context), lease.clone());
         let handle = tokio::spawn(async move {
             let taken = match &candidate {
-                Some(candidate) => acquire::run(&context, &key, &candidate.reference()).await,
+                Some(candidate) => acquire::run(&context, &key, candidate).await,
                 None => Ok(true),
             };
             match taken {
@@ -246,16 +247,22 @@ impl Dispatcher {
         self.reported.insert(uid, (version, Instant::now()));
         let (context, operation) = (Arc::clone(context), Arc::clone(operation));
         tokio::spawn(async move {
-            let written = match what {
-                Report::Waiting(reason, message) => {
-                    report::waiting(&context, &operation, &reason, &message).await
+            let write = async {
+                match what {
+                    Report::Waiting(reason, message) => {
+                        report::waiting(&context, &operation, &reason, &message).await
+                    }
+                    Report::Failed(outcome) => {
+                        report::finished(&context, &operation, &outcome, true).await
+                    }
+                    Report::WithoutLease => {
+                        acquire::finish_without_lease(&context, &operation).await
+                    }
                 }
-                Report::Failed(outcome) => {
-                    report::finished(&context, &operation, &outcome, true).await
-                }
-                Report::WithoutLease => acquire::finish_without_lease(&context, &operation).await,
             };
-            written.unwrap_or_else(|error| tracing::debug!("{error:#}"));
+            patiently(write)
+                .await
+                .unwrap_or_else(|error| tracing::debug!("{error:#}"));
         });
     }
 }
@@ -267,9 +274,42 @@ fn named_backup(operation: &Operation) -> Option<Key> {
     Some((operation.namespace().to_owned(), restore.backup.clone()?))
 }
 
-fn kind_of(operation: &Operation) -> Kind {
+/// The restores and wipes that want this lease and have not begun.
+pub fn replacers(context: &Context, lease: &Key) -> Vec<Arc<Operation>> {
+    let mut operations = context.cache.operations();
+    operations.retain(|operation| {
+        let is_for_lease = || {
+            let key = (lease.0.clone(), operation.task.target().to_owned());
+            let target = context.cache.targets.get(&key);
+            matches!(target.as_deref(), Some(Ok(target)) if target.spec.workload_ref.lease_name() == lease.1)
+        };
+        operation.task.kind() != OperationKind::Backup
+            && operation.namespace() == lease.0
+            && matches!(operation.status.phase, None | Some(Phase::Pending))
+            && !operation.is_cancelled()
+            && is_for_lease()
+    });
+    operations
+}
+
+/// Whether one of those names this backup, or saves nothing itself and so counts on it.
+pub fn is_needed(backup: &OperationRef, replacers: &[Arc<Operation>]) -> bool {
+    replacers.iter().any(|other| {
+        other.task.skips_safety_point()
+            || named_backup(other).is_some_and(|(_, name)| name == backup.name)
+    })
+}
+
+fn kind_of(context: &Context, operation: &Operation, lease: &Key) -> Kind {
+    let complete = operation.status.condition("Complete");
+    let awaits_rescue = || {
+        complete.is_some_and(|complete| complete.reason == acquire::CRASHING)
+            && !is_needed(&operation.reference(), &replacers(context, lease))
+    };
     match operation.task.kind() {
-        OperationKind::Backup if targets::is_scheduled(operation) => Kind::ScheduledBackup,
+        OperationKind::Backup if targets::is_scheduled(operation) || awaits_rescue() => {
+            Kind::YieldingBackup
+        }
         OperationKind::Backup => Kind::Backup,
         OperationKind::Wipe => Kind::Wipe,
         OperationKind::Restore => Kind::Restore,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use kube::{Api, ResourceExt};
 use savepoint_cluster::step::{self, Step, Waiting};
@@ -10,7 +10,8 @@ use savepoint_cluster::{Holder, LeasePhase, OPERATION_LABEL, Plan, ServerLease};
 
 use crate::cache::Key;
 use crate::config::crash_if_asked;
-use crate::{Context, act, observe};
+use crate::tasks::patiently;
+use crate::{Context, act, observe, report};
 
 /// A lease as it was read, with what every step needs of it.
 pub struct Held<'a> {
@@ -33,7 +34,7 @@ pub async fn run(context: &Context, key: &Key) {
     let mut failures = 0;
     loop {
         let before = fingerprint(context, key);
-        let patience = match step(context, key).await {
+        let patience = match patiently(step(context, key)).await {
             Ok(None) => return,
             Ok(Some(patience)) => {
                 failures = 0;
@@ -69,7 +70,14 @@ async fn step(context: &Context, (namespace, name): &Key) -> Result<Option<Durat
     let Some(holder) = &lease.spec.holder else {
         return Ok(None);
     };
-    let plan = serde_json::from_str(&holder.plan).context("cannot read the lease's plan")?;
+    let (plan, flaw) = match serde_json::from_str(&holder.plan) {
+        Ok(plan) => (plan, None),
+        Err(flaw) => {
+            let blank =
+                Plan::blank().map_err(|problems| anyhow!("{}", report::as_one(problems)))?;
+            (blank, Some(flaw))
+        }
+    };
     let held = Held {
         context,
         namespace,
@@ -78,6 +86,20 @@ async fn step(context: &Context, (namespace, name): &Key) -> Result<Option<Durat
         plan,
     };
     let observation = observe::observe(&held).await?;
+    // Giving a lease up starts no worker, so it is the one thing that needs no plan.
+    let is_given_up = observation.seen.is_broken || observation.seen.namespace_is_ending;
+    if let Some(flaw) = flaw.filter(|_| !is_given_up && holder.phase != LeasePhase::Releasing) {
+        let what = format!(
+            "an administrator: the plan in the lease {name} cannot be read ({flaw}); run the version of Savepoint that wrote it, or break the lease"
+        );
+        if let Some(operation) = observation
+            .operation
+            .filter(|now| !now.status.is_finished())
+        {
+            report::held_up(context, &operation, holder, Some(what.clone())).await?;
+        }
+        return Err(anyhow!("it waits for {what}"));
+    }
     let step = step::next(holder, &observation.seen);
     let patience = match step {
         // No event tells when the admission policy has caught up.

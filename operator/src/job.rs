@@ -2,14 +2,12 @@
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use kube::ResourceExt;
-use savepoint_cluster::{FINALIZER, OPERATION_LABEL, Plan, Task};
+use savepoint_cluster::{FINALIZER, OPERATION_LABEL, Plan, Task, pods};
 use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::drive::Held;
 use crate::snapshots::clones::Clones;
-
-pub const CONTAINER: &str = "mover";
 
 pub fn build(held: &Held, clones: Clones) -> serde_json::Result<Job> {
     let holder = held.holder;
@@ -100,7 +98,7 @@ fn container(config: &Config, order: &Order, mounts: Vec<Value>) -> Value {
         .iter()
         .chain(plan.repository_secret.iter().filter(|_| order.needs_data));
     json!({
-        "name": CONTAINER,
+        "name": pods::MOVER,
         "image": config.image,
         "imagePullPolicy": config.image_pull_policy,
         "command": ["/usr/bin/savepoint"],

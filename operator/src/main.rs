@@ -4,10 +4,12 @@
 //! - `queue` decides which operations may take a lease, and `dispatch` starts a task for each.
 //! - That task runs `acquire`, then `drive`: `observe`, ask the cluster crate's pure step function,
 //!   `act`. `job` and `guards` build what a worker needs, and `report` writes the status.
+//!   `give_way` decides when a stalled operation ends for the sake of whoever waits for it.
 //! - `snapshots` has what CSI snapshots add to those steps.
 //! - `metrics` serves the metrics and the routes of the probes.
 //! - `targets` keeps each target's status and schedule. `upkeep` starts its chores.
 //! - `reap` takes pins off pods that need none.
+//! - `tasks` keeps one slow call to the API server from holding up the others.
 
 mod account;
 mod acquire;
@@ -16,6 +18,7 @@ mod cache;
 mod config;
 mod dispatch;
 mod drive;
+mod give_way;
 mod guards;
 mod job;
 mod leader;
@@ -26,6 +29,7 @@ mod reap;
 mod report;
 mod snapshots;
 mod targets;
+mod tasks;
 mod upkeep;
 
 use std::sync::Arc;

@@ -15,6 +15,7 @@ use savepoint_cluster::{
 
 use crate::drive::Held;
 use crate::snapshots::clones;
+use crate::give_way;
 
 const WAIT_FOR_FENCE: Duration = Duration::from_secs(20);
 /// For causes that waiting rarely cures, such as a missing Secret.
@@ -31,6 +32,8 @@ pub struct Observation {
     pub operation: Option<Operation>,
     /// Why the worker has not started, or why the fence cannot be proved.
     pub trouble: Option<String>,
+    /// The pods of its Jobs.
+    pub workers: Vec<Pod>,
 }
 
 pub async fn observe(held: &Held<'_>) -> Result<Observation> {
@@ -66,7 +69,10 @@ pub async fn observe(held: &Held<'_>) -> Result<Observation> {
         .operation
         .as_ref()
         .and_then(|operation| operation.status.result.clone());
-    found.seen.abort = abort(held, &found);
+    found.seen.abort = match abort(held, &found) {
+        None => give_way::check(held, &found).await?,
+        other => other,
+    };
     Ok(found)
 }
 
@@ -170,16 +176,15 @@ async fn workers(held: &Held<'_>, found: &mut Observation) -> Result<()> {
         "spec.serviceAccountName={}",
         holder.operation.own_name()
     ));
-    let workers = held.api::<Pod>().list(&by_account).await?.items;
-    seen.has_live_worker = !workers.iter().all(pods::has_ended);
+    found.workers = held.api::<Pod>().list(&by_account).await?.items;
+    seen.has_live_worker = !found.workers.iter().all(pods::is_spent);
     if let (Some(debt), Some(pinned), LeasePhase::Ending) =
         (&holder.debt, &holder.preparation.pod, holder.phase)
     {
         let pod = held.api::<Pod>().get_opt(&pinned.name).await?;
-        seen.debtor_is_gone =
-            pod.is_none_or(|pod| !pods::is_debtor(&pod, &held.plan.container, debt));
+        seen.debtor_is_gone = pod.is_none_or(|pod| !pods::has_debtor(&pod, debt));
     }
-    let pod = workers.iter().find(|pod| {
+    let pod = found.workers.iter().find(|pod| {
         pod.owner_references()
             .iter()
             .any(|owner| holder.has_worker(&owner.uid))
@@ -228,10 +233,8 @@ async fn workers(held: &Held<'_>, found: &mut Observation) -> Result<()> {
 
 /// The pod tells sooner than its Job does.
 fn ending(job: &Job, pod: Option<&Pod>) -> Option<String> {
-    if let Some(pod) = pod.filter(|pod| pods::has_ended(pod)) {
-        let end = pods::container(pod, crate::job::CONTAINER)
-            .and_then(|status| status.state.as_ref()?.terminated.as_ref());
-        let said = end.map(|end| {
+    if let Some(pod) = pod.filter(|pod| pods::is_spent(pod)) {
+        let said = pods::mover_end(pod).map(|end| {
             format!(
                 "{} (exit code {})",
                 end.reason.as_deref().unwrap_or("it ended"),
@@ -253,7 +256,7 @@ fn obstacle(pod: &Pod) -> Option<String> {
     let words = |reason: &Option<String>, message: &Option<String>| {
         Some(format!("{}: {}", reason.as_ref()?, message.as_ref()?))
     };
-    let waiting = pods::container(pod, crate::job::CONTAINER)
+    let waiting = pods::container(pod, pods::MOVER)
         .and_then(|status| status.state.as_ref()?.waiting.as_ref());
     let unplaced = pod
         .status
@@ -280,7 +283,7 @@ pub async fn last_warning(held: &Held<'_>, uid: &str) -> Result<Option<String>> 
         .and_then(|event| event.message))
 }
 
-fn since(time: Option<Timestamp>) -> Duration {
+pub fn since(time: Option<Timestamp>) -> Duration {
     time.and_then(|time| Timestamp::now().duration_since(time).try_into().ok())
         .unwrap_or_default()
 }

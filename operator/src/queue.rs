@@ -23,7 +23,8 @@ pub struct Candidate<T> {
 /// Creation times have whole seconds. Of one second's operations, this order loses the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    ScheduledBackup,
+    /// A restore or wipe passes it: it is scheduled, or waits for a server that keeps crashing.
+    YieldingBackup,
     Backup,
     Wipe,
     Restore,
@@ -44,8 +45,8 @@ impl<T> Candidate<T> {
 }
 
 /// Someone is waiting to play, so restores and wipes go first. But none passes an earlier one on its
-/// own server, nor a backup that a user asked for before it.
-fn in_order<T>(mut waiting: Vec<Candidate<T>>) -> impl Iterator<Item = Candidate<T>> {
+/// own server, nor a backup that a user asked for before it. Each comes with whether it is urgent.
+fn in_order<T>(mut waiting: Vec<Candidate<T>>) -> impl Iterator<Item = (Candidate<T>, bool)> {
     waiting.sort_by(|a, b| (a.created, a.kind, &a.name).cmp(&(b.created, b.kind, &b.name)));
     let last_to_replace: BTreeMap<Key, usize> = waiting
         .iter()
@@ -58,24 +59,26 @@ fn in_order<T>(mut waiting: Vec<Candidate<T>>) -> impl Iterator<Item = Candidate
             .into_iter()
             .enumerate()
             .partition(|(place, candidate)| {
-                candidate.kind != Kind::ScheduledBackup
+                candidate.kind != Kind::YieldingBackup
                     && last_to_replace.get(&candidate.lease) >= Some(place)
             });
     // One that could not start goes to the back. Otherwise a few broken ones would take every turn.
     others.sort_by_key(|(_, candidate)| candidate.tried.unwrap_or(candidate.created));
-    let all = urgent.into_iter().chain(others);
-    all.map(|(_, candidate)| candidate)
+    let urgent = urgent.into_iter().map(|(_, candidate)| (candidate, true));
+    urgent.chain(others.into_iter().map(|(_, candidate)| (candidate, false)))
 }
 
-/// `busy` names the operation that has, or is trying for, each lease.
+/// `busy` names the operation that has, or is trying for, each lease. Beyond `cap`, one slot is
+/// kept for what is urgent, so that backups cannot take them all.
 pub fn turns<T>(
     waiting: Vec<Candidate<T>>,
     mut busy: BTreeMap<Key, String>,
-    mut free_slots: usize,
+    mut running: usize,
+    cap: usize,
 ) -> Vec<(Candidate<T>, Turn)> {
     let mut turns = Vec::new();
     let (mut resting, mut resting_replacers) = (BTreeMap::new(), BTreeMap::new());
-    for candidate in in_order(waiting) {
+    for (candidate, is_urgent) in in_order(waiting) {
         if candidate.is_resting {
             if candidate.replaces() {
                 resting_replacers
@@ -93,9 +96,9 @@ pub fn turns<T>(
         };
         let turn = match busy.get(&candidate.lease).or(ahead) {
             Some(other) => Turn::After(other.clone()),
-            None if free_slots == 0 => Turn::NoSlot,
+            None if running >= cap + usize::from(is_urgent) => Turn::NoSlot,
             None => {
-                free_slots -= 1;
+                running += 1;
                 busy.insert(candidate.lease.clone(), candidate.name.clone());
                 Turn::Now
             }
@@ -126,10 +129,10 @@ mod tests {
     #[test]
     fn of_200_due_servers_only_the_cap_runs_and_restores_go_first() {
         let waiting = (0..200)
-            .map(|server| candidate("backup", server, Kind::ScheduledBackup))
+            .map(|server| candidate("backup", server, Kind::YieldingBackup))
             .chain([candidate("restore", 199, Kind::Restore)]);
         let busy = BTreeMap::from([(("games".to_owned(), "0".to_owned()), "wipe-0".to_owned())]);
-        let turns = turns(waiting.collect(), busy, 7);
+        let turns = turns(waiting.collect(), busy, 1, 8);
         let with = |wanted: Turn| {
             turns
                 .iter()
@@ -155,6 +158,23 @@ mod tests {
     }
 
     #[test]
+    fn backups_never_take_the_slot_that_is_kept_for_a_restore() {
+        let turns_with = |running| {
+            let waiting = vec![
+                candidate("backup", 1, Kind::Backup),
+                candidate("restore", 2, Kind::Restore),
+                candidate("wipe", 3, Kind::Wipe),
+            ];
+            let turns = turns(waiting, BTreeMap::new(), running, 2).into_iter();
+            let now = turns.filter(|(_, turn)| *turn == Turn::Now);
+            now.map(|(found, _)| found.name).collect::<Vec<_>>()
+        };
+        assert_eq!(turns_with(0), ["restore-2", "wipe-3"]);
+        assert_eq!(turns_with(2), ["restore-2"]);
+        assert!(turns_with(3).is_empty());
+    }
+
+    #[test]
     fn a_backup_that_could_not_start_goes_to_the_back_and_a_restore_keeps_its_place() {
         let tried_at = |second, candidate| Candidate {
             tried: Timestamp::from_second(second).ok(),
@@ -166,7 +186,7 @@ mod tests {
             candidate("sound", 3, Kind::Backup),
             candidate("later", 7, Kind::Backup),
         ];
-        let order: Vec<_> = in_order(waiting).map(|found| found.name).collect();
+        let order: Vec<_> = in_order(waiting).map(|(found, _)| found.name).collect();
         assert_eq!(order, ["restore-2", "sound-3", "broken-1", "later-7"]);
     }
 
@@ -186,7 +206,7 @@ mod tests {
                 is_resting,
                 is_awaited: second == 9,
             });
-        let mut turns = turns(waiting.collect(), BTreeMap::new(), 8).into_iter();
+        let mut turns = turns(waiting.collect(), BTreeMap::new(), 0, 8).into_iter();
         turns
             .find(|(_, turn)| *turn == Turn::Now)
             .map(|(candidate, _)| candidate.item)
@@ -207,13 +227,13 @@ mod tests {
     fn a_restore_waits_for_no_scheduled_backup_and_lets_only_the_backup_that_it_names_pass() {
         use Kind::*;
         assert_eq!(
-            first_of(&[(ScheduledBackup, 1, true), (Restore, 2, false)]),
+            first_of(&[(YieldingBackup, 1, true), (Restore, 2, false)]),
             Some(1)
         );
         assert_eq!(first_of(&[(Restore, 1, true), (Backup, 9, false)]), Some(1));
         assert_eq!(first_of(&[(Restore, 1, true), (Backup, 2, false)]), None);
         assert_eq!(
-            first_of(&[(ScheduledBackup, 1, false), (Restore, 2, true)]),
+            first_of(&[(YieldingBackup, 1, false), (Restore, 2, true)]),
             None
         );
     }

@@ -112,6 +112,7 @@ pub async fn finished(
         status.progress,
         status.finished_at,
     ) = (Some(outcome.phase), None, None, Some(now));
+    status.stalled = None;
     let has_succeeded = outcome.phase == Phase::Succeeded;
     let conditions = status.conditions.get_or_insert_default();
     set_condition(
@@ -217,6 +218,7 @@ async fn write(context: &Context, operation: &Operation, status: OperationStatus
         "conditions": status.conditions,
         "waitingFor": status.waiting_for,
         "progress": status.progress,
+        "stalled": status.stalled,
         "startedAt": status.started_at,
         "finishedAt": status.finished_at,
     });

@@ -9,58 +9,67 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
-use savepoint_cluster::{BackupTarget, Operation, Plan, Task};
-use savepoint_manifest::{Chore, Done, Problem, Strategy, Upkeep};
+use savepoint_cluster::{BackupTarget, Operation, Plan, Task, pods};
+use savepoint_manifest::{Chore, Done, Problem, Schedule, Strategy, Upkeep};
 use serde_json::json;
 
 use crate::act::unless;
 use crate::cache::Key;
+use crate::tasks::Tasks;
 use crate::{Context, account, job, targets};
 
 const CHORES_ANNOTATION: &str = "savepoint.dev/chores";
 
 pub async fn run(context: &Arc<Context>) {
+    // The targets that have a Job under way, or are being given one.
     let mut running: BTreeSet<Key> = BTreeSet::new();
+    let mut tasks = Tasks::new();
     let cap = usize::from(context.config.max_concurrent).div_ceil(2);
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        let targets = context.cache.targets.all();
-        let all_due = targets
-            .iter()
-            .filter_map(|(key, target)| Some((key, target.as_ref().as_ref().ok()?)))
-            .map(|(key, target)| (key, target, due(context, target)));
-        let all_due: Vec<_> = all_due.filter(|(.., chores)| !chores.is_empty()).collect();
-        running.retain(|key| all_due.iter().any(|(due, ..)| *due == key));
-        for (key, target, chores) in all_due {
-            if running.contains(key) || running.len() < cap {
-                match attend(context, target, &chores).await {
-                    Ok(()) => drop(running.insert(key.clone())),
-                    Err(error) => {
-                        running.remove(key);
-                        tracing::warn!("upkeep of {}/{}: {error:#}", key.0, key.1);
-                    }
+        for (key, outcome) in tasks.ended() {
+            let warn = |error: &_| tracing::warn!("upkeep of {}/{}: {error:#}", key.0, key.1);
+            if !outcome.inspect_err(warn).unwrap_or(false) {
+                running.remove(&key);
+            }
+        }
+        running.retain(|key| matches!(context.cache.targets.get(key).as_deref(), Some(Ok(_))));
+        for (key, target) in context.cache.targets.all() {
+            let Ok(target) = &*target else { continue };
+            let chores = due(context, target);
+            if running.contains(&key) || (!chores.is_empty() && running.len() < cap) {
+                let (context, target) = (Arc::clone(context), target.clone());
+                if tasks.start(
+                    &key,
+                    async move { attend(&context, &target, &chores).await },
+                ) {
+                    running.insert(key);
                 }
             }
         }
     }
 }
 
-fn due(context: &Context, target: &BackupTarget) -> Vec<Chore> {
+fn by_calendar(target: &BackupTarget, now: Timestamp) -> Vec<Chore> {
     let (Some(status), Some(created)) = (&target.status, target.creation_timestamp()) else {
         return Vec::new();
     };
     if target.metadata.deletion_timestamp.is_some() || target.spec.strategy == Strategy::Csi {
         return Vec::new();
     }
+    let (server, unscheduled) = (target.server_name(), Schedule::default());
+    let mut calendar = target.spec.target.calendar(&server);
+    // Retention waits only for a schedule that is suspended. Without one, something else makes the Backups.
+    calendar.schedule.get_or_insert(&unscheduled);
     let last_point = status.last_point.as_ref().map(|point| point.time);
-    let mut chores = target.spec.target.calendar(&target.server_name()).due(
-        &status.upkeep,
-        last_point,
-        created.0,
-        Timestamp::now(),
-    );
+    calendar.due(&status.upkeep, last_point, created.0, now)
+}
+
+fn due(context: &Context, target: &BackupTarget) -> Vec<Chore> {
+    let mut chores = by_calendar(target, Timestamp::now());
     // A Restore that is still queued has not marked its point in the repository yet.
     let is_restoring = |operation: &Arc<Operation>| {
         matches!(operation.task, Task::Restore(_))
@@ -73,26 +82,41 @@ fn due(context: &Context, target: &BackupTarget) -> Vec<Chore> {
     chores
 }
 
-async fn attend(context: &Context, target: &BackupTarget, due: &[Chore]) -> Result<()> {
-    let jobs = Api::<Job>::namespaced(
-        context.client.clone(),
-        &target.namespace().unwrap_or_default(),
-    );
+/// Returns whether to look again, even if nothing is due then.
+async fn attend(context: &Context, target: &BackupTarget, due: &[Chore]) -> Result<bool> {
+    let namespace = target.namespace().unwrap_or_default();
+    let jobs = Api::<Job>::namespaced(context.client.clone(), &namespace);
     let name = format!("savepoint-upkeep-{}", target.uid().unwrap_or_default());
     let Some(job) = jobs.get_opt(&name).await? else {
+        if due.is_empty() {
+            return Ok(false);
+        }
         return match plan(context, target).await? {
-            Ok(plan) => start(context, target, &plan, &name, due, &jobs).await,
-            Err(problem) => fail(context, target, due, &problem.to_string()).await,
+            Ok(plan) => start(context, target, &plan, &name, due, &jobs)
+                .await
+                .map(|()| true),
+            Err(problem) => fail(context, target, due, &problem.to_string())
+                .await
+                .map(|()| false),
         };
     };
+    let uid = job.uid().unwrap_or_default();
+    let its_own =
+        ListParams::default().labels(&format!("batch.kubernetes.io/controller-uid={uid}"));
+    let workers = Api::<Pod>::namespaced(context.client.clone(), &namespace);
+    let worker = workers.list(&its_own).await?.items.pop();
     let created = job
         .creation_timestamp()
         .map_or(Timestamp::MIN, |time| time.0);
     let age = Timestamp::now().duration_since(created).unsigned_abs();
     let is_late = target.start_deadline().is_ok_and(|limit| age > limit);
-    let Some(why) = ending(&job, is_late) else {
-        return Ok(());
+    let Some(why) = ending(&job, worker.as_ref(), is_late) else {
+        return Ok(true);
     };
+    // Its log can stay for a while, unless a sidecar keeps the pod running.
+    if due.is_empty() && worker.as_ref().is_none_or(pods::has_ended) {
+        return Ok(false);
+    }
     let asked = job
         .annotations()
         .get(CHORES_ANNOTATION)
@@ -113,16 +137,16 @@ async fn attend(context: &Context, target: &BackupTarget, due: &[Chore]) -> Resu
     unless(
         &[404],
         jobs.delete(&name, &DeleteParams::background()).await,
-    )
+    )?;
+    Ok(true)
 }
 
-fn ending(job: &Job, is_late: bool) -> Option<&'static str> {
-    let status = job.status.as_ref()?;
-    if job::final_condition(job).is_some() {
+fn ending(job: &Job, worker: Option<&Pod>, is_late: bool) -> Option<&'static str> {
+    if job::final_condition(job).is_some() || worker.is_some_and(pods::is_spent) {
         return Some("its Job ended without a result");
     }
-    (status.ready.unwrap_or(0) == 0 && is_late)
-        .then_some("its Job did not start; check the image and the Secret")
+    let has_started = worker.is_some_and(|pod| pods::running_container(pod, pods::MOVER).is_some());
+    (!has_started && is_late).then_some("its Job did not start; check the image and the Secret")
 }
 
 /// That of a backup, for the same user and node, but with none of the server's volumes.
@@ -223,4 +247,26 @@ async fn fail(context: &Context, target: &BackupTarget, chores: &[Chore], why: &
         .patch_status(&target.name_any(), &PatchParams::default(), &patch)
         .await?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn retention_needs_no_schedule_but_waits_for_one_that_is_suspended() {
+        let due = |schedule: Value| {
+            let target = json!({
+                "metadata": {"name": "game", "creationTimestamp": "2027-01-01T00:00:00Z"},
+                "spec": {"workloadRef": {"kind": "StatefulSet", "name": "game"}, "retention": {"keepLast": 1}, "schedule": schedule},
+                "status": {"lastPoint": {"id": "1", "time": "2027-01-02T00:00:00Z", "achieved": "stopped"}},
+            });
+            let now = "2027-01-03T00:00:00Z".parse().unwrap();
+            by_calendar(&serde_json::from_value(target).unwrap(), now)
+        };
+        assert_eq!(due(Value::Null), [Chore::Forget, Chore::Prune]);
+        assert_eq!(due(json!({"cron": "0 * * * *", "suspend": true})), []);
+    }
 }

@@ -1,15 +1,16 @@
 //! Blocking access to what this Job may see: its lease, its operation, and the pods.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
-use savepoint_cluster::{Holder, OperationStatus, Outcome, Phase, Plan, ServerLease};
+use savepoint_cluster::{Holder, OperationStatus, Outcome, Phase, Plan, ServerLease, once};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::error::{Code, Context, Error, Result};
+use crate::hooks::time_left;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const ATTEMPTS: u32 = 8;
@@ -32,7 +33,13 @@ impl Link {
             .context(|| "`worker` only runs in a Job that the operator made")?;
         let (runtime, client) = connect()?;
         let api = Api::<ServerLease>::default_namespaced(client.clone());
-        let lease = update(&runtime, &api, name, |holder| holder.started_by(&job_uid))?;
+        let lease = update(
+            &runtime,
+            &api,
+            name,
+            |holder| holder.started_by(&job_uid),
+            |_, _| {},
+        )?;
         let holder = lease.spec.holder.ok_or_else(not_ours)?;
         let plan = serde_json::from_str(&holder.plan).context(|| "cannot read the lease's plan")?;
         Ok(Self {
@@ -63,11 +70,17 @@ impl Link {
             change(&mut holder);
             Some(holder)
         };
+        let annotate = |lease: &mut ServerLease, next: &Holder| {
+            if next.swapping && !next.inherited_swap {
+                once::note_begun(lease, &self.plan.task);
+            }
+        };
         update(
             &self.runtime,
             &Api::default_namespaced(self.client.clone()),
             &self.lease,
             changed,
+            annotate,
         )
         .map(drop)
     }
@@ -103,10 +116,15 @@ impl Link {
 
     /// The pinned pod as it is now, if there was one and it still exists.
     pub fn pod(&self) -> Result<Option<Pod>> {
+        self.pod_by(None)
+    }
+
+    /// The same, but without waiting for the API server past `deadline`.
+    pub fn pod_by(&self, deadline: Option<Instant>) -> Result<Option<Pod>> {
         let (Some(pinned), api) = (&self.holder.preparation.pod, self.pods()) else {
             return Ok(None);
         };
-        let pod = retry(&self.runtime, || api.get_opt(&pinned.name))
+        let pod = retry_until(&self.runtime, deadline, || api.get_opt(&pinned.name))
             .context(|| "cannot read the server's pod")?;
         Ok(pod.filter(|pod| pod.uid().as_ref() == Some(&pinned.uid)))
     }
@@ -166,9 +184,10 @@ fn update(
     api: &Api<ServerLease>,
     name: &str,
     changed: impl Fn(&Holder) -> Option<Holder>,
+    annotate: impl Fn(&mut ServerLease, &Holder),
 ) -> Result<ServerLease> {
     let attempt = || async {
-        let Some(lease) = api
+        let Some(mut lease) = api
             .get_opt(name)
             .await
             .map_err(savepoint_cluster::Error::while_trying("read the lease"))?
@@ -178,7 +197,10 @@ fn update(
         match lease.spec.holder.as_ref().and_then(&changed) {
             None => Ok(None),
             same if same == lease.spec.holder => Ok(Some(lease)),
-            next => lease.swap(api, next).await.map(Some),
+            Some(next) => {
+                annotate(&mut lease, &next);
+                lease.swap(api, Some(next)).await.map(Some)
+            }
         }
     };
     retry(runtime, attempt)
@@ -191,16 +213,26 @@ pub fn retry<T, E: ToString, F: Future<Output = Result<T, E>>>(
     runtime: &Runtime,
     call: impl Fn() -> F,
 ) -> Result<T, String> {
+    retry_until(runtime, None, call)
+}
+
+fn retry_until<T, E: ToString, F: Future<Output = Result<T, E>>>(
+    runtime: &Runtime,
+    deadline: Option<Instant>,
+    call: impl Fn() -> F,
+) -> Result<T, String> {
+    let left = || deadline.map_or(Duration::MAX, time_left);
     let mut attempt = 0;
     loop {
         attempt += 1;
-        let outcome = runtime.block_on(async { tokio::time::timeout(PATIENCE, call()).await });
+        let patience = PATIENCE.min(left());
+        let outcome = runtime.block_on(async { tokio::time::timeout(patience, call()).await });
         match outcome
             .map_err(|_| "the API server did not answer".to_owned())
             .and_then(|answer| answer.map_err(|error| error.to_string()))
         {
-            Err(_) if attempt < ATTEMPTS => {
-                std::thread::sleep(Duration::from_millis(20 << attempt))
+            Err(_) if attempt < ATTEMPTS && !left().is_zero() => {
+                std::thread::sleep(Duration::from_millis(20 << attempt).min(left()))
             }
             other => return other,
         }

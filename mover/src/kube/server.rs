@@ -17,12 +17,16 @@ use crate::server::{Debt, Quiesced, Server};
 use crate::{fault, interrupt};
 
 const RESUME_ATTEMPTS: u32 = 3;
+/// How long a paused server may wait for the API server to say that it is still the same process.
+const ASK_BEFORE_RESUME: Duration = Duration::from_secs(5);
 
 pub struct PodServer<'a> {
     link: &'a Link,
     hooks: &'a Hooks,
     runner: Mutex<Option<Runner<PodSite<'a>>>>,
     debt: Mutex<Option<LeaseDebt>>,
+    /// When the pause that this worker began reaches `maxPause`.
+    pause_ends: Mutex<Option<Instant>>,
 }
 
 impl<'a> PodServer<'a> {
@@ -32,11 +36,18 @@ impl<'a> PodServer<'a> {
             hooks: &link.plan.target.hooks,
             runner: Mutex::default(),
             debt: Mutex::new(link.holder.debt.clone()),
+            pause_ends: Mutex::default(),
         }
     }
 
     fn debt(&self) -> MutexGuard<'_, Option<LeaseDebt>> {
         self.debt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn pause_ends(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.pause_ends
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn running_pod(&self) -> Result<Pod> {
@@ -85,17 +96,21 @@ impl<'a> PodServer<'a> {
         })
     }
 
-    fn is_owed(&self, debt: &LeaseDebt) -> Result<bool> {
+    /// An API server that hangs must not draw the pause out, so this ends when the pause must.
+    fn is_owed(&self, debt: &LeaseDebt, patience: Duration) -> Result<bool> {
+        let left = self.pause_ends().map_or(patience, time_left);
+        // A pause that has run out for another reason still leaves time for one answer.
+        let left = left.max(Duration::from_secs(1));
         Ok(self
             .link
-            .pod()?
+            .pod_by(Some(Instant::now() + patience.min(left)))?
             .is_some_and(|pod| pods::is_debtor(&pod, &self.link.plan.container, debt)))
     }
 
     fn unquiesce(&self, debt: &LeaseDebt) -> Result<()> {
         let mut attempt = 1;
         // If the API server is away, resuming a pod that is pinned is safer than waiting.
-        while self.is_owed(debt).unwrap_or(true) {
+        while self.is_owed(debt, ASK_BEFORE_RESUME).unwrap_or(true) {
             let outcome = self.with_runner(|runner| {
                 runner
                     .unquiesce(&self.hooks.unquiesce)
@@ -222,6 +237,7 @@ impl Server for PodServer<'_> {
 
     fn quiesce(&self, deadline: Instant) -> Result<Quiesced> {
         interrupt::check()?;
+        *self.pause_ends() = Some(deadline);
         self.run("quiesce", &self.hooks.quiesce, Some(deadline))
     }
 
@@ -246,6 +262,7 @@ impl Server for PodServer<'_> {
     }
 
     fn is_same_process(&self) -> bool {
+        let patience = self.link.plan.target.max_pause;
         // The pod's status lags behind a crash; a connection that has closed does not.
         let is_connected = self
             .with_runner(|runner| Ok(runner.kept_connection()))
@@ -254,7 +271,7 @@ impl Server for PodServer<'_> {
             && self
                 .debt()
                 .as_ref()
-                .is_some_and(|debt| self.is_owed(debt).unwrap_or(false))
+                .is_some_and(|debt| self.is_owed(debt, patience).unwrap_or(false))
     }
 
     /// A `Start` stays in the lease: the operator pays it by lifting the fence.

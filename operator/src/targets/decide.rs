@@ -5,11 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use savepoint_cluster::{
-    BackupTarget, Destination, LastPoint, Operation, Phase, TargetStatus, VolumeStatus,
-    set_condition,
+    BackupTarget, Destination, LastPoint, Operation, Phase, TargetStatus, set_condition,
 };
-use savepoint_manifest::{Done, Problem, is_in_future};
+use savepoint_manifest::{Done, is_in_future};
 
+use super::Found;
 use crate::report;
 
 pub const SCHEDULED_LABEL: &str = "savepoint.dev/scheduled";
@@ -25,26 +25,14 @@ pub struct Decision {
 
 pub fn decide(
     target: &BackupTarget,
-    found: Option<&Result<Vec<VolumeStatus>, Problem>>,
+    found: Option<&Found>,
     backups: &[Arc<Operation>],
     now: Timestamp,
 ) -> Decision {
     let mut status = target.status.clone().unwrap_or_default();
     status.server = Some(target.server_name());
-    match found {
-        Some(Ok(volumes)) => {
-            status.volumes.clone_from(volumes);
-            set_condition(&mut status.conditions, "Ready", true, "Ready", "", now);
-        }
-        Some(Err(problem)) => set_condition(
-            &mut status.conditions,
-            "Ready",
-            false,
-            report::reason(problem),
-            &problem.to_string(),
-            now,
-        ),
-        None => {}
+    if let Some(found) = found {
+        note_ready(&mut status, found, now);
     }
     let mut finished: Vec<&Operation> = backups
         .iter()
@@ -65,6 +53,24 @@ pub fn decide(
         start,
         expired,
     }
+}
+
+pub fn note_ready(status: &mut TargetStatus, found: &Found, now: Timestamp) {
+    let (reason, message) = match found {
+        Ok(volumes) => {
+            status.volumes.clone_from(volumes);
+            ("Ready", String::new())
+        }
+        Err(problem) => (report::reason(problem), problem.to_string()),
+    };
+    set_condition(
+        &mut status.conditions,
+        "Ready",
+        found.is_ok(),
+        reason,
+        &message,
+        now,
+    );
 }
 
 pub fn is_scheduled(operation: &Operation) -> bool {
@@ -150,11 +156,9 @@ fn schedule(
         .filter(|_| !is_busy && target.metadata.deletion_timestamp.is_none())?;
     status.last_scheduled = Some(now);
     status.next_run = timetable?.next_after(now);
-    Some(format!(
-        "{:.230}-{}",
-        target.name_any(),
-        due.strftime("%Y%m%d-%H%M%S")
-    ))
+    let name = format!("{:.230}", target.name_any());
+    let time = due.strftime("%Y%m%d-%H%M%S");
+    Some(format!("{}-{time}", name.trim_end_matches('.')))
 }
 
 fn point_of(backup: &Operation) -> Option<LastPoint> {

@@ -22,110 +22,150 @@ use savepoint_manifest::Problem;
 use serde_json::{Value, json};
 
 use crate::act::unless;
-use crate::cache::{Key, Target};
+use crate::cache::{self, Key, Target};
+use crate::tasks::Tasks;
 use crate::{Context, report, snapshots};
+use decide::Decision;
 pub use decide::is_scheduled;
 
 const CHECK_READY_EVERY: Duration = Duration::from_secs(120);
 const CHECK_UNREADY_EVERY: Duration = Duration::from_secs(5);
-/// A pass that has spent this long on discovery leaves the rest for the next, so no run is late.
-const CHECKING_PER_PASS: Duration = Duration::from_millis(500);
+
+type Found = Result<Vec<VolumeStatus>, Problem>;
+/// A target's UID and generation.
+type Identity = (Option<String>, Option<i64>);
 
 /// What discovery last found.
 struct Check {
-    of: (Option<String>, Option<i64>),
+    of: Identity,
     at: Instant,
-    found: Result<Vec<VolumeStatus>, Problem>,
+    found: Found,
 }
 
 pub async fn run(context: &Arc<Context>) {
     let mut checks: HashMap<Key, Check> = HashMap::new();
+    // Apart, so that a target whose discovery hangs still keeps its schedule.
+    let (mut checking, mut writing) = (Tasks::new(), Tasks::new());
     let mut changes = context.cache.subscribe();
     loop {
-        let mut backups: HashMap<Key, Vec<Arc<Operation>>> = HashMap::new();
-        for backup in context
-            .cache
-            .operations()
-            .into_iter()
-            .filter(|operation| operation.task.kind() == OperationKind::Backup)
-        {
-            backups
-                .entry((
-                    backup.namespace().to_owned(),
-                    backup.task.target().to_owned(),
-                ))
-                .or_default()
-                .push(backup);
+        for (key, outcome) in checking.ended() {
+            let of = context
+                .cache
+                .targets
+                .get(&key)
+                .map(|target| identity(metadata(&target)));
+            let check = outcome.unwrap_or_else(|error| Check {
+                of: of.unwrap_or_default(),
+                at: Instant::now(),
+                found: Err(api_error("the target cannot be checked", &error)),
+            });
+            checks.insert(key, check);
+        }
+        for ((namespace, name), outcome) in writing.ended() {
+            if let Err(error) = outcome {
+                tracing::warn!("target {namespace}/{name}: {error:#}");
+            }
         }
         checks.retain(|key, _| context.cache.targets.get(key).is_some());
-        let started = Instant::now();
+        let mut backups = backups_by_target(context);
         for (key, target) in context.cache.targets.all() {
-            let may_check = started.elapsed() < CHECKING_PER_PASS;
-            let backups = backups.remove(&key).unwrap_or_default();
-            if let Err(error) =
-                reconcile(context, &key, &target, &backups, &mut checks, may_check).await
-            {
-                tracing::warn!("target {}/{}: {error:#}", key.0, key.1);
+            let check = checks.get(&key);
+            let of = identity(metadata(&target));
+            if is_stale(check, &of) {
+                checking.start(&key, examine(Arc::clone(context), Arc::clone(&target)));
+            }
+            if let Ok(parsed) = &*target {
+                let found = check
+                    .filter(|check| check.of == of)
+                    .map(|check| &check.found);
+                let backups = backups.remove(&key).unwrap_or_default();
+                let decision = decide::decide(parsed, found, &backups, Timestamp::now());
+                if Some(&decision.status) != parsed.status.as_ref() || !decision.expired.is_empty()
+                {
+                    writing.start(
+                        &key,
+                        carry_out(Arc::clone(context), parsed.clone(), decision),
+                    );
+                }
             }
         }
         tokio::time::sleep(Duration::from_millis(200)).await;
-        changes.next_or(Duration::from_secs(1)).await;
+        if checking.is_empty() && writing.is_empty() {
+            changes.next_or(Duration::from_secs(1)).await;
+        }
     }
 }
 
-async fn reconcile(
-    context: &Context,
-    key: &Key,
-    target: &Target,
-    backups: &[Arc<Operation>],
-    checks: &mut HashMap<Key, Check>,
-    may_check: bool,
-) -> Result<()> {
-    let target = match target {
-        Ok(target) => target,
+fn backups_by_target(context: &Context) -> HashMap<Key, Vec<Arc<Operation>>> {
+    let mut backups: HashMap<_, Vec<_>> = HashMap::new();
+    for operation in context.cache.operations() {
+        if operation.task.kind() == OperationKind::Backup {
+            let key = (operation.namespace().into(), operation.task.target().into());
+            backups.entry(key).or_default().push(operation);
+        }
+    }
+    backups
+}
+
+async fn examine(context: Arc<Context>, target: Arc<Target>) -> Result<Check> {
+    let found = match &*target {
+        Ok(target) => discover(&context, target).await?,
         Err((metadata, error)) => {
-            return report_unreadable(context, key, metadata, error, checks).await;
+            let mut conditions = Vec::new();
+            let created = metadata.creation_timestamp.as_ref();
+            // With a time that stays, writing this again changes nothing.
+            let since = created.map_or_else(Timestamp::now, |time| time.0);
+            set_condition(&mut conditions, "Ready", false, "BadTarget", error, since);
+            let status = json!({"conditions": conditions, "nextRun": null});
+            write(&context, metadata, status).await?;
+            Ok(Vec::new())
         }
     };
-    if may_check && is_stale(checks.get(key), &target.metadata) {
-        checks.insert(
-            key.clone(),
-            Check {
-                of: identity(&target.metadata),
-                at: Instant::now(),
-                found: discover(context, target).await?,
-            },
-        );
-    }
-    let decision = decide::decide(
-        target,
-        checks.get(key).map(|check| &check.found),
-        backups,
-        Timestamp::now(),
-    );
-    let api = Api::<Backup>::namespaced(context.client.clone(), &key.0);
+    Ok(Check {
+        of: identity(metadata(&target)),
+        at: Instant::now(),
+        found,
+    })
+}
+
+async fn carry_out(context: Arc<Context>, target: BackupTarget, decision: Decision) -> Result<()> {
+    let namespace = target.namespace().unwrap_or_default();
+    let api = Api::<Backup>::namespaced(context.client.clone(), &namespace);
     if let Some(name) = &decision.start {
-        let mut backup = Backup::new(
-            name,
-            BackupSpec {
-                target: key.1.clone(),
-                ..BackupSpec::default()
-            },
-        );
+        let spec = BackupSpec {
+            target: target.name_any(),
+            ..BackupSpec::default()
+        };
+        let mut backup = Backup::new(name, spec);
         backup
             .labels_mut()
             .insert(decide::SCHEDULED_LABEL.into(), "true".into());
         // Its name comes from the run's time, so a retry finds it there.
-        unless(&[409], api.create(&PostParams::default(), &backup).await)?;
+        if let Err(error) = unless(&[409], api.create(&PostParams::default(), &backup).await) {
+            let problem = api_error("the scheduled Backup cannot be created", &error);
+            let mut status = target.status.clone().unwrap_or_default();
+            decide::note_ready(&mut status, &Err(problem), Timestamp::now());
+            write(&context, &target.metadata, json!(status)).await?;
+            tokio::time::sleep(CHECK_UNREADY_EVERY).await;
+            return Err(error);
+        }
     }
     if Some(&decision.status) != target.status.as_ref() {
         // The history goes only after the status has taken over what it knew.
-        return write(context, key, &target.metadata, json!(decision.status)).await;
+        return write(&context, &target.metadata, json!(decision.status)).await;
     }
     for name in &decision.expired {
         unless(&[404], api.delete(name, &DeleteParams::default()).await)?;
     }
     Ok(())
+}
+
+fn api_error(what: &str, error: &anyhow::Error) -> Problem {
+    Problem::error(
+        "ApiError",
+        format!("{what}: {error}"),
+        "this is tried again",
+    )
 }
 
 /// The plan that a backup of the target would have now, before any orders for snapshots.
@@ -142,10 +182,7 @@ pub async fn backup_plan(
     }))
 }
 
-async fn discover(
-    context: &Context,
-    target: &BackupTarget,
-) -> Result<Result<Vec<VolumeStatus>, Problem>> {
+async fn discover(context: &Context, target: &BackupTarget) -> Result<Found> {
     let plan = match backup_plan(context, target).await? {
         Ok(plan) => snapshots::plan::complete(&context.client, target, plan).await?,
         Err(problem) => Err(problem),
@@ -159,52 +196,9 @@ async fn discover(
     }))
 }
 
-async fn report_unreadable(
-    context: &Context,
-    key: &Key,
-    metadata: &ObjectMeta,
-    error: &str,
-    checks: &mut HashMap<Key, Check>,
-) -> Result<()> {
-    if checks
-        .get(key)
-        .is_none_or(|check| check.of != identity(metadata))
-    {
-        let mut conditions = Vec::new();
-        set_condition(
-            &mut conditions,
-            "Ready",
-            false,
-            "BadTarget",
-            error,
-            Timestamp::now(),
-        );
-        write(
-            context,
-            key,
-            metadata,
-            json!({"conditions": conditions, "nextRun": null}),
-        )
-        .await?;
-        checks.insert(
-            key.clone(),
-            Check {
-                of: identity(metadata),
-                at: Instant::now(),
-                found: Ok(Vec::new()),
-            },
-        );
-    }
-    Ok(())
-}
-
 /// A conflict means that the cache is behind; the next pass has the newer version.
-async fn write(
-    context: &Context,
-    (namespace, name): &Key,
-    read: &ObjectMeta,
-    status: Value,
-) -> Result<()> {
+async fn write(context: &Context, read: &ObjectMeta, status: Value) -> Result<()> {
+    let (namespace, name) = &cache::key(read);
     let api = Api::<DynamicObject>::namespaced_with(
         context.client.clone(),
         namespace,
@@ -220,9 +214,9 @@ async fn write(
     )
 }
 
-fn is_stale(check: Option<&Check>, metadata: &ObjectMeta) -> bool {
+fn is_stale(check: Option<&Check>, of: &Identity) -> bool {
     check.is_none_or(|check| {
-        check.of != identity(metadata)
+        check.of != *of
             || check.at.elapsed()
                 > if check.found.is_ok() {
                     CHECK_READY_EVERY
@@ -232,6 +226,13 @@ fn is_stale(check: Option<&Check>, metadata: &ObjectMeta) -> bool {
     })
 }
 
-fn identity(metadata: &ObjectMeta) -> (Option<String>, Option<i64>) {
+fn metadata(target: &Target) -> &ObjectMeta {
+    match target {
+        Ok(target) => &target.metadata,
+        Err((metadata, _)) => metadata,
+    }
+}
+
+fn identity(metadata: &ObjectMeta) -> Identity {
     (metadata.uid.clone(), metadata.generation)
 }
