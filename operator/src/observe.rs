@@ -14,8 +14,8 @@ use savepoint_cluster::{
 };
 
 use crate::drive::Held;
-use crate::snapshots::clones;
 use crate::give_way;
+use crate::snapshots::clones;
 
 const WAIT_FOR_FENCE: Duration = Duration::from_secs(20);
 /// For causes that waiting rarely cures, such as a missing Secret.
