@@ -167,7 +167,8 @@ fn a_swap_that_a_broken_lease_left_blocks_backups_until_a_restore_finishes_it(ns
     game.backup("first").succeeds();
     files.iter().for_each(|file| game.write(file, "second"));
     game.fault("kill:restore.swap");
-    let restore = game.restore("back", "first");
+    let once = json!({"backup": "first", "once": "rollback"});
+    let restore = game.start("Restore", "back", &once);
     restore.waits_for("swap");
 
     let (lease, uid) = (game.lease_name(), &restore.uid);
@@ -181,6 +182,8 @@ fn a_swap_that_a_broken_lease_left_blocks_backups_until_a_restore_finishes_it(ns
     game.fault("");
     game.backup("refused").fails_with("unfinished restore");
 
+    game.start("Restore", "repeated", &once)
+        .fails_with("AlreadyBegun");
     game.restore("again", "first").succeeds();
     assert_eq!(files.map(|file| game.read(file).unwrap()), ["first"; 2]);
     game.backup("second").succeeds();

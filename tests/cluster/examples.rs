@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use savepoint_cluster_tests::{Case, Namespace, cases, cases_alone, merge, text};
-use savepoint_tests::project_root;
+use savepoint_cluster_tests::{Case, Namespace, cases, cases_alone, condition, merge, text};
+use savepoint_tests::{Cmd, project_root, tool};
 use serde_json::{Value, json};
 
 pub fn cases() -> Vec<Case> {
@@ -19,14 +19,23 @@ fn example(name: &str) -> PathBuf {
     project_root().join("examples/kubernetes").join(name)
 }
 
+/// Runs the commands in the example's own comment, on a password file as an editor saves it.
+fn create_secrets(ns: &Namespace, name: &str) {
+    let home = ns.folder("home");
+    fs::write(home.join("password.txt"), "secret\r\n").unwrap();
+    let example = fs::read_to_string(example(name)).unwrap();
+    for line in example
+        .lines()
+        .filter(|line| line.contains("kubectl create secret"))
+    {
+        let command = line[1..].replace("kubectl", &format!("kubectl -n {}", ns.name));
+        let shell = ns.cluster.command("sh").args(["-c", &command]);
+        shell.current_dir(&home).ok();
+    }
+}
+
 /// Applies an example with its Secrets, and a PersistentVolume for each claim and access mode.
-fn apply(
-    ns: &Namespace,
-    name: &str,
-    game: &str,
-    secrets: &[(&str, &str)],
-    claims: &[(&str, &str)],
-) {
+fn apply(ns: &Namespace, name: &str, game: &str, claims: &[(&str, &str)]) {
     let read = ns
         .kubectl("create --dry-run=client -o json -f")
         .arg(example(name))
@@ -42,10 +51,10 @@ fn apply(
     );
     // A run that came due in the middle of the test would become `latest`.
     objects.last_mut().unwrap()["spec"]["schedule"]["suspend"] = json!(true);
-    for (secret, key) in secrets {
-        let keys = json!({*key: "secret", "SAVEPOINT_TEST_CHEAP_KEY": "1"});
-        objects.insert(0, json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": secret}, "stringData": keys}));
-    }
+    let secret = text(&objects.last().unwrap()["spec"]["repositorySecret"]);
+    create_secrets(ns, name);
+    let cheap = json!({"stringData": {"SAVEPOINT_TEST_CHEAP_KEY": "1"}});
+    ns.patch(&format!("secret/{secret}"), &cheap).ok();
     for (claim, mode) in claims {
         let [volume, _] = ns.volume(claim, mode);
         objects.insert(0, volume);
@@ -63,13 +72,7 @@ fn seven_days_to_die_keeps_its_mods_and_lists_its_install(ns: &Namespace) {
         ("seven-days-backups", "ReadWriteMany"),
     ];
     let game = "/home/sdtdserver/.local/share/7DaysToDie /tmp/extra";
-    apply(
-        ns,
-        "7-days-to-die.yaml",
-        game,
-        &[("seven-days-backups", "RESTIC_PASSWORD")],
-        &claims,
-    );
+    apply(ns, "7-days-to-die.yaml", game, &claims);
     let install = ns.folder("seven-days-install");
     fs::create_dir(install.join("Mods")).unwrap();
     let files = [
@@ -107,11 +110,7 @@ fn minecraft(ns: &Namespace) {
         ("mods-minecraft-0", "ReadWriteOnce"),
         ("minecraft-backups", "ReadWriteMany"),
     ];
-    let secrets = [
-        ("minecraft-rcon", "password"),
-        ("minecraft-backups", "RESTIC_PASSWORD"),
-    ];
-    apply(ns, "minecraft.yaml", "/data /mods", &secrets, &claims);
+    apply(ns, "minecraft.yaml", "/data /mods", &claims);
 }
 
 fn minecraft_is_recovered_from_the_repository_alone(ns: &Namespace) {
@@ -130,6 +129,15 @@ fn minecraft_is_recovered_from_the_repository_alone(ns: &Namespace) {
         .ok();
     let backup = ns.operation("Backup", "before-update").succeeds();
     assert_eq!(backup["consistency"]["achieved"], "application-consistent");
+
+    let on_a_host = Cmd::new(tool("restic")).args(["snapshots", "--no-cache", "--no-lock"]);
+    on_a_host
+        .env("RESTIC_REPOSITORY", ns.folder("minecraft-backups"))
+        .env(
+            "RESTIC_PASSWORD_FILE",
+            ns.folder("home").join("password.txt"),
+        )
+        .ok();
 
     ns.kubectl("delete statefulset minecraft --wait=false").ok();
     ns.wait_for("the lease to be free", || {
@@ -163,6 +171,22 @@ fn minecraft_is_recovered_from_the_repository_alone(ns: &Namespace) {
         files(&new).map(|file| fs::read_to_string(file).unwrap()),
         ["precious"; 2]
     );
+
+    let [level, _] = files(&new);
+    let make_again = |kind, name, file| {
+        new.kubectl("replace --force -f").arg(example(file)).ok();
+        let status = new.operation(kind, name).succeeds();
+        condition(&status, "Complete")["reason"].clone()
+    };
+    let wipe = || make_again("Wipe", "new-season", "minecraft-new-season.yaml");
+    assert_eq!((wipe(), level.exists()), (json!("Succeeded"), false));
+    fs::write(&level, "second season").unwrap();
+    assert_eq!(wipe(), "AlreadyDone");
+    assert_eq!(
+        make_again("Restore", "recovery", "minecraft-recovery.yaml"),
+        "AlreadyDone"
+    );
+    assert_eq!(fs::read_to_string(level).unwrap(), "second season");
     new.kubectl("delete statefulset minecraft --wait=false")
         .ok();
 }

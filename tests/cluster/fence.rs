@@ -1,7 +1,7 @@
 //! The fence against drains and force, and what happens without it.
 
-use savepoint_cluster_tests::{Case, Namespace, cases, cases_alone, text};
-use serde_json::json;
+use savepoint_cluster_tests::{Case, Namespace, cases, cases_alone, merge, text};
+use serde_json::{Value, json};
 
 use crate::problems::was_left_alone;
 
@@ -14,6 +14,7 @@ pub fn cases() -> Vec<Case> {
     ];
     cases.extend(cases_alone![
         a_drain_waits_for_the_copy,
+        a_fence_that_cannot_read_leases_blocks_no_other_namespace,
         the_fence_holds_after_the_chart_is_installed_again
     ]);
     cases
@@ -147,9 +148,52 @@ fn the_fence_holds_after_the_chart_is_installed_again(ns: &Namespace) {
 
     let backup = game.backup("first");
     backup.frozen_worker();
+    for refused in [
+        ns.cluster.upgrade(&["namespaces={default}"]),
+        ns.cluster.upgrade(&["namespaces=null"]),
+        ns.cluster.helm("uninstall savepoint"),
+    ] {
+        refused.exits(1).says("Backup first holds the lease");
+    }
     ns.kubectl("delete pod game-0")
         .exits(1)
         .says("Backup first");
+    // Helm has marked the release as uninstalling. This also shows that a harmless change passes.
+    ns.cluster.helm("rollback savepoint 1").ok();
     backup.thaw();
     game.turn_in_point(&backup.succeeds());
+}
+
+/// A copy of the fence whose parameter is of no known kind, as the real one's is while the API server
+/// starts, or once the CRDs are deleted.
+fn a_fence_that_cannot_read_leases_blocks_no_other_namespace(ns: &Namespace) {
+    let api = "/apis/admissionregistration.k8s.io/v1";
+    let copy = |plural: &str, spec: Value| {
+        let mut object = ns.cluster.get(&format!("{api}/{plural}/savepoint-fence"));
+        object["metadata"] = json!({"name": "blind"});
+        merge(&mut object, &json!({"spec": spec, "status": null}));
+        object
+    };
+    let blind = json!([
+        copy(
+            "validatingadmissionpolicies",
+            json!({"paramKind": {"kind": "Unknown"}})
+        ),
+        copy(
+            "validatingadmissionpolicybindings",
+            json!({"policyName": "blind"})
+        ),
+    ]);
+    let pod_in = |namespace: &str| {
+        let run = format!("-n {namespace} run any --image localhost/busybox:test --dry-run=server");
+        ns.cluster.kubectl(&run).run()
+    };
+    ns.create(&blind);
+    ns.wait_for("the copy to deny", || {
+        pod_in(&ns.name).stderr.contains("blind")
+    });
+    let elsewhere = pod_in("kube-system");
+    ns.with_objects("delete", &blind).ok();
+    ns.wait_for("the copy to go", || pod_in(&ns.name).status.success());
+    elsewhere.exits(0);
 }

@@ -16,14 +16,17 @@ mod exclusion;
 mod fence;
 mod off_site;
 mod operator;
+mod outages;
 mod overview;
 mod problems;
+mod released;
 mod schedules;
 mod waiting;
 
 fn main() -> std::process::ExitCode {
     let topics = [
         crashes::cases(),
+        outages::cases(),
         off_site::cases(),
         schedules::cases(),
         csi::cases(),
@@ -36,6 +39,7 @@ fn main() -> std::process::ExitCode {
         deletion::cases(),
         waiting::cases(),
         operator::cases(),
+        released::cases(),
         examples::cases(),
     ];
     savepoint_cluster_tests::run(topics.into_iter().flatten().collect())

@@ -13,6 +13,7 @@ pub fn cases() -> Vec<Case> {
         a_wrong_password_fails_before_the_pause,
         an_operation_that_overruns_its_deadline_is_stopped,
         a_spec_and_a_manifest_cannot_change,
+        a_schedule_whose_backups_are_denied_says_so,
     ]
 }
 
@@ -145,6 +146,12 @@ fn a_bad_target_shows_its_cause_and_holds_no_other_up(ns: &Namespace) {
             "absent",
         ),
         (
+            "name",
+            json!({"profileConfigMap": "games/mine"}),
+            "BadTarget",
+            "games/mine",
+        ),
+        (
             "path",
             json!({"repository": "/backups", "repositoryClaim": null}),
             "BadTarget",
@@ -219,4 +226,21 @@ fn a_spec_and_a_manifest_cannot_change(ns: &Namespace) {
     )
     .exits(1)
     .says("application-consistent");
+}
+
+fn a_schedule_whose_backups_are_denied_says_so(ns: &Namespace) {
+    ns.kubectl("create quota none --hard count/backups.savepoint.dev=0")
+        .ok();
+    let rarely = json!({"schedule": {"cron": "0 0 29 2 *"}});
+    ns.server("game").asleep().target(&rarely).create();
+    let missed = json!({"status": {"lastScheduled": "2001-01-01T00:00:00Z"}});
+    ns.patch("backuptarget/game --subresource status", &missed)
+        .ok();
+    ns.wait_for("the target to name the quota", || {
+        let status = ns.get("backuptargets", "game")["status"].take();
+        let ready = condition(&status, "Ready");
+        ready["status"] == "False" && ready.to_string().contains("quota")
+    });
+    ns.kubectl("delete quota none").ok();
+    ns.wait_for("the run to be made up", || ns.list("backups").len() == 1);
 }

@@ -13,7 +13,7 @@ pub fn cases() -> Vec<Case> {
     ];
     cases.extend(cases_alone![
         backups_that_cannot_start_leave_a_turn_for_a_sound_one,
-        of_200_due_servers_only_the_cap_runs_and_a_restore_goes_first
+        of_200_due_servers_only_the_cap_runs_and_a_restore_needs_no_turn
     ]);
     cases
 }
@@ -90,7 +90,8 @@ fn a_suspended_schedule_waits_and_then_catches_up_once(ns: &Namespace) {
 }
 
 fn runs_do_not_overlap_and_only_a_few_are_kept(ns: &Namespace) {
-    let target = json!({"schedule": {"cron": RARELY}, "historyLimit": 1});
+    // A chart's template leaves an empty name for a value that is not set.
+    let target = json!({"schedule": {"cron": RARELY}, "historyLimit": 1, "profileConfigMap": ""});
     let game = ns
         .server("game")
         .asleep()
@@ -141,7 +142,7 @@ fn backups_that_cannot_start_leave_a_turn_for_a_sound_one(ns: &Namespace) {
     ns.cluster.install(&[]);
 }
 
-fn of_200_due_servers_only_the_cap_runs_and_a_restore_goes_first(ns: &Namespace) {
+fn of_200_due_servers_only_the_cap_runs_and_a_restore_needs_no_turn(ns: &Namespace) {
     const CAP: usize = 8;
     let urgent = ns.server("urgent").asleep().create();
     urgent
@@ -165,7 +166,8 @@ fn of_200_due_servers_only_the_cap_runs_and_a_restore_goes_first(ns: &Namespace)
             .iter()
             .filter_map(|lease| lease["spec"]["holder"]["operation"]["name"].as_str());
         let holders: BTreeSet<String> = holders.map(String::from).collect();
-        assert!(holders.len() <= CAP, "{holders:?}");
+        let backups = holders.iter().filter(|name| *name != "urgent");
+        assert!(backups.count() <= CAP, "{holders:?}");
         holders
     };
     let queued = || {
@@ -188,17 +190,16 @@ fn of_200_due_servers_only_the_cap_runs_and_a_restore_goes_first(ns: &Namespace)
         "urgent",
         &json!({"point": point_of(&urgent), "accept": ["server"]}),
     );
-    restore.waits_for("a free slot");
-    let mut running = first.iter().map(|name| ns.operation("Backup", name));
-    let mut admitted = || {
-        let before = holders();
-        running.next().unwrap().cancel();
-        ns.find("the next to be let in", || {
-            holders().difference(&before).next().cloned()
-        })
-    };
-    assert_eq!(admitted(), "urgent");
-    assert!(admitted().starts_with("s-"));
+    restore.frozen_worker();
+    assert_eq!(holders().len(), CAP + 1);
+    for name in first.iter().take(2) {
+        ns.operation("Backup", name).cancel();
+    }
+    ns.wait_for("the next backup to be let in", || {
+        holders()
+            .difference(&first)
+            .any(|name| name.starts_with("s-"))
+    });
 
     ns.delete_all("backups");
     restore.thaw();

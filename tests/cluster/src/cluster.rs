@@ -110,6 +110,11 @@ impl Cluster {
 
     /// Installs or upgrades the chart for every case's namespace. Each setting is `KEY=VALUE`.
     pub fn install(&self, settings: &[&str]) {
+        self.upgrade(settings).ok();
+    }
+
+    /// The command of [`Self::install`].
+    pub fn upgrade(&self, settings: &[&str]) -> Cmd {
         let pool = self.get(&format!(
             "/api/v1/namespaces?labelSelector={POOL_LABEL}&fieldSelector=status.phase%3DActive"
         ));
@@ -128,11 +133,19 @@ impl Cluster {
             .arg("--values")
             .arg(file)
             .args(settings.iter().flat_map(|setting| ["--set", setting]))
-            .ok();
     }
 
+    /// Waits for the last leases to be freed.
     pub fn uninstall(&self) {
-        self.helm("uninstall savepoint").ok();
+        wait_for("the chart to be uninstalled", || {
+            let outcome = self.helm("uninstall savepoint").run();
+            let has_gone = outcome.status.success();
+            assert!(
+                has_gone || outcome.stderr.contains("holds the lease"),
+                "{outcome}"
+            );
+            has_gone
+        });
         self.end_leaders_term();
     }
 
@@ -142,7 +155,7 @@ impl Cluster {
             .run();
     }
 
-    fn helm(&self, words: &str) -> Cmd {
+    pub fn helm(&self, words: &str) -> Cmd {
         let helm = self.command("helm").args(["--namespace", SYSTEM]);
         helm.args(words.split_whitespace())
     }
