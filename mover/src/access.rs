@@ -53,12 +53,8 @@ pub fn open(access: &Access, may_create: bool) -> Result<Session> {
 }
 
 pub fn require_writable(session: &Session) -> Result<()> {
-    if !session.is_writable() {
-        return Err(Error::failed(
-            "the repository cannot be written; check its permissions and free space",
-        ));
-    }
-    Ok(())
+    let writable = session.check_writable();
+    writable.map_err(|refusal| Error::from(refusal).context("the repository cannot be written"))
 }
 
 /// The file that the password is read from, if it is. `named` is from the flag or the target.

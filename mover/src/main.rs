@@ -4,6 +4,7 @@
 //! - `capture`, `restore`: the two halves of the work. Each gets a `job`, and reaches its `server`
 //!   through one trait, which `host` and `kube` implement with `hooks`.
 //! - `points`: recovery points in a repository. `access`: opening it. `restic`: the stock binary.
+//!   `lasting`: whether it lies in a place that lasts.
 //! - `upkeep`, `archive`, `service`: retention and verification, tar, and `savepoint run`.
 //! - `overview`, `ui`, `doctor`: what an administrator is shown, as a model, a page and checks.
 //! - `tree`, `disk`: a volume's entries in memory, and safe access to them on disk.
@@ -23,6 +24,7 @@ mod host;
 mod interrupt;
 mod job;
 mod kube;
+mod lasting;
 mod overview;
 mod points;
 mod progress;

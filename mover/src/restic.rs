@@ -3,21 +3,24 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::process::{Child, Command, ExitStatus};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process};
-use savepoint_repository::Access;
+use savepoint_repository::{Access, Repository};
 
 use crate::error::{Context, Error, Result};
 use crate::interrupt::Limit;
 use crate::tether;
 
 const OLDEST: (u32, u32) = (0, 17);
+/// restic itself would wait for ever for a mount that has died.
+const PROBE_EVERY: Duration = Duration::from_secs(5);
 const GET_IT: &str = "install restic 0.17 or later and put it on PATH";
 
 pub struct Restic<'a> {
     access: &'a Access,
+    repository: Repository,
     storage_arguments: Vec<String>,
 }
 
@@ -37,7 +40,12 @@ impl Output {
         if self.status.success() {
             return Ok(());
         }
-        let said: Vec<&str> = self.stderr.lines().take(20).collect();
+        let mut said: Vec<&str> = self.stderr.lines().take(20).collect();
+        let words_for_full = ["no space left", "quota exceeded", "insufficient storage"];
+        let stderr = self.stderr.to_lowercase();
+        if words_for_full.iter().any(|words| stderr.contains(words)) {
+            said.push(Repository::HOW_TO_MAKE_ROOM);
+        }
         Err(Error::failed(format!(
             "restic failed ({}): {}",
             self.status,
@@ -47,7 +55,7 @@ impl Output {
 }
 
 impl<'a> Restic<'a> {
-    pub fn find(access: &'a Access) -> Result<Self> {
+    pub fn find(access: &'a Access, repository: &Repository) -> Result<Self> {
         let output = Command::new("restic").arg("version").output();
         let output = output
             .context(|| format!("this needs stock restic ({GET_IT}), which cannot be run"))?;
@@ -55,6 +63,7 @@ impl<'a> Restic<'a> {
         match version(&said) {
             Some(found) if found >= OLDEST => Ok(Self {
                 access,
+                repository: repository.clone(),
                 storage_arguments: access.restic_arguments()?,
             }),
             _ => Err(Error::failed(format!(
@@ -67,6 +76,7 @@ impl<'a> Restic<'a> {
     pub fn run(&self, arguments: &[&str], input: &[u8], limit: Limit) -> Result<Output> {
         let cannot = || "cannot run restic";
         let (mut child, stdout, stderr) = self.spawn(arguments, input).context(cannot)?;
+        let mut probed = Instant::now();
         let status = loop {
             if let Some(status) = child.try_wait().context(cannot)? {
                 break status;
@@ -76,6 +86,13 @@ impl<'a> Restic<'a> {
                 let _ = kill_process(Pid::from_child(&child), Signal::INT);
                 child.wait().context(cannot)?;
                 return Err(error);
+            }
+            if probed.elapsed() > PROBE_EVERY {
+                if let Err(error) = self.access.check_folder_answers() {
+                    child.kill().and_then(|()| child.wait()).context(cannot)?;
+                    return Err(error.into());
+                }
+                probed = Instant::now();
             }
             std::thread::sleep(Duration::from_millis(5));
         };
@@ -101,7 +118,7 @@ impl<'a> Restic<'a> {
             .args(arguments)
             .envs(self.access.variables.for_restic())
             .env("RESTIC_REPOSITORY", &self.access.location)
-            .env("RESTIC_PASSWORD", &self.access.password)
+            .env("RESTIC_PASSWORD", self.repository.password())
             .env_remove("RESTIC_REPOSITORY_FILE")
             .env_remove("RESTIC_PASSWORD_FILE")
             .env_remove("RESTIC_PASSWORD_COMMAND")
@@ -110,6 +127,14 @@ impl<'a> Restic<'a> {
             .stderr(stderr.try_clone()?)
             .spawn()?;
         Ok((child, stdout, stderr))
+    }
+}
+
+impl Drop for Restic<'_> {
+    fn drop(&mut self) {
+        if let Err(error) = self.repository.restore_owners() {
+            tracing::warn!("{}", Error::from(error));
+        }
     }
 }
 

@@ -44,6 +44,7 @@ pub struct Backup {
 pub fn backup(job: &Job, mut sources: Vec<Source>, options: Options) -> Result<Backup> {
     let session = job.session;
     let engine = check_repository(job)?;
+    crate::lasting::warn(job.session.repository(), job.target);
     let parents = parents(job)?;
     check_volumes(job, &sources, &parents, &options)?;
     gaps::warn(job.target, &sources, &parents);

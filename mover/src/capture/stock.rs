@@ -46,7 +46,7 @@ struct Summary {
 impl<'a> Stock<'a> {
     pub fn find(job: &'a Job) -> Result<Self> {
         let host = format!("{WORKING_TAG}.{}", job.identity.name);
-        let restic = Restic::find(job.access)
+        let restic = Restic::find(job.access, job.session.repository())
             .map_err(|error| Error::failed(format!("{error}; or use the builtin engine")))?;
         let stock = Self {
             restic,

@@ -133,17 +133,17 @@ fn repository(subject: &Subject, bytes: u64) -> Result<Vec<Check>, String> {
         .as_ref()
         .map_err(|error| error.with_causes())?;
     let session = crate::access::open(access, false).map_err(|error| error.with_causes())?;
-    if !session.is_writable() {
-        return Err("it opens, but cannot be written; check its permissions and free space".into());
-    }
+    crate::access::require_writable(&session).map_err(|error| error.with_causes())?;
     let mut checks = vec![Fine.of("repository", "the password fits, and a lock was written")];
+    let doubt = crate::lasting::doubt(session.repository(), subject.target);
+    checks.extend(doubt.map(|doubt| Warning.of("repository", doubt)));
     checks.push(match session.repository().local_path() {
         Some(path) => room("the repository", path, bytes, "a first backup may not fit"),
         None => NotChecked.of("space", "remote storage does not tell how much it has"),
     });
     let is_engine = subject.target.engine == Engine::Restic;
     if is_engine || subject.target.retention.is_some() {
-        checks.push(match Restic::find(access) {
+        checks.push(match Restic::find(access, session.repository()) {
             Ok(_) => Fine.of("restic", "stock restic is installed"),
             Err(error) if is_engine => Failed.of("restic", error),
             Err(error) => Warning.of("restic", error.context("nothing can be pruned")),

@@ -76,8 +76,8 @@ pub fn perform(
 
 /// Only stock restic removes data. Returns what it printed.
 pub fn prune(access: &Access, dry_run: bool) -> Result<String> {
-    let restic = Restic::find(access)?;
     let repository = Repository::open(access)?;
+    let restic = Restic::find(access, &repository)?;
     let damaged: Vec<String> = repository
         .session()?
         .packs_to_repair()?

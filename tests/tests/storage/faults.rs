@@ -12,7 +12,7 @@ fn unavailable() -> Fault {
 }
 
 /// The first try of each request that `applies` fails.
-fn fail_once(proxy: &Proxy, fault: Fault, applies: fn(&str) -> bool) {
+pub fn fail_once(proxy: &Proxy, fault: Fault, applies: fn(&str) -> bool) {
     let mut seen = HashSet::new();
     proxy.inject(move |head| {
         match applies(head) && seen.insert(head.lines().next().map(str::to_owned)) {
@@ -169,4 +169,18 @@ fn storage_that_refuses_writes_can_still_be_restored_from() {
     });
     store.assert_restores();
     store.savepoint("backup").exits(1).says("read-only");
+}
+
+#[test]
+fn a_file_that_arrives_damaged_or_not_at_all_is_fetched_again() {
+    let mut store = Store::rest();
+    let proxy = store.behind_proxy();
+    store.savepoint("backup --init").ok();
+    let is_for_a_file = |head: &str| head.starts_with("GET") && !head.contains("/ HTTP");
+    for fault in [Fault::FlipBit, Fault::Answer(404, String::new())] {
+        fail_once(&proxy, fault.clone(), is_for_a_file);
+        store.assert_restores();
+        fail_once(&proxy, fault, is_for_a_file);
+        store.savepoint("verify").ok().says("fetched again");
+    }
 }

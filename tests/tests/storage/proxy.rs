@@ -17,6 +17,8 @@ pub enum Fault {
     CutBody,
     StallBeforeAnswer,
     StallInBody,
+    /// One bit of the answer's body arrives wrong.
+    FlipBit,
 }
 
 #[derive(Clone)]
@@ -76,7 +78,7 @@ fn serve(client: TcpStream, port: Option<u16>, state: &Mutex<State>) -> io::Resu
         let head = read_head(&mut client)?;
         let body = read_body(&mut client, &head)?;
         let fault = (state.lock().unwrap().policy)(&head);
-        let (mut answer, answer_body) = match (&fault, port) {
+        let (mut answer, mut answer_body) = match (&fault, port) {
             (Fault::Answer(status, text), _) => (
                 format!(
                     "HTTP/1.1 {status} Fault\r\ncontent-length: {}\r\n\r\n",
@@ -91,12 +93,17 @@ fn serve(client: TcpStream, port: Option<u16>, state: &Mutex<State>) -> io::Resu
             head,
             fetched: answer_body.len(),
         });
+        // The last bytes of a pack are its header, which is not read.
+        let early = answer_body.len() / 4;
+        if let (Fault::FlipBit, Some(byte)) = (&fault, answer_body.get_mut(early)) {
+            *byte ^= 1;
+        }
         let mut sent = &answer_body[..];
         match fault {
             Fault::Delay(time) => thread::sleep(time),
             Fault::LoseAnswer | Fault::StallBeforeAnswer => (answer, sent) = Default::default(),
             Fault::CutBody | Fault::StallInBody => sent = &sent[..sent.len() / 2],
-            Fault::None | Fault::Answer(..) => {}
+            Fault::None | Fault::Answer(..) | Fault::FlipBit => {}
         }
         client
             .get_mut()

@@ -1,0 +1,104 @@
+//! A listing is whole, or the command fails. It is never taken for shorter than it is.
+
+use savepoint_tests::Sandbox;
+
+use crate::faults::fail_once;
+use crate::proxy::{Fault, Proxy};
+use crate::store::Store;
+
+fn count_points(store: &Store) -> usize {
+    store.savepoint("list").json().as_array().unwrap().len()
+}
+
+fn always(proxy: &Proxy, fault: Fault, applies: impl Fn(&str) -> bool + Send + 'static) {
+    proxy.inject(move |head| match applies(head) {
+        true => fault.clone(),
+        false => Fault::None,
+    });
+}
+
+#[test]
+fn a_404_from_a_rest_server_is_not_an_empty_folder() {
+    let mut store = Store::rest();
+    let proxy = store.behind_proxy();
+    let not_found = || Fault::Answer(404, String::new());
+    let is_listing = |head: &str| head.starts_with("GET") && head.contains("/ HTTP");
+
+    // As rest-server answers for a new repository whose empty folders were dropped.
+    store.savepoint("init").ok();
+    always(&proxy, not_found(), move |head| {
+        is_listing(head) && !head.contains("/keys/")
+    });
+    assert_eq!(count_points(&store), 0);
+
+    fail_once(&proxy, not_found(), is_listing);
+    store.savepoint("backup").ok();
+    fail_once(&proxy, not_found(), is_listing);
+    store.assert_restores();
+
+    for folder in ["snapshots", "index", "data"] {
+        always(&proxy, not_found(), move |head| {
+            head.starts_with(&format!("GET /{folder}/ "))
+        });
+        store.savepoint("list").exits(1).says("404").says(folder);
+    }
+
+    // A proxy loses its server just after the repository was opened.
+    let mut is_away = false;
+    proxy.inject(move |head| {
+        is_away |= head.starts_with("GET /snapshots/");
+        if is_away { not_found() } else { Fault::None }
+    });
+    store.savepoint("list").exits(1).says("has gone");
+
+    // A snapshot that is listed but not served is not passed over in silence.
+    always(&proxy, not_found(), move |head| {
+        head.starts_with("GET /snapshots/") && !is_listing(head)
+    });
+    store.savepoint("verify").exits(1).says("snapshots/");
+}
+
+#[test]
+fn a_page_of_s3_that_is_cut_short_is_not_the_last() {
+    let mut store = Store::s3();
+    let proxy = store.behind_proxy();
+    store.savepoint("backup --init").ok();
+    let is_of_snapshots = |head: &str| head.contains("list-type") && head.contains("snapshots");
+    for xml in [
+        "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>",
+        "<Error><Code>InternalError</Code></Error>",
+    ] {
+        fail_once(&proxy, Fault::Answer(200, xml.into()), is_of_snapshots);
+        assert_eq!(count_points(&store), 1);
+        always(&proxy, Fault::Answer(200, xml.into()), is_of_snapshots);
+        store.savepoint("list").exits(1).says("cannot list");
+    }
+    let cut = "<ListBucketResult><IsTruncated>false</IsTruncated>";
+    always(&proxy, Fault::Answer(200, cut.into()), is_of_snapshots);
+    store.savepoint("list").exits(1).says("cannot list");
+}
+
+#[test]
+fn a_folder_whose_disk_is_gone_is_not_empty() {
+    let sandbox = Sandbox::new("builtin");
+    sandbox.backup();
+    sandbox.run("mv repo/snapshots disk").ok();
+    sandbox.run("ln -s ../unmounted repo/snapshots").ok();
+    sandbox
+        .savepoint("list")
+        .exits(1)
+        .says("symlink to nothing");
+    sandbox.run("mv disk unmounted").ok();
+
+    let access = savepoint_repository::Access {
+        location: sandbox.path("repo").to_str().unwrap().into(),
+        password: savepoint_tests::PASSWORD.into(),
+        ..Default::default()
+    };
+    let repository = savepoint_repository::Repository::open(&access).unwrap();
+    assert_eq!(repository.snapshots().unwrap().len(), 1);
+    // What an unmount leaves: an empty folder.
+    sandbox.remove("repo");
+    sandbox.mkdir("repo");
+    assert!(repository.snapshots().is_err());
+}
