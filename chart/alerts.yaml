@@ -21,6 +21,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No backup of {{ $labels.server }} has ever succeeded.
+      - alert: SavepointSuspectPoint
+        expr: max by (job, server, target, reason, last_good) (savepoint_suspect_info) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The newest point of {{ $labels.server }} is suspect ({{ $labels.reason }}).
+            The last good point is {{ $labels.last_good }}.
+      - alert: SavepointNameShared
+        expr: max by (job, server, target) (savepoint_rival_servers) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Another server backs up under the name {{ $labels.server }}.
       - alert: SavepointServerLeftPaused
         expr: max by (job, server, target) (savepoint_debt) == 1
         for: 15m

@@ -5,6 +5,7 @@ volumes:
   - name: world
     mountPaths: [/factorio]
     volatile: [/*.log, /temp/, "*.tmp.zip"]
+    essential: ["**/saves/*.zip"]
 hooks:
   flush:
     - {rcon: /server-save, failOn: "(?i)unknown command"}

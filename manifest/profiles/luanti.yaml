@@ -7,3 +7,4 @@ volumes:
   - name: world
     mountPaths: [/var/lib/minetest, /var/lib/minetest/.minetest, /var/games/minetest-server]
     volatile: [debug.txt, debug.txt.1]
+    essential: [world.mt] # the map may be in a database server

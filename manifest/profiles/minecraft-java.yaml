@@ -4,6 +4,7 @@ volumes:
   - name: world
     mountPaths: [/data]
     volatile: [/logs/, /crash-reports/, /usercache.json]
+    essential: [level.dat]
 hooks:
   quiesce:
     - {rcon: save-off, expect: "(?i)disabled|already|turned off"}

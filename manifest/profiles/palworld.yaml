@@ -6,6 +6,7 @@ volumes:
   - name: world
     mountPaths: [/palworld, /palworld/Pal/Saved]
     volatile: [/Pal/Saved/Logs/, /Logs/]
+    essential: [Level.sav]
 hooks:
   flush:
     - http:

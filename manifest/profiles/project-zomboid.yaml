@@ -5,6 +5,7 @@ volumes:
   - name: world
     mountPaths: [/home/steam/Zomboid]
     volatile: [/Logs/, /server-console.txt]
+    essential: [map_t.bin]
   - name: install
     mountPaths: [/home/steam/ZomboidDedicatedServer]
     role: reconstructible

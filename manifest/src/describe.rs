@@ -15,8 +15,10 @@ impl Manifest {
             .prerequisites
             .iter()
             .map(|p| format!("  {}: {}", p.volume, p.action));
+        let suspect = self.suspect.iter().map(|why| format!("  {}", why.message));
         let sections = [
             self.heading(),
+            section("Suspect when it was made", suspect),
             consistency(&self.consistency),
             section("Included", included.into_iter().flat_map(included_volume)),
             section("Not included", left_out.into_iter().map(left_out_volume)),

@@ -3,7 +3,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `manifest`, `describe` | The [`Manifest`]: its bytes, and its text for a person |
+//! | `manifest`, `describe`, `suspicion` | The [`Manifest`]: its bytes, its text for a person, and why it may be suspect |
 //! | `check`, `drift` | Judge a manifest alone, and against the target of a restore |
 //! | `target` | [`TargetSpec`] as typed, plus a [`Profile`], resolves to a [`Target`] |
 //! | `consistency` | Which [`Approach`] meets a [`Policy`], and which [`Level`] it earns |
@@ -23,6 +23,7 @@ mod problem;
 mod retention;
 mod selection;
 mod snapshots;
+mod suspicion;
 mod target;
 mod text;
 mod timetable;
@@ -38,9 +39,10 @@ pub use manifest::{
     SCHEMA_VERSION, ServerIdentity, Strategy, Versions, VolumeRecord, point_id,
 };
 pub use problem::{Problem, Severity};
-pub use retention::Dated;
+pub use retention::{Dated, Judged};
 pub use selection::{Coverage, Scope, Selection};
 pub use snapshots::{Atomicity, ClaimShape, SnapshotRecord};
+pub use suspicion::Suspicion;
 pub use target::{
     Action, Agent, AgentCall, BasicAuth, Hooks, Http, MAX_TARGET_BYTES, Profile, ProfileVolume,
     Rcon, Retention, Schedule, Step, Target, TargetSpec, Volume, VolumeSpec, duration, local_path,

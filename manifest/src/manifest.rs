@@ -7,7 +7,9 @@ use sha2::{Digest, Sha256};
 
 use crate::keyword::keywords;
 use crate::text::decode;
-use crate::{Atomicity, Consistency, Coverage, Problem, SnapshotRecord, human_bytes, printable};
+use crate::{
+    Atomicity, Consistency, Coverage, Problem, SnapshotRecord, Suspicion, human_bytes, printable,
+};
 
 /// The newest `schemaVersion` that this version reads, and the one that it writes.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -83,6 +85,13 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     pub consistency: Consistency,
+    /// Why the point may not hold a good world.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suspect: Vec<Suspicion>,
+    /// Equal for points of the same files, logs and volatile paths aside. Only a point whose
+    /// files were judged when it was made has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
     /// Every volume of the server, captured or not.
     pub volumes: Vec<VolumeRecord>,
     #[serde(default)]
@@ -141,6 +150,9 @@ pub struct VolumeRecord {
     /// The id of the restic tree that holds the volume.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tree: Option<String>,
+    /// Tells the next backup whether the file system has stayed mounted since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mount_id: Option<String>,
     /// In place of a tree and its counts, under the strategy `csi`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<SnapshotRecord>,

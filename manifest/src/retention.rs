@@ -1,10 +1,14 @@
-//! Which of a server's points to keep. The keep rules give what restic's `forget` gives.
+//! Which of a server's points to keep: all that restic's `forget` would keep of good points, and
+//! more where a point is suspect or the server stood idle.
+
+use std::collections::HashSet;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp};
 
 use crate::text::quoted;
+use crate::timetable::zone;
 use crate::{Kind, Problem, Retention, is_in_future};
 
 const DEFAULT_SAFETY_LIFE: &str = "7d";
@@ -16,7 +20,16 @@ pub struct Dated {
     pub kind: Kind,
 }
 
-/// Points in one period share a slot. Periods are in UTC, the zone of the snapshots' own times.
+/// A point with its verdict.
+#[derive(Clone, Copy, Debug)]
+pub struct Judged<'a> {
+    pub dated: Dated,
+    pub is_suspect: bool,
+    /// Equal for points of the same files, where that is known.
+    pub state: Option<&'a str>,
+}
+
+/// Points in one period share a slot.
 type Period = fn(DateTime) -> (Date, i8);
 
 const HOUR: Period = |time| (time.date(), time.hour());
@@ -39,55 +52,99 @@ struct Rule {
     within: Option<Age>,
 }
 
+impl Rule {
+    /// `backups` are newest first. A period's slot goes to its newest good point, if it has one.
+    fn one_for_each_slot(
+        &self,
+        points: &[Judged],
+        backups: &[usize],
+        zone: &TimeZone,
+    ) -> Vec<usize> {
+        let Some(period) = self.period else {
+            return backups.to_vec();
+        };
+        let period = |index: &usize| period(zone.to_datetime(points[*index].dated.time));
+        let best = |slot: &[usize]| slot.iter().copied().min_by_key(|at| points[*at].is_suspect);
+        let slots = backups.chunk_by(|a, b| period(a) == period(b));
+        slots.filter_map(best).collect()
+    }
+}
+
+/// So that the identical points of an idle night do not push out the evening's.
+fn newest_of_each_state(points: &[Judged], backups: &[usize]) -> impl Iterator<Item = usize> {
+    let mut seen = HashSet::new();
+    let is_new = move |index: &usize| points[*index].state.is_none_or(|state| seen.insert(state));
+    backups.iter().copied().filter(is_new)
+}
+
 impl Retention {
     /// Whether it has no keep rule, and so deletes no backup.
     pub(crate) fn is_empty(&self) -> bool {
         self.rules().is_ok_and(|rules| rules.is_empty())
     }
 
-    /// For each point, the reasons to keep it; with none, it goes. `points` are oldest first.
+    /// As [`Retention::reasons_for`], for points whose files nobody has judged.
     pub fn reasons(
         &self,
         points: &[Dated],
         now: Timestamp,
     ) -> Result<Vec<Vec<&'static str>>, Problem> {
-        let rules = self.rules()?;
+        let good = points.iter().map(|dated| Judged {
+            dated: *dated,
+            is_suspect: false,
+            state: None,
+        });
+        self.reasons_for(&Vec::from_iter(good), now)
+    }
+
+    /// For each point, the reasons to keep it; with none, it goes. `points` are oldest first.
+    pub fn reasons_for(
+        &self,
+        points: &[Judged],
+        now: Timestamp,
+    ) -> Result<Vec<Vec<&'static str>>, Problem> {
+        let (rules, zone) = (
+            self.rules()?,
+            zone(self.time_zone.as_deref(), "bad-retention")?,
+        );
         let safety_life = Age::parse(self.keep_safety.as_deref().unwrap_or(DEFAULT_SAFETY_LIFE))?;
+        let time = |index: &usize| points[*index].dated.time;
         // A clock that was once far ahead must not fill the slots, or make all else look old.
-        let backups: Vec<usize> = (0..points.len())
+        let mut backups: Vec<usize> = (0..points.len())
             .rev()
-            .filter(|index| points[*index].kind == Kind::Backup)
-            .filter(|index| !is_in_future(points[*index].time, now))
+            .filter(|index| points[*index].dated.kind == Kind::Backup)
+            .filter(|index| !is_in_future(time(index), now))
             .collect();
-        let latest = backups
-            .iter()
-            .map(|index| points[*index].time)
-            .find(|time| *time < now)
-            .unwrap_or(Timestamp::MIN);
+        // While the newest backups are suspect, the rules apply to them alone.
+        let suspects = backups.iter().take_while(|at| points[**at].is_suspect);
+        let first_suspect = suspects.last().copied();
+        backups.retain(|index| Some(*index) >= first_suspect);
+        let latest = backups.iter().map(time).find(|time| *time < now);
+        let latest = latest.unwrap_or(Timestamp::MIN);
         let mut reasons = vec![Vec::new(); points.len()];
         for rule in &rules {
             let cutoff = rule.within.map_or(Timestamp::MIN, |age| age.before(latest));
-            let mut last = None;
-            let opens_a_slot = |index: &&usize| {
-                let period = rule
-                    .period
-                    .map(|period| period(TimeZone::UTC.to_datetime(points[**index].time)));
-                // A rule with a slot to spare also keeps the oldest point, as restic's does.
-                std::mem::replace(&mut last, period) != period
-                    || period.is_none()
-                    || backups.last() == Some(index)
-            };
-            let kept = backups
-                .iter()
-                .filter(|index| points[**index].time > cutoff)
-                .filter(opens_a_slot);
-            kept.take(rule.slots)
-                .for_each(|index| reasons[*index].push(rule.name));
+            let recent = backups.partition_point(|index| time(index) > cutoff);
+            let mut kept = rule.one_for_each_slot(points, &backups[..recent], &zone);
+            // A rule with a slot to spare also keeps the oldest point, as restic's does.
+            let oldest = backups.last().filter(|_| recent == backups.len());
+            kept.extend(oldest.filter(|oldest| kept.last() != Some(oldest)));
+            for index in kept.into_iter().take(rule.slots) {
+                reasons[index].push(rule.name);
+            }
+            if rule.period.is_none() && rule.within.is_none() {
+                for index in newest_of_each_state(points, &backups).take(rule.slots) {
+                    if reasons[index].is_empty() {
+                        reasons[index].push("keepLast, as a different state");
+                    }
+                }
+            }
         }
-        for (index, point) in points.iter().enumerate() {
+        for (index, Judged { dated: point, .. }) in points.iter().enumerate() {
             reasons[index].extend(match point.kind {
                 Kind::Import => Some("imported"),
                 _ if is_in_future(point.time, now) => Some("dated in the future"),
+                _ if Some(index) < first_suspect => Some("held while the newest point is suspect"),
                 Kind::Backup if rules.is_empty() => Some("no keep rule is set"),
                 Kind::Backup => {
                     (backups.first() == Some(&index) || point.time == latest).then_some("newest")

@@ -18,6 +18,18 @@ pub fn is_in_future(time: Timestamp, now: Timestamp) -> bool {
     time.duration_since(now) > SignedDuration::from_mins(5)
 }
 
+/// UTC unless one is named. `code` is the problem's.
+pub(crate) fn zone(name: Option<&str>, code: &'static str) -> Result<TimeZone, Problem> {
+    let name = name.unwrap_or("UTC");
+    TimeZone::get(name).map_err(|_| {
+        Problem::error(
+            code,
+            format!("there is no time zone {}", quoted(name)),
+            "use an IANA name, such as Europe/Berlin",
+        )
+    })
+}
+
 /// A schedule that is ready to be asked.
 #[derive(Clone, Debug)]
 pub struct Timetable {
@@ -43,14 +55,7 @@ impl Schedule {
             )
         };
         let cron = Cron::from_str(&self.cron).map_err(|error| bad_cron(error.to_string()))?;
-        let name = self.time_zone.as_deref().unwrap_or("UTC");
-        let zone = TimeZone::get(name).map_err(|_| {
-            Problem::error(
-                "bad-schedule",
-                format!("there is no time zone {}", quoted(name)),
-                "use an IANA name, such as Europe/Berlin",
-            )
-        })?;
+        let zone = zone(self.time_zone.as_deref(), "bad-schedule")?;
         let mut timetable = Timetable {
             cron,
             zone,
@@ -91,6 +96,15 @@ impl Timetable {
             .checked_add(self.delay)
             .ok()
             .filter(|_| !self.is_suspended)
+    }
+
+    /// When to try again after `failures` backups in a row have failed, the last one at `time`.
+    /// The waits grow, since each try may pause the server.
+    pub fn retry_at(&self, time: Timestamp, failures: u32) -> Option<Timestamp> {
+        const MINUTES: [i64; 6] = [1, 5, 15, 60, 180, 360];
+        let minutes = MINUTES.get(failures.checked_sub(1)? as usize)?;
+        let retry = time.checked_add(SignedDuration::from_mins(*minutes)).ok();
+        retry.filter(|_| !self.is_suspended)
     }
 
     /// The run that is due, if any. Passing `now` as the next `last` makes all missed runs one.
@@ -169,6 +183,22 @@ mod tests {
         assert_eq!(
             timetable.due("2036-01-01T00:00:00Z".parse().unwrap(), now),
             Some(now)
+        );
+    }
+
+    #[test]
+    fn a_failed_run_is_tried_again_soon_then_less_often_and_at_last_not_at_all() {
+        let timetable = berlin("0 4 * * *", None).timetable("s").unwrap();
+        let wait = |failures| {
+            Some(
+                timetable
+                    .retry_at(Timestamp::UNIX_EPOCH, failures)?
+                    .as_second(),
+            )
+        };
+        assert_eq!(
+            [0, 1, 2, 6, 7].map(wait),
+            [None, Some(60), Some(300), Some(21_600), None]
         );
     }
 

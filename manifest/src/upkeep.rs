@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keyword::keywords;
-use crate::{Problem, Retention, Schedule, Target, TargetSpec, duration};
+use crate::{Problem, Retention, Schedule, Target, TargetSpec, duration, is_in_future};
 
 keywords! {
     /// In the order in which they run.
@@ -35,7 +35,7 @@ pub struct Monitor {
     /// The last good point is too old after this. Default: once two scheduled runs are overdue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) max_age: Option<String>,
-    /// `savepoint run` posts each outcome here.
+    /// Hears of each backup, and of other work that fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,
     /// The variable that holds that URL, for one with a token in it.
@@ -117,7 +117,8 @@ impl Upkeep {
 }
 
 impl Calendar<'_> {
-    /// `since` stands in for the last run of a chore that has had none.
+    /// `last_point` is the time of the newest backup, suspect or not. `since` stands in for the last
+    /// run of a chore that has had none.
     pub fn due(
         &self,
         done: &Upkeep,
@@ -135,25 +136,29 @@ impl Calendar<'_> {
                 .is_ok_and(|timetable| timetable.due(last, now).is_some())
         };
         // Whoever suspends the schedule wants the points left as they are.
-        let is_scheduled = self.schedule.is_some_and(|schedule| !schedule.suspend);
+        let is_suspended = self.schedule.is_some_and(|schedule| schedule.suspend);
         let retention = self.retention.filter(|retention| {
-            is_scheduled && (!retention.is_empty() || retention.keep_safety.is_some())
+            !is_suspended && (!retention.is_empty() || retention.keep_safety.is_some())
         });
         let chores = [
             (
                 Chore::Forget,
                 retention.is_some()
-                    && done
-                        .forget
-                        .as_ref()
-                        .is_none_or(|done| done.time < last_point && last_point <= now),
+                    && done.forget.as_ref().is_none_or(|done| {
+                        // A clock that was once far ahead must not switch retention off.
+                        is_in_future(done.time, now)
+                            || (done.time < last_point && last_point <= now)
+                    }),
             ),
             (
                 Chore::Prune,
                 retention.is_some_and(|retention| {
                     has_come(
                         Chore::Prune,
-                        &retention.prune.clone().unwrap_or_else(nightly),
+                        &retention
+                            .prune
+                            .clone()
+                            .unwrap_or_else(|| nightly(retention)),
                     )
                 }),
             ),
@@ -225,10 +230,11 @@ impl Calendar<'_> {
     }
 }
 
-fn nightly() -> Schedule {
+fn nightly(retention: &Retention) -> Schedule {
     Schedule {
         cron: "0 3 * * *".into(),
         jitter: Some("2h".into()),
+        time_zone: retention.time_zone.clone(),
         ..Schedule::default()
     }
 }
@@ -273,6 +279,26 @@ mod tests {
         assert_eq!(
             due(&done, Some("02T05:00"), "02T05:01"),
             [Chore::Forget, Chore::Prune, Chore::Verify]
+        );
+    }
+
+    #[test]
+    fn retention_needs_no_schedule_and_outlasts_a_clock_that_was_ahead() {
+        let mut done = Upkeep::default();
+        let ahead = Done {
+            time: at("30T09:00"),
+            succeeded: true,
+            message: String::new(),
+        };
+        done.record(Chore::Forget, ahead);
+        let due = |text| {
+            let (point, now) = (at("01T09:00"), at("01T09:01"));
+            target(text).calendar().due(&done, Some(point), point, now)
+        };
+        assert_eq!(due("retention: {keepLast: 1}"), [Chore::Forget]);
+        assert_eq!(
+            due("{retention: {keepLast: 1}, schedule: {cron: '0 * * * *', suspend: true}}"),
+            []
         );
     }
 

@@ -1,8 +1,8 @@
 //! What is known of one server's backups, and what of it needs attention.
 
 use jiff::Timestamp;
-use savepoint_manifest::{Done, Level, Upkeep, is_in_future};
-use serde::Serialize;
+use savepoint_manifest::{Done, Level, Suspicion, Upkeep, is_in_future};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +16,10 @@ pub struct Health {
     /// Why the target cannot be used.
     pub unusable: Option<String>,
     pub last_point: Option<LastGood>,
+    /// The newest backup, if it is suspect.
+    pub suspect: Option<Suspect>,
+    /// For each other server that backs up under the same name, a sentence that says so.
+    pub rivals: Vec<String>,
     /// When the last point is too old, or the first is overdue.
     pub stale_at: Option<Timestamp>,
     pub next_run: Option<Timestamp>,
@@ -35,6 +39,27 @@ pub struct LastGood {
     pub achieved: Level,
     pub pause_ms: Option<u64>,
     pub bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suspect {
+    pub id: String,
+    pub time: Timestamp,
+    pub reasons: Vec<Suspicion>,
+}
+
+impl Suspect {
+    /// Says why, and names the last good point, given its id and time.
+    pub fn describe(&self, last_good: Option<(&str, Timestamp)>) -> String {
+        let way_back = match last_good {
+            Some((id, time)) => format!(
+                "the last good point is {id:.12} of {time:.0}, and retention keeps it: restore `good`, or else"
+            ),
+            None => "there is no good point:".to_owned(),
+        };
+        let (id, why) = (&self.id, Suspicion::join(&self.reasons));
+        format!("point {id:.12} is suspect: {why}; {way_back} accept {id:.12} if this is intended")
+    }
 }
 
 /// An operation that holds the lease, or waits for it.
@@ -70,12 +95,19 @@ impl Health {
                 "it is paused or stopped by an operation that began over 15 minutes ago".into(),
             );
         }
-        if self.last_point.is_none() {
-            found.push("there is no good point".into());
+        let last = self.last_point.as_ref();
+        let last_good = last.map(|point| (point.id.as_str(), point.time));
+        found.extend(self.suspect.iter().map(|point| point.describe(last_good)));
+        found.extend(self.rivals.iter().cloned());
+        if last.is_none() {
+            found.extend(
+                self.suspect
+                    .is_none()
+                    .then(|| "there is no good point".into()),
+            );
         } else if self.stale_at.is_some_and(|limit| now > limit) {
             found.push("the last good point is too old".into());
         }
-        let last = self.last_point.as_ref();
         if last.is_some_and(|point| is_in_future(point.time, now)) {
             found.push("the last good point is dated in the future; check the clock".into());
         }

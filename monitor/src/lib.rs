@@ -8,5 +8,5 @@ mod health;
 pub mod http;
 mod metrics;
 
-pub use health::{Claimant, Health, LastGood};
+pub use health::{Claimant, Health, LastGood, Suspect};
 pub use metrics::routes;

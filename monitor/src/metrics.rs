@@ -1,5 +1,6 @@
 //! Metrics for Prometheus. All are gauges of stored state, so a restart changes none of them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -11,8 +12,8 @@ use prometheus_client::registry::Registry;
 use crate::Health;
 use crate::http::Response;
 
-/// A value, and any label beyond the server's.
-type Sample = (Option<(&'static str, &'static str)>, f64);
+/// A value, and any labels beyond the server's.
+type Sample = (Vec<(&'static str, String)>, f64);
 type Gauge = (&'static str, &'static str, fn(&Health) -> Vec<Sample>);
 
 const GAUGES: &[Gauge] = &[
@@ -39,7 +40,7 @@ const GAUGES: &[Gauge] = &[
         "1 for the level that it achieved.",
         |health| {
             let levels = health.last_point.iter().map(|point| point.achieved);
-            let labels = levels.map(|level| Some(("level", level.as_str())));
+            let labels = levels.map(|level| vec![("level", level.to_string())]);
             labels.map(|label| (label, 1.0)).collect()
         },
     ),
@@ -56,6 +57,21 @@ const GAUGES: &[Gauge] = &[
         plain(bytes.map(|bytes| bytes as f64))
     }),
     (
+        "suspect",
+        "Whether the newest backup is suspect.",
+        |health| flag(health.suspect.is_some()),
+    ),
+    (
+        "suspect_info",
+        "1 for each reason why it is, with the last good point.",
+        suspicions,
+    ),
+    (
+        "rival_servers",
+        "How many other servers back up under the same name.",
+        |health| plain(Some(health.rivals.len() as f64)),
+    ),
+    (
         "stale_timestamp_seconds",
         "When the last point is too old, or the first is overdue.",
         |health| time(health.stale_at),
@@ -70,7 +86,7 @@ const GAUGES: &[Gauge] = &[
         "Whether the task succeeded when it last ran.",
         |health| {
             let each = health.outcomes();
-            each.map(|(task, done)| (Some(("task", task)), done.succeeded.into()))
+            each.map(|(task, done)| (vec![("task", task.into())], done.succeeded.into()))
                 .collect()
         },
     ),
@@ -94,8 +110,17 @@ const GAUGES: &[Gauge] = &[
     }),
 ];
 
+fn suspicions(health: &Health) -> Vec<Sample> {
+    let last = health.last_point.as_ref();
+    let last_good = last.map_or("none".into(), |point| format!("{:.12}", point.id));
+    let reasons = health.suspect.iter().flat_map(|point| &point.reasons);
+    let codes = BTreeSet::from_iter(reasons.map(|reason| reason.code.clone()));
+    let labels = |code| vec![("reason", code), ("last_good", last_good.clone())];
+    codes.into_iter().map(|code| (labels(code), 1.0)).collect()
+}
+
 fn plain(value: Option<f64>) -> Vec<Sample> {
-    Vec::from_iter(value.map(|value| (None, value)))
+    Vec::from_iter(value.map(|value| (Vec::new(), value)))
 }
 
 fn flag(is_so: bool) -> Vec<Sample> {
@@ -119,6 +144,7 @@ impl Collector for Servers {
             for health in &self.0 {
                 for (extra, value) in samples(health) {
                     let own = [("server", &*health.server), ("target", &*health.target)];
+                    let extra = extra.iter().map(|(name, text)| (*name, text.as_str()));
                     let labels = Vec::from_iter(own.into_iter().chain(extra));
                     gauge.encode_family(&labels)?.encode_gauge(&value)?;
                 }

@@ -73,6 +73,9 @@ pub struct Volume {
     pub reason: Option<String>,
     pub coverage: Coverage,
     pub volatile: Vec<String>,
+    /// Each must find a file. None is negated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub essential: Vec<String>,
     pub allow_empty: bool,
 }
 
@@ -121,6 +124,7 @@ impl Volume {
             coverage: self.coverage.clone(),
             volatile: self.volatile.clone(),
             tree: None,
+            mount_id: None,
             snapshot: None,
             files: 0,
             bytes: 0,

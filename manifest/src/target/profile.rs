@@ -71,6 +71,10 @@ pub struct ProfileVolume {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volatile: Vec<String>,
+    /// A point in which one of these globs finds no file, or an empty one, is suspect.
+    #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub essential: Vec<String>,
 }
 
 impl Profile {

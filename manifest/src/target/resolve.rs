@@ -8,11 +8,13 @@ use super::steps::duration;
 use crate::check::{check_globs, check_server_name, check_volume_names};
 use crate::text::{nearest, quoted};
 use crate::{
-    Action, Claim, Coverage, Hooks, Problem, Profile, ProfileVolume, Rcon, Role, Target,
+    Action, Claim, Coverage, Globs, Hooks, Problem, Profile, ProfileVolume, Rcon, Role, Target,
     TargetSpec, Versions, Volume, VolumeSpec,
 };
 
 const DEFAULT_NAME: &str = "default";
+/// Every file of a point is tried against each.
+const MAX_ESSENTIALS: usize = 100;
 const DEFAULT_MAX_PAUSE: Duration = Duration::from_secs(300);
 
 impl TargetSpec {
@@ -138,6 +140,7 @@ fn merge(own: &VolumeSpec, defaults: Option<&ProfileVolume>) -> Volume {
     let role = own.role.unwrap_or(default_role);
     if role != default_role {
         defaults.reason = None;
+        defaults.essential.clear();
         // Whoever makes an install required wants all of it, not the few files that the
         // profile would have saved from it.
         if role == Role::Required {
@@ -159,13 +162,48 @@ fn merge(own: &VolumeSpec, defaults: Option<&ProfileVolume>) -> Volume {
             ..Coverage::default()
         },
         volatile: both(defaults.volatile, &own.volatile),
+        essential: essentials(both(defaults.essential, &own.essential)),
         allow_empty: own.allow_empty,
     }
 }
 
+/// Each glob is a demand of its own, so a negation takes back the glob that is spelled the same.
+/// One that takes back nothing stays, for `check_volume` to refuse.
+fn essentials(globs: Vec<String>) -> Vec<String> {
+    if globs.len() > 2 * MAX_ESSENTIALS {
+        return globs;
+    }
+    let mut kept: Vec<String> = Vec::new();
+    for glob in globs {
+        let negated = glob.strip_prefix('!');
+        match kept.iter().position(|earlier| Some(&**earlier) == negated) {
+            Some(index) => drop(kept.remove(index)),
+            None if kept.contains(&glob) => {}
+            None => kept.push(glob),
+        }
+    }
+    kept
+}
+
 fn check_volume(volume: &Volume) -> Vec<Problem> {
     let mut problems = check_globs(&volume.coverage, &volume.volatile);
+    problems.extend(Globs::new(&volume.essential).err());
     let mut refuse = |message, remedy| problems.push(Problem::error("bad-volume", message, remedy));
+    if volume.essential.len() > MAX_ESSENTIALS {
+        refuse("essential has more than 100 globs", "use wildcards");
+    }
+    if volume.essential.iter().any(|glob| glob.starts_with('!')) {
+        refuse(
+            "essential has a negation that takes nothing back",
+            "spell it as the profile spells the glob, as in \"!level.dat\"",
+        );
+    }
+    if !volume.essential.is_empty() && !volume.is_captured() {
+        refuse(
+            "it has essential files, but nothing of it is captured",
+            "make it required, or remove `essential`",
+        );
+    }
     let include = &volume.coverage.include;
     if !include.is_empty() && include.iter().all(|glob| glob.starts_with('!')) {
         refuse(

@@ -134,6 +134,10 @@ pub struct VolumeSpec {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volatile: Vec<String>,
+    /// A point in which one of these globs finds no file, or an empty one, is suspect.
+    #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub essential: Vec<String>,
     /// Accepts that the volume is empty although the last point had data in it.
     #[serde(default)]
     pub allow_empty: bool,
@@ -187,6 +191,9 @@ pub struct Retention {
     pub(crate) keep_within_monthly: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_within_yearly: Option<String>,
+    /// The zone in which hours, days and weeks begin, such as `Europe/Berlin`. Default: `UTC`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) time_zone: Option<String>,
     /// How long a safety point lives. Default: `7d`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_safety: Option<String>,

@@ -5,6 +5,7 @@ mod consistency;
 mod drift;
 mod manifest;
 mod profiles;
+mod retention;
 mod schemas;
 mod selection;
 mod target;

@@ -105,6 +105,8 @@ pub fn read(
             changed_during_copy: Changed::default(),
             reason: Some("another tool wrote the archive".into()),
         },
+        suspect: Vec::new(),
+        fingerprint: None,
         volumes,
         prerequisites: Vec::new(),
     };

@@ -80,6 +80,8 @@ impl Draft {
             engine: Some(job.target.engine),
             note: self.note,
             consistency: self.consistency,
+            suspect: Vec::new(),
+            fingerprint: None,
             volumes,
             prerequisites: if self.kind == Kind::Safety {
                 Vec::new()

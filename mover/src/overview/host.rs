@@ -53,6 +53,8 @@ impl OnHost {
                 since: Some(holder.since),
             }),
             waiting: Vec::new(),
+            suspect: None,
+            rivals: Vec::new(),
             has_debt: !matches!(debt, Ok(None)),
             unusable: debt
                 .err()

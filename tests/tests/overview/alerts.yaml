@@ -102,3 +102,20 @@ tests:
         exp_alerts:
           - exp_labels: {job: dies, severity: critical}
             exp_annotations: *silent
+  - name: a suspect point alerts with its reason and the last good point, and so does a shared name
+    interval: 1m
+    input_series:
+      - {series: 'savepoint_suspect_info{server="collapsed",reason="shrunk",last_good="3fa9"}', values: 1x5}
+      - {series: 'savepoint_rival_servers{server="collapsed"}', values: 0x5}
+      - {series: 'savepoint_rival_servers{server="copied"}', values: 1x5}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SavepointSuspectPoint
+        exp_alerts:
+          - exp_labels: {server: collapsed, reason: shrunk, last_good: 3fa9, severity: critical}
+            exp_annotations: {summary: The newest point of collapsed is suspect (shrunk). The last good point is 3fa9.}
+      - eval_time: 2m
+        alertname: SavepointNameShared
+        exp_alerts:
+          - exp_labels: {server: copied, severity: warning}
+            exp_annotations: {summary: Another server backs up under the name copied.}

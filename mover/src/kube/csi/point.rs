@@ -57,6 +57,8 @@ impl Draft {
             atomicity: Some(set.atomicity()),
             note: self.note,
             consistency: self.consistency,
+            suspect: Vec::new(),
+            fingerprint: None,
             volumes: self.volumes,
             prerequisites: match self.kind {
                 Kind::Safety => Vec::new(),
