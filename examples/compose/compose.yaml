@@ -18,6 +18,8 @@ services:
   mc:
     image: itzg/minecraft-server
     restart: unless-stopped
+    # Time to save. The image gives the game 60 s, and Docker's default is 10.
+    stop_grace_period: 90s
     depends_on:
       check: {condition: service_completed_successfully}
     environment:

@@ -49,6 +49,14 @@ keywords! {
     }
 }
 
+impl ServerState {
+    /// Whether a server that was told to stop, and ended with this code, shut down in order. A JVM that
+    /// saves on SIGINT or SIGTERM exits with 130 or 143. A wrapper that kills it exits with 255 or 1.
+    pub fn is_clean_exit(code: i32) -> bool {
+        [0, 130, 143].contains(&code)
+    }
+}
+
 impl Policy {
     /// Whether a backup fails rather than record a lower level.
     pub fn is_strict(self) -> bool {

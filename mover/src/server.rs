@@ -32,6 +32,11 @@ pub trait Server: Sync {
     /// `Stopped` needs proof. Any sign of life is `Running`; a check that fails is `Unknown`.
     fn observe(&self) -> ServerState;
 
+    /// Whether the server is suspended, as when it has no players, and so would answer no hook.
+    fn is_frozen(&self) -> bool {
+        false
+    }
+
     /// What to record for a server that is found stopped. It may only be between two pods.
     fn found_stopped_as(&self) -> Preparation {
         Preparation::AlreadyStopped

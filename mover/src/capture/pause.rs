@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use savepoint_manifest::{
-    Abilities, Approach, Changed, Consistency, Level, Policy, ServerState, Target,
+    Abilities, Approach, Changed, Consistency, Level, Policy, Problem, ServerState, Target,
 };
 
 use super::cut::{BRIEF, PATIENT};
@@ -12,11 +12,14 @@ use crate::error::{Code, Error, Result};
 use crate::interrupt::Limit;
 use crate::server::{Debt, Quiesced, Server};
 
+const FROZEN: &str = "the server is frozen, so it cannot be asked to save";
+
 pub struct Pause<'a> {
     target: &'a Target,
     server: &'a dyn Server,
     /// The server's own reason for not being quiesced.
     declined: Option<String>,
+    is_frozen: bool,
 }
 
 pub struct Outcome {
@@ -44,13 +47,14 @@ impl<'a> Pause<'a> {
             target,
             server,
             declined: None,
+            is_frozen: false,
         };
         let approach = pause.approach()?;
         if matches!(approach, Approach::Quiesce | Approach::Flush) {
             server.check_reachable().map_err(|error| {
- let remedy = "check the hooks' addresses and passwords; if the server is down, a status hook can prove that";
- Error::new(error.code, format!("nothing was copied: {error}; {remedy}"))
-})?;
+                let remedy = "check the hooks' addresses and passwords; if the server is down, a status hook can prove that (on a host, --assume-stopped does without)";
+                Error::new(error.code, format!("nothing was copied: {error}; {remedy}"))
+            })?;
         }
         let has_no_fallback = target
             .approach(ServerState::Running, pause.without_quiesce())
@@ -99,7 +103,8 @@ impl<'a> Pause<'a> {
             resume_failure.take().map_or(Ok(()), Err)?;
             approach = self.approach()?;
         }
-        match judge(self.target.consistency, approach, seen, self.declined) {
+        let excuse = self.is_frozen.then(|| FROZEN.to_owned()).or(self.declined);
+        match judge(self.target.consistency, approach, seen, excuse) {
             Ok(mut consistency) => {
                 if approach == Approach::AlreadyStopped {
                     consistency.preparation = self.server.found_stopped_as();
@@ -116,25 +121,34 @@ impl<'a> Pause<'a> {
         }
     }
 
-    fn approach(&self) -> Result<Approach> {
-        let can = if self.declined.is_some() {
+    fn approach(&mut self) -> Result<Approach> {
+        let mut can = if self.declined.is_some() {
             self.without_quiesce()
         } else {
             self.server.abilities()
         };
-        self.target
-            .approach(self.server.observe(), can)
-            .map_err(|problem| {
-                let said = self
-                    .declined
-                    .as_ref()
-                    .map(|reason| format!(" (the server says: {reason})"));
-                let message = format!(
-                    "the consistency policy cannot be met{}",
-                    said.unwrap_or_default()
-                );
-                Error::new(Code::PolicyNotMet, message).with_problems(vec![problem])
-            })
+        let state = self.server.observe();
+        let approach = self.target.approach(state, can);
+        self.is_frozen =
+            matches!(approach, Ok(Approach::Quiesce | Approach::Flush)) && self.server.is_frozen();
+        if !self.is_frozen {
+            return approach.map_err(|problem| self.refusal(problem));
+        }
+        (can.quiesce, can.flush) = (false, false);
+        self.target.approach(state, can).map_err(|problem| {
+            let remedy = "wake it, set allowStop: true with stop, start and status hooks, or settle for --consistency best-effort";
+            self.refusal(Problem::error(problem.code, FROZEN, remedy))
+        })
+    }
+
+    fn refusal(&self, problem: Problem) -> Error {
+        let said = self.declined.as_ref();
+        let said = said.map(|reason| format!(" (the server says: {reason})"));
+        let message = format!(
+            "the consistency policy cannot be met{}",
+            said.unwrap_or_default()
+        );
+        Error::new(Code::PolicyNotMet, message).with_problems(vec![problem])
     }
 
     fn without_quiesce(&self) -> Abilities {
@@ -235,7 +249,9 @@ fn judge(
     } else if seen.unclean_stop {
         (
             Level::CrashConsistent,
-            Some("the server or a sidecar was killed before it had shut down".to_owned()),
+            Some(
+                "the server or a sidecar was killed, or failed, before it had shut down".to_owned(),
+            ),
         )
     } else {
         (hoped, declined.filter(|_| hoped == Level::BestEffort))
@@ -244,7 +260,7 @@ fn judge(
         let why = reason.unwrap_or_default();
         let remedy = match achieved {
             Level::CrashConsistent => {
-                "have all that can write the volumes end on SIGTERM within the grace period"
+                "have all that can write the volumes end on SIGTERM within the grace period, with exit code 0 or 143"
             }
             _ => "list files that may change under `volatile`",
         };

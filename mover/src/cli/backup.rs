@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Engine, Level, Policy, TargetSpec, VolumeSpec, count, human_bytes};
+use savepoint_manifest::{
+    Engine, Level, Policy, Problem, ServerState, TargetSpec, VolumeSpec, count, human_bytes,
+};
 
 use super::setup::{Setup, absolute};
 use super::{Global, Output};
 use crate::access;
 use crate::capture::{self, Backup, Options, Source};
 use crate::error::{Error, Result};
+use crate::server::Server;
 
 /// Capture the volumes as one point
 #[derive(clap::Args, Default)]
@@ -35,6 +38,9 @@ pub struct Args {
     /// Accept a required volume that is missing, or empty for the first time
     #[arg(long)]
     allow_empty: bool,
+    /// For a stopped server with no status hook: run no quiesce, and settle for best-effort
+    #[arg(long, conflicts_with = "consistency")]
+    assume_stopped: bool,
 }
 
 impl Args {
@@ -53,6 +59,11 @@ pub fn run(global: &Global, args: Args) -> Result<Output> {
 pub fn take(global: &Global, args: &Args) -> Result<Backup> {
     let setup = Setup::load_with(global, |spec| adjust(spec, args))?;
     let host = setup.own("backup")?;
+    if args.assume_stopped && host.observe() == ServerState::Running {
+        let (message, remedy) = ("the server is running", "stop it, or drop --assume-stopped");
+        let problem = Problem::error("server-running", message, remedy);
+        return Err(Error::refused(vec![problem]));
+    }
     let access = setup.access(args.init)?;
     let protected = setup.protected(&host, &access)?;
     let options = Options {
@@ -91,6 +102,10 @@ fn name_and_path(text: &str) -> Result<(String, PathBuf), String> {
 
 fn adjust(spec: &mut TargetSpec, args: &Args) {
     spec.consistency = args.consistency.or(spec.consistency);
+    if args.assume_stopped {
+        // The user's word is no proof, so the point earns no level by it.
+        (spec.consistency, spec.skip_quiesce) = (Some(Policy::BestEffort), true);
+    }
     spec.engine = args.engine.or(spec.engine);
     // A name given twice is left as two volumes, for `resolve` to refuse.
     let mut replaceable: Vec<String> = spec

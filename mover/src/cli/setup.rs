@@ -13,7 +13,6 @@ use super::Global;
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::job::Job;
-use crate::server::Server;
 use crate::{access, restore};
 
 pub struct Setup<'a> {
@@ -80,13 +79,14 @@ impl<'a> Setup<'a> {
     pub fn own(&self, operation: &str) -> Result<Host> {
         let host = self.own_as_it_is(operation)?;
         restore::refuse_if_unfinished(&self.target)?;
-        host.pay_debt()?;
+        host.pay_before(operation)?;
         Ok(host)
     }
 
     pub fn own_as_it_is(&self, operation: &str) -> Result<Host> {
         self.check_volumes()?;
-        Host::own(&self.target, &self.folder, operation)
+        let file = self.global.file.as_deref().map(absolute).transpose()?;
+        Host::own(&self.target, file, &self.folder, operation)
     }
 
     pub fn watch(&self) -> Result<Host> {

@@ -48,7 +48,9 @@ pub struct Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FailureKind {
-    /// The step never began, or it ended and said no.
+    /// The step is known to have done nothing: it never began, or the server has no such command.
+    NotRun,
+    /// The step failed, and has ended.
     Refused,
     /// The server closed the connection after it got the command.
     HungUp,
@@ -66,6 +68,10 @@ impl Failure {
 
     pub fn refused(message: impl Into<String>) -> Self {
         Self::new(FailureKind::Refused, message)
+    }
+
+    pub fn not_run(self) -> Self {
+        Self::new(FailureKind::NotRun, self.message)
     }
 
     pub fn timed_out() -> Self {

@@ -15,6 +15,17 @@ use crate::error::{Context, Error, Result};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How games reject a command, in lower case. RCON has no status code.
 const REJECTIONS: [&str; 2] = ["unknown command", "unknown or incomplete command"];
+/// Console commands that only tell the players something.
+const ANNOUNCEMENTS: [&str; 6] = [
+    "say",
+    "broadcast",
+    "tellraw",
+    "title",
+    "servermsg",
+    "serverchat",
+];
+/// How Docker and Podman fail a second `unpause`.
+const NOT_PAUSED: &str = "is not paused";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Answer {
@@ -29,6 +40,8 @@ pub struct Runner<S> {
     agent: Option<Agent>,
     connection: Option<Connection>,
     logins: usize,
+    /// Whether a quiesce step may have taken effect. `None` until this runner has run one.
+    has_paused: Option<bool>,
 }
 
 impl<S: Site> Runner<S> {
@@ -39,13 +52,14 @@ impl<S: Site> Runner<S> {
             agent,
             connection: None,
             logins: 0,
+            has_paused: None,
         }
     }
 
     /// Runs the step once, for at most its timeout and `limit`.
     pub fn run(&mut self, step: &Step, limit: Duration) -> Result<Answer, Failure> {
         if limit.is_zero() {
-            return Err(Failure::refused("maxPause was used up before it began"));
+            return Err(Failure::refused("maxPause was used up before it began").not_run());
         }
         let deadline = Instant::now() + step.timeout.min(limit);
         let patterns = Patterns::of(step)?;
@@ -75,31 +89,45 @@ impl<S: Site> Runner<S> {
         Ok(Answer::Done(text))
     }
 
-    /// Runs every step, since a failed announcement must not keep saving off. Returns the first failure.
+    /// Runs a step of `quiesce`, and notes whether it leaves anything to undo.
+    pub fn quiesce(&mut self, step: &Step, limit: Duration) -> Result<Answer, Failure> {
+        let answer = self.run(step, limit);
+        let was_not_run = matches!(&answer, Err(failure) if failure.kind == FailureKind::NotRun);
+        let is_idle = was_not_run || is_announcement(step);
+        self.has_paused = self.has_paused.max(Some(!is_idle));
+        answer
+    }
+
+    /// Runs every step, since a failed announcement must not keep saving off. Returns the first
+    /// failure, unless nothing was paused: a server without `save-off` has no `save-on` either.
     pub fn unquiesce(&mut self, steps: &[Step]) -> crate::error::Result<()> {
         let mut outcome = Ok(());
         for (index, step) in steps.iter().enumerate() {
-            let answer = self.run(step, Duration::MAX).map(drop);
-            outcome = outcome.and(answer.map_err(|failure| failure.at("unquiesce", index, step)));
+            if let Err(failure) = self.run(step, Duration::MAX)
+                && self.has_paused != Some(false)
+                && !failure.message.contains(NOT_PAUSED)
+            {
+                outcome = outcome.and(Err(failure.at("unquiesce", index, step)));
+            }
         }
         outcome
     }
 
-    /// Runs a step for what it prints. A program may fail and still answer: returns that too.
-    pub fn ask(&mut self, step: &Step) -> Result<(String, bool), Failure> {
+    /// Runs a step for what it prints. A program may fail and still answer: returns its exit code too.
+    pub fn ask(&mut self, step: &Step) -> Result<(String, i32), Failure> {
         let Action::Exec(command) = &step.action else {
             let (Answer::Done(text) | Answer::Declined(text)) = self.run(step, step.timeout)?;
-            return Ok((text, true));
+            return Ok((text, 0));
         };
         let exited = self.site.exec(command, Instant::now() + step.timeout)?;
-        if exited.code.is_none() || exited.stdout.trim().is_empty() {
+        let Some(code) = exited.code.filter(|_| !exited.stdout.trim().is_empty()) else {
             return Err(Failure::refused(format!(
                 "it gave no answer, and printed {} on stderr",
                 excerpt(&exited.stderr)
             )));
-        }
+        };
         Patterns::of(step)?.judge(&exited.stdout)?;
-        Ok((exited.stdout, exited.code == Some(0)))
+        Ok((exited.stdout, code))
     }
 
     /// Fails unless the hooks that a backup is going to run can reach the server.
@@ -141,6 +169,15 @@ impl<S: Site> Runner<S> {
             .is_some_and(|rcon| self.connect(&rcon.address, deadline).is_ok())
     }
 
+    /// Whether an RCON login gets no answer within `patience`. `None` if it fails in another way.
+    pub fn is_rcon_silent(&mut self, patience: Duration) -> Option<bool> {
+        let deadline = Instant::now() + patience;
+        match self.connection(deadline) {
+            Ok(_) => Some(false),
+            Err(_) => time_left(deadline).is_zero().then_some(true),
+        }
+    }
+
     /// Whether every RCON command went over one connection that is still open, if there was any.
     pub fn kept_connection(&mut self) -> Option<bool> {
         (self.logins > 0)
@@ -160,15 +197,20 @@ impl<S: Site> Runner<S> {
         deadline: Instant,
         patterns: &Patterns,
     ) -> Result<String, Failure> {
-        let text = self
-            .connection(deadline)?
-            .run(command, deadline, |text| patterns.is_expected(text))?;
+        let text = self.connection(deadline).map_err(Failure::not_run)?.run(
+            command,
+            deadline,
+            |text| patterns.is_expected(text),
+        )?;
         let lower = text.to_lowercase();
         if REJECTIONS.iter().any(|words| lower.contains(words)) {
-            return Err(Failure::refused(format!(
-                "the server answered {}",
-                excerpt(&text)
-            )));
+            return Err(Failure::new(
+                FailureKind::NotRun,
+                format!(
+                    "the server answered {}; give the hooks commands that it knows, or set skipQuiesce if it has none",
+                    excerpt(&text)
+                ),
+            ));
         }
         Ok(text)
     }
@@ -181,8 +223,7 @@ impl<S: Site> Runner<S> {
             .rcon
             .as_ref()
             .ok_or_else(|| Failure::refused("the target has no rcon section"))?;
-        let password =
-            secret::password(rcon.password_env.as_deref(), rcon.password_file.as_deref())?;
+        let password = secret::rcon_password(rcon)?;
         let connection =
             Connection::log_in(self.connect(&rcon.address, deadline)?, &password, deadline)?;
         self.logins += 1;
@@ -207,6 +248,14 @@ impl<S: Site> Runner<S> {
             .as_ref()
             .ok_or_else(|| Error::failed("the target has no agent section"))
     }
+}
+
+fn is_announcement(step: &Step) -> bool {
+    let Action::Rcon(line) = &step.action else {
+        return false;
+    };
+    let command = line.split_whitespace().next().unwrap_or("");
+    ANNOUNCEMENTS.contains(&command.trim_start_matches('/').to_lowercase().as_str())
 }
 
 struct Patterns {

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use savepoint_manifest::{Action, Agent, Hooks, Rcon, Step, Target};
+use savepoint_manifest::{Action, Agent, Hooks, Rcon, ServerState, Step, Target};
 use serde::{Deserialize, Serialize};
 
-use super::exec;
-use super::status::Status;
+use super::status::{Phase, Status};
+use super::{exec, systemd};
 use crate::hooks::{Exited, Failure, Runner, Site};
 use crate::server::Debt;
 
@@ -97,34 +97,42 @@ impl Controls {
 
     /// The status hook's word, unless the RCON port contradicts it.
     pub fn confirm(&self, status: Status) -> Status {
-        match status {
-            running @ Status::Running { .. } => running,
-            _ if self.runner.rcon_answers() => Status::Running {
-                identity: String::new(),
-            },
-            status => status,
+        if status.state() == ServerState::Running || !self.runner.rcon_answers() {
+            return status;
+        }
+        Status {
+            phase: Phase::Running,
+            identity: String::new(),
         }
     }
 
     /// What the last step of the status hook prints.
     pub fn status(&mut self) -> Status {
-        let mut status = Status::Unknown {
-            why: "there is no status hook".to_owned(),
+        self.ask_status()
+            .unwrap_or_else(|error| Status::unknown(error.to_string()))
+    }
+
+    fn ask_status(&mut self) -> crate::error::Result<Status> {
+        let Some((last, earlier)) = self.hooks.status.split_last() else {
+            return Ok(Status::unknown("there is no status hook"));
         };
-        for (index, step) in self.hooks.status.iter().enumerate() {
-            let answer = if index + 1 == self.hooks.status.len() {
-                self.runner
-                    .ask(step)
-                    .map(|(text, succeeded)| status = Status::read(&text, succeeded))
-            } else {
-                self.runner.run(step, Duration::MAX).map(drop)
-            };
-            if let Err(failure) = answer {
-                return Status::Unknown {
-                    why: failure.at("status", index, step).to_string(),
-                };
-            }
+        for (index, step) in earlier.iter().enumerate() {
+            let answer = self.runner.run(step, Duration::MAX);
+            answer.map_err(|failure| failure.at("status", index, step))?;
         }
-        status
+        let answer = self.runner.ask(last);
+        let (text, code) = answer.map_err(|failure| failure.at("status", earlier.len(), last))?;
+        let shown = systemd::reworded(last, systemd::SHOW);
+        let shown = shown.and_then(|step| self.runner.ask(&step).ok());
+        let properties = shown.as_ref().map_or(&text, |(shown, _)| shown);
+        Ok(systemd::read(properties).unwrap_or_else(|| Status::read(&text, code)))
+    }
+
+    /// After a few quick crashes, systemd refuses to start a unit until it is told to forget them.
+    pub fn forget_crashes(&mut self) {
+        let status = self.hooks.status.last();
+        if let Some(step) = status.and_then(|step| systemd::reworded(step, systemd::RESET_FAILED)) {
+            let _ = self.runner.run(&step, Duration::MAX);
+        }
     }
 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::controls::Setup;
+use super::locks::is_held;
 use crate::disk::{sync, write_whole};
 use crate::error::{Code, Context, Result};
 use crate::server::Debt;
@@ -28,6 +29,16 @@ pub struct Record {
     pub roots: Vec<PathBuf>,
     /// `None` if the hooks may hold a secret. Then only the target file says how to pay.
     pub setup: Option<Setup>,
+    /// The [launch](super::status::Status::launch) of the last process that we dealt with.
+    #[serde(default)]
+    pub launch: Option<String>,
+}
+
+impl Record {
+    /// A service may run `recover --check` before it starts, and that must not block our own start.
+    pub fn is_being_started(&self, state_dir: &Path) -> bool {
+        self.stage == Stage::Starting && is_held(state_dir)
+    }
 }
 
 /// How far a `Start` debt has come.
@@ -61,23 +72,23 @@ pub fn load(state_dir: &Path) -> Result<Option<Record>> {
 pub fn store(state_dir: &Path, record: &Record) -> Result<()> {
     let write = || -> io::Result<()> {
         write_whole(state_dir, FILE, &serde_json::to_vec_pretty(record)?)?;
-        sync(&File::open(state_dir)?)
+        sync(File::open(state_dir)?)
     };
-    write().context(|| format!("cannot record the debt in {}", state_dir.display()))
+    write().context(|| format!("cannot record the pause in {}", state_dir.display()))
 }
 
 /// The state folder may be new, and a debt in a folder that a power cut takes away is no debt.
 pub fn sync_parents(state_dir: &Path) {
     for parent in state_dir.ancestors().skip(1) {
         // We made none of those that we cannot open or sync.
-        let _ = File::open(parent).and_then(|parent| sync(&parent));
+        let _ = File::open(parent).and_then(sync);
     }
 }
 
 pub fn clear(state_dir: &Path) -> Result<()> {
     let removed = match fs::remove_file(path(state_dir)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        removed => removed.and_then(|()| sync(&File::open(state_dir)?)),
+        removed => removed.and_then(|()| sync(File::open(state_dir)?)),
     };
-    removed.context(|| format!("cannot clear the debt in {}", state_dir.display()))
+    removed.context(|| format!("cannot record the resume in {}", state_dir.display()))
 }

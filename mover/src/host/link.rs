@@ -37,6 +37,9 @@ pub enum Request {
     Stop { step: usize, limit: Duration },
     /// Answered with `Option<bool>`: whether the quiesce still holds, if the watchdog can tell.
     StillQuiesced,
+    /// Files are about to change, so the server must no longer be started unasked. Answered with
+    /// `bool`: whether this came in time.
+    Hold,
     /// Answered with `Result<(), Failure>`.
     Resume,
 }

@@ -1,7 +1,8 @@
 //! A server on this machine.
 //!
 //! - `state`, `state_name`, `locks`, `owner`: the state folder, and who owns the volumes.
-//! - `controls`, `exec`, `inherit`, `status`: hooks as they run here.
+//! - `controls`, `exec`, `inherit`: hooks as they run here.
+//! - `status`, `systemd`, `frozen`: what state the server is in.
 //! - `server`: the [`Server`](crate::server::Server) trait, up to the pause.
 //! - `debt`, `pay`, `resume`: what a paused server is owed, and paying it.
 //! - `watchdog`, `link`: the process that pays when the mover cannot.
@@ -9,6 +10,7 @@
 mod controls;
 mod debt;
 mod exec;
+mod frozen;
 mod inherit;
 mod link;
 mod locks;
@@ -19,9 +21,11 @@ mod server;
 mod state;
 mod state_name;
 mod status;
+mod systemd;
 mod watchdog;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -48,6 +52,8 @@ pub struct Host {
     own_roots: Vec<PathBuf>,
     pause: Mutex<Option<Pause>>,
     ownership: Option<Ownership>,
+    /// A frozen server has been given its time to wake up.
+    was_silent: AtomicBool,
 }
 
 /// A debt that this command recorded and has not paid.
@@ -57,8 +63,13 @@ struct Pause {
 }
 
 impl Host {
-    /// Owns the server until dropped. Leaves an old debt for `pay_debt`.
-    pub fn own(target: &Target, work_dir: &Path, operation: &str) -> Result<Self> {
+    /// Owns the server until dropped. Leaves an old debt for `pay_before`.
+    pub fn own(
+        target: &Target,
+        file: Option<PathBuf>,
+        work_dir: &Path,
+        operation: &str,
+    ) -> Result<Self> {
         let mut host = Self::watch(target, work_dir)?;
         let holder = Holder {
             operation: operation.to_owned(),
@@ -66,6 +77,7 @@ impl Host {
             pid: std::process::id(),
             since: Timestamp::now(),
             roots: host.roots.clone(),
+            file,
         };
         host.ownership = Some(Ownership::take(&host.state_dir, &holder)?);
         Ok(host)
@@ -93,6 +105,7 @@ impl Host {
             own_roots: roots(|volume| volume.role == Role::Required),
             pause: Mutex::default(),
             ownership: None,
+            was_silent: AtomicBool::default(),
         })
     }
 

@@ -1,7 +1,6 @@
 //! Takes a server's locks, or says who has them.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::locks::{Locks, is_held};
 use super::{debt, state};
+use crate::disk::write_whole;
 use crate::error::{Code, Error, Result};
 use crate::interrupt;
 
@@ -19,7 +19,7 @@ const HOLDER: &str = "holder.json";
 const WAIT_FOR_NAME: Duration = Duration::from_secs(5);
 const WAIT_FOR_WATCHDOG: Duration = Duration::from_secs(600);
 
-/// The calling card of a command. It counts only while its file is locked.
+/// The calling card of a command. It names a rival only while its file is locked.
 #[derive(Serialize, Deserialize)]
 pub struct Holder {
     pub operation: String,
@@ -27,6 +27,15 @@ pub struct Holder {
     pub pid: u32,
     pub since: Timestamp,
     pub roots: Vec<PathBuf>,
+    /// The target file, by which the check before a start finds these roots if it cannot be read.
+    #[serde(default)]
+    pub file: Option<PathBuf>,
+}
+
+impl Holder {
+    pub(super) fn last_in(state_dir: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(state_dir.join(HOLDER)).ok()?).ok()
+    }
 }
 
 pub struct Ownership {
@@ -91,10 +100,13 @@ fn busy(who: String) -> Error {
     Error::new(Code::Busy, format!("{who}; try again when it has finished"))
 }
 
-/// The card is only for a rival's message, so a full disk need not stop a restore.
+/// Nothing depends on the card alone, so a full disk need not stop a restore.
 fn leave_card(state_dir: &Path, holder: &Holder) -> Option<File> {
-    let mut card = File::create(state_dir.join(HOLDER)).ok()?;
-    card.write_all(&serde_json::to_vec(holder).ok()?).ok()?;
+    write_whole(state_dir, HOLDER, &serde_json::to_vec(holder).ok()?).ok()?;
+    let card = File::options()
+        .write(true)
+        .open(state_dir.join(HOLDER))
+        .ok()?;
     card.lock().ok()?;
     Some(card)
 }
@@ -115,7 +127,7 @@ fn find_rival(state_dir: &Path, roots: &[PathBuf]) -> Option<Rival> {
     };
     state::with_siblings(state_dir).find_map(|folder| {
         let card = folder.join(HOLDER);
-        let holder: Holder = serde_json::from_slice(&fs::read(&card).ok()?).ok()?;
+        let holder = Holder::last_in(&folder)?;
         if folder != state_dir && !holder.roots.iter().any(overlaps) {
             None
         } else if is_held(&card) {

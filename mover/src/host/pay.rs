@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::controls::Setup;
 use super::debt::{self, Record, Stage};
 use super::link::{Briefing, Link, Request};
-use super::locks::{Locks, is_held};
+use super::locks::Locks;
+use super::resume::Age;
 use super::{Host, Pause, resume, state};
 use crate::error::{Code, Error, Result};
 use crate::hooks::Failure;
@@ -21,9 +22,8 @@ const BACKOFF_MS: [u64; 3] = [200, 500, 1500];
 impl Host {
     /// What the server is owed, by this command or an earlier one.
     pub fn debt(&self) -> Result<Option<Debt>> {
-        // A service may run `recover --check` before it starts, and that must not block our own start.
         let is_being_started = |folder: &Path, record: &Record| {
-            self.ownership.is_none() && record.stage == Stage::Starting && is_held(folder)
+            self.ownership.is_none() && record.is_being_started(folder)
         };
         let mut debts = self.debts()?.into_iter();
         Ok(debts
@@ -77,6 +77,7 @@ impl Host {
             setup: self.setup.clone(),
         };
         let watchdog = Link::start(&briefing, &locks)?;
+        let status_before = self.setup.controls().status();
         let record = Record {
             id,
             debt,
@@ -92,8 +93,8 @@ impl Host {
                 .cloned()
                 .collect(),
             setup: self.setup.to_store(debt),
+            launch: Some(status_before.launch().to_owned()),
         };
-        let status_before = self.setup.controls().status();
         debt::sync_parents(&self.state_dir);
         fault::step("debt.record")?;
         debt::store(&self.state_dir, &record)?;
@@ -104,6 +105,17 @@ impl Host {
             replaced.watchdog.dismiss();
         }
         fault::step("debt.recorded")
+    }
+
+    /// Pays what earlier commands left, before `operation` begins. A server that would not start
+    /// may need just that restore or wipe, so its start is left to their end.
+    pub fn pay_before(&self, operation: &str) -> Result<()> {
+        let debts = self.debts()?;
+        let would_not_start = |(_, record): &(PathBuf, Record)| record.stage == Stage::Starting;
+        if ["restore", "wipe"].contains(&operation) && debts.iter().all(would_not_start) {
+            return Ok(());
+        }
+        self.pay()
     }
 
     pub(super) fn pay(&self) -> Result<()> {
@@ -152,13 +164,15 @@ impl Host {
     }
 
     fn attempt(&self, folder: &Path, setup: &Setup) -> Result<()> {
+        let mut age = Age::Old;
         if let Some(pause) = self.pause().as_mut().filter(|_| folder == self.state_dir) {
+            age = Age::Fresh;
             match pause.watchdog.ask::<Result<(), Failure>>(&Request::Resume) {
                 Ok(paid) => return paid.map_err(|failure| Error::failed(failure.message)),
                 Err(error) => tracing::warn!("{error}"),
             }
         }
-        resume::attempt(folder, &mut setup.controls(), false)
+        resume::attempt(folder, &mut setup.controls(), age)
     }
 }
 

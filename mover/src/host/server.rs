@@ -6,12 +6,15 @@ use savepoint_manifest::{Abilities, ServerState};
 
 use super::debt::{self, Record, Stage};
 use super::link::Request;
-use super::status::Status;
-use super::{Host, wait_until};
+use super::status::{End, Phase, Status};
+use super::{Host, Pause, wait_until};
 use crate::error::{Error, Result};
 use crate::hooks::{Answer, Failure, FailureKind, may_decline, time_left};
 use crate::server::{Debt, Quiesced, Server};
 use crate::{fault, interrupt};
+
+/// How long a server that somebody else is stopping may take to get there.
+const SETTLE: Duration = Duration::from_secs(120);
 
 impl Host {
     /// Has the watchdog run one pausing step. An interrupt takes effect between steps.
@@ -19,28 +22,34 @@ impl Host {
         interrupt::check()?;
         let answer = match self.pause().as_mut() {
             Some(pause) => pause.watchdog.ask(request)?,
-            None => return Err(Error::failed("no debt is recorded for this pause")),
+            None => return Err(Error::failed("this pause is not recorded")),
         };
         fault::step(name)?;
         Ok(answer)
     }
 
-    /// Returns whether the server stopped cleanly.
-    fn await_stop(&self, deadline: Instant) -> Result<bool> {
-        let mut controls = self.setup.controls();
-        let mut status = Status::Running {
-            identity: String::new(),
-        };
+    /// A transient unit ceases to exist when it is stopped, which is no typo if we saw it run.
+    fn status(&self) -> Status {
+        let mut status = self.setup.controls().status();
+        let was_seen = |pause: &Pause| pause.status_before.state() == ServerState::Running;
+        if status.phase == Phase::Missing && self.pause().as_ref().is_some_and(was_seen) {
+            status.phase = Phase::Stopped(End::Clean);
+        }
+        status
+    }
+
+    fn await_stop(&self, deadline: Instant) -> Result<Status> {
+        let mut status = Status::unknown("");
         wait_until(deadline, || {
-            status = controls.observe();
+            status = self.setup.controls().confirm(self.status());
             status.state() == ServerState::Stopped || interrupt::check().is_err()
         });
         interrupt::check()?;
-        let why = match status {
-            Status::Stopped { cleanly } => return Ok(cleanly),
-            Status::Running { .. } => "it still runs, or its RCON port still answers".to_owned(),
-            Status::Unknown { why } => why,
-        };
+        if status.state() == ServerState::Stopped {
+            return Ok(status);
+        }
+        let why = status.doubt();
+        let why = why.unwrap_or("it still runs, or its RCON port still answers");
         Err(Error::failed(why).context("the server was not seen to stop within maxPause"))
     }
 }
@@ -49,7 +58,7 @@ impl Server for Host {
     /// A status hook that is broken now could not prove a stop either.
     fn abilities(&self) -> Abilities {
         let mut can = self.setup.hooks.abilities();
-        can.stop = can.stop && self.setup.controls().status().state() != ServerState::Unknown;
+        can.stop = can.stop && self.status().state() != ServerState::Unknown;
         can
     }
 
@@ -57,15 +66,23 @@ impl Server for Host {
         may_decline(&self.setup.hooks)
     }
 
+    /// A server on its way down is waited for, or else we would stop it too, and then start it.
     fn observe(&self) -> ServerState {
-        let mut controls = self.setup.controls();
-        let status = controls.status();
-        if let Status::Unknown { why } = &status
+        let mut status = Status::unknown("");
+        wait_until(Instant::now() + SETTLE, || {
+            status = self.status();
+            status.phase != Phase::Stopping || interrupt::check().is_err()
+        });
+        if let Some(why) = status.doubt()
             && !self.setup.hooks.status.is_empty()
         {
             tracing::warn!("cannot tell whether the server runs: {why}");
         }
-        controls.confirm(status).state()
+        self.setup.controls().confirm(status).state()
+    }
+
+    fn is_frozen(&self) -> bool {
+        self.stays_frozen()
     }
 
     fn check_reachable(&self) -> Result<()> {
@@ -105,8 +122,8 @@ impl Server for Host {
     }
 
     fn stop(&self, deadline: Instant) -> Result<bool> {
-        if let Some(Status::Unknown { why }) =
-            self.pause().as_ref().map(|pause| &pause.status_before)
+        if let Some(pause) = self.pause().as_ref()
+            && let Some(why) = pause.status_before.doubt()
         {
             return Err(Error::failed(why)
                 .context("the server was left running, because its stop could not be proved"));
@@ -124,18 +141,19 @@ impl Server for Host {
                 _ => {}
             }
         }
-        let cleanly = self.await_stop(deadline)?;
+        let status = self.await_stop(deadline)?;
         if let Some(record) = debt::load(&self.state_dir)? {
             debt::store(
                 &self.state_dir,
                 &Record {
                     stage: Stage::Stopped,
+                    launch: Some(status.launch().to_owned()),
                     ..record
                 },
             )?;
         }
         fault::step("debt.stopped")?;
-        Ok(cleanly)
+        Ok(status.phase == Phase::Stopped(End::Clean))
     }
 
     fn is_same_process(&self) -> bool {
@@ -146,13 +164,13 @@ impl Server for Host {
         let Ok(connected) = pause.watchdog.ask::<Option<bool>>(&Request::StillQuiesced) else {
             return false;
         };
-        match &pause.status_before {
-            Status::Running { .. } => {
-                connected != Some(false) && self.setup.controls().status() == pause.status_before
-            }
+        if !pause.status_before.is_up() {
             // With neither witness, the hooks' word stands. A broken status hook raises doubt.
-            _ => connected.unwrap_or(self.setup.hooks.status.is_empty()),
+            return connected.unwrap_or(self.setup.hooks.status.is_empty());
         }
+        // The quiesce itself may have frozen it.
+        let now = self.setup.controls().status();
+        connected != Some(false) && now.is_up() && now.identity == pause.status_before.identity
     }
 
     fn pay_debt(&self) -> Result<()> {
@@ -160,6 +178,14 @@ impl Server for Host {
     }
 
     fn confirm_ownership(&self) -> Result<()> {
-        self.ownership()?.locks.confirm()
+        self.ownership()?.locks.confirm()?;
+        // A watchdog that is gone starts nothing either.
+        let is_held = |pause: &mut Pause| pause.watchdog.ask(&Request::Hold).unwrap_or(true);
+        if self.pause().as_mut().is_none_or(is_held) {
+            return Ok(());
+        }
+        Err(Error::failed(
+            "this command was suspended past maxPause, so the server was started again; run it once more",
+        ))
     }
 }

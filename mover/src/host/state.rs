@@ -2,9 +2,11 @@
 
 use std::env;
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::process::geteuid;
 use savepoint_manifest::Target;
 
@@ -20,17 +22,14 @@ pub fn state_dir(target: &Target) -> Result<PathBuf> {
         .filter_map(|volume| Some(volume.path.as_ref()?.components().collect()))
         .collect();
     paths.sort();
-    let (base, user) = (base(target)?, geteuid().as_raw());
+    let (base, user) = (base(target.state_dir.clone())?, geteuid().as_raw());
     let folder = state_name::candidates(user, &target.name, &paths).map(|name| base.join(name));
     let folder = match folder {
         [stable, first_release] if !stable.exists() && first_release.exists() => first_release,
         [stable, _] => stable,
     };
 
-    let made = DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder);
+    let made = make_base(&base).and_then(|()| make_private(&folder));
     made.context(|| format!("cannot create the state folder {} (stateDir or SAVEPOINT_STATE_DIR names another place)", folder.display()))?;
     if !is_ours(&folder) {
         return Err(Error::failed(format!(
@@ -41,13 +40,38 @@ pub fn state_dir(target: &Target) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn base(target: &Target) -> Result<PathBuf> {
+/// What root adds to another user's folder becomes that user's. Or else one `sudo savepoint` would
+/// leave the service's user no place for its own state.
+fn make_base(base: &Path) -> io::Result<()> {
+    let Some(parent) = base.parent().filter(|_| !base.exists()) else {
+        return Ok(());
+    };
+    make_base(parent)?;
+    match DirBuilder::new().mode(0o700).create(base) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(()),
+        made => made?,
+    }
+    let above = parent.metadata()?;
+    if geteuid().is_root() && above.uid() != 0 {
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let made = rustix::fs::open(base, flags, Mode::empty())?;
+        // Some file systems have no owners to set.
+        let _ = fchown(made, Some(above.uid()), Some(above.gid()));
+    }
+    Ok(())
+}
+
+fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+pub fn base(named: Option<PathBuf>) -> Result<PathBuf> {
     let variable = |name| {
         env::var_os(name)
             .filter(|value| !value.is_empty())
             .map(PathBuf::from)
     };
-    let base = (target.state_dir.clone())
+    let base = named
         .or_else(|| variable("SAVEPOINT_STATE_DIR"))
         .or_else(|| geteuid().is_root().then(|| "/var/lib/savepoint".into()))
         .or_else(|| Some(variable("XDG_STATE_HOME")?.join("savepoint")))
@@ -62,14 +86,15 @@ fn base(target: &Target) -> Result<PathBuf> {
 
 /// This server's folder, then the folders of this user's other servers.
 pub fn with_siblings(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = folder.parent().and_then(|base| fs::read_dir(base).ok());
-    let siblings = entries
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    std::iter::once(folder.to_owned())
-        .chain(siblings.filter(move |sibling| sibling != folder && is_ours(sibling)))
+    let all = folder.parent().map(all_in).unwrap_or_default();
+    let siblings = all.into_iter().filter(move |sibling| sibling != folder);
+    std::iter::once(folder.to_owned()).chain(siblings)
+}
+
+pub fn all_in(base: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(base).into_iter().flatten().flatten();
+    let folders = entries.map(|entry| entry.path());
+    folders.filter(|folder| is_ours(folder)).collect()
 }
 
 /// A debt names programs to run, so we read none that another user wrote.

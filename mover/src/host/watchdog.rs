@@ -6,6 +6,7 @@
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -14,12 +15,14 @@ use savepoint_manifest::Step;
 
 use super::controls::Controls;
 use super::debt::{self, Record, Stage};
+use super::frozen;
 use super::link::{self, Briefing, Request};
 use super::locks::Locks;
-use super::resume;
+use super::resume::{self, Age};
 use crate::error::{Context, Error, Result};
 use crate::hooks::{Answer, Failure, FailureKind, time_left};
 use crate::interrupt;
+use crate::server::Debt;
 
 /// How long after `maxPause` a mover counts as stuck.
 const OVERDUE: Duration = Duration::from_secs(2);
@@ -30,9 +33,10 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 struct Watchdog {
     briefing: Briefing,
     controls: Controls,
-    /// When to end a quiesce unasked.
+    /// When to see whether the pause must be ended unasked.
     overdue: Option<Instant>,
     resumed: bool,
+    started_unasked: bool,
 }
 
 /// The body of the hidden subcommand `savepoint watchdog`.
@@ -56,11 +60,12 @@ pub fn watchdog() -> Result<()> {
         controls,
         overdue: None,
         resumed: false,
+        started_unasked: false,
     };
 
     // However the conversation ends, what counts is whether the debt is still there.
     while watchdog.serve(&mut socket).is_ok() {}
-    let first = watchdog.pay();
+    let first = watchdog.pay(Age::Fresh);
     drop(locks);
     first.or_else(|error| watchdog.keep_trying(error))
 }
@@ -73,10 +78,7 @@ impl Watchdog {
                 &mut [PollFd::new(socket.get_ref(), PollFlags::IN)],
                 wait.as_ref(),
             ) {
-                Ok(0) => {
-                    tracing::warn!("the mover is stuck past maxPause; resuming without it");
-                    let _ = self.pay();
-                }
+                Ok(0) => self.end_overdue_pause(),
                 Err(rustix::io::Errno::INTR) => {}
                 _ => break,
             }
@@ -90,7 +92,35 @@ impl Watchdog {
             Request::StillQuiesced => {
                 link::send(socket.get_ref(), &self.controls.runner.kept_connection())
             }
-            Request::Resume => link::send(socket.get_ref(), &self.pay().map_err(Failure::from)),
+            Request::Hold => {
+                self.overdue = None;
+                link::send(socket.get_ref(), &!self.started_unasked)
+            }
+            Request::Resume => link::send(
+                socket.get_ref(),
+                &self.pay(Age::Fresh).map_err(Failure::from),
+            ),
+        }
+    }
+
+    /// A restore that is at work may keep the server down for longer. One that is suspended may not.
+    fn end_overdue_pause(&mut self) {
+        let again = Some(Instant::now() + OVERDUE);
+        if let Ok(Some(record)) = self.own_debt()
+            && record.debt == Debt::Start
+        {
+            let mover = PathBuf::from(format!("/proc/{}", std::os::unix::process::parent_id()));
+            let may_start = frozen::is_suspended(&mover)
+                && resume::check_startable(&self.briefing.state_dir, &record).is_ok();
+            if !may_start {
+                self.overdue = again;
+                return;
+            }
+            self.started_unasked = true;
+        }
+        tracing::warn!("the mover is stuck past maxPause; resuming without it");
+        if self.pay(Age::Fresh).is_err() {
+            self.overdue = again;
         }
     }
 
@@ -99,12 +129,13 @@ impl Watchdog {
         self.overdue = Instant::now().checked_add(limit.saturating_add(OVERDUE));
         self.controls
             .runner
-            .run(nth(&self.controls.hooks.quiesce, index)?, limit)
+            .quiesce(nth(&self.controls.hooks.quiesce, index)?, limit)
     }
 
     /// A server may go on shutting down after its stop step has ended, so the debt says until when.
     fn stop(&mut self, index: usize, limit: Duration) -> Result<Answer, Failure> {
         let mut record = self.unpaid_debt()?;
+        self.overdue = Instant::now().checked_add(limit.saturating_add(OVERDUE));
         let step = nth(&self.controls.hooks.stop, index)?;
         let earlier = match record.stage {
             Stage::Stopping { until } => until,
@@ -122,7 +153,7 @@ impl Watchdog {
         let answer = self.controls.runner.run(step, limit);
         expect_stop_within(match &answer {
             // A step that fails at once is broken. One that fails late may have tired of waiting.
-            Err(failure) if failure.kind == FailureKind::Refused => {
+            Err(failure) if matches!(failure.kind, FailureKind::NotRun | FailureKind::Refused) => {
                 step.timeout.min(began.elapsed() * 10)
             }
             Err(failure) if failure.kind != FailureKind::HungUp => step.timeout,
@@ -142,13 +173,13 @@ impl Watchdog {
             .filter(|record| record.id == self.briefing.debt_id))
     }
 
-    fn pay(&mut self) -> Result<()> {
-        let just_paused = self.overdue.take().is_some();
+    fn pay(&mut self, age: Age) -> Result<()> {
+        self.overdue = None;
         self.resumed = true;
         if self.own_debt()?.is_none() {
             return Ok(());
         }
-        let paid = resume::attempt(&self.briefing.state_dir, &mut self.controls, just_paused);
+        let paid = resume::attempt(&self.briefing.state_dir, &mut self.controls, age);
         paid.inspect(|()| tracing::info!("the server is resumed"))
             .inspect_err(|error| tracing::warn!("{error}"))
     }
@@ -167,7 +198,7 @@ impl Watchdog {
             };
             resume::check_startable(&self.briefing.state_dir, &record)?;
             if let Ok(_locks) = Locks::try_take(&self.briefing.state_dir, &self.briefing.roots)? {
-                match self.pay() {
+                match self.pay(Age::Old) {
                     Ok(()) => return Ok(()),
                     Err(latest) => error = latest,
                 }

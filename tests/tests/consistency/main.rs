@@ -11,4 +11,5 @@ mod ownership;
 mod policy;
 mod rcon;
 mod secrets;
+mod states;
 mod stop;

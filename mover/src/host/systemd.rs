@@ -1,0 +1,137 @@
+//! What systemd knows of a unit beyond the one word of `systemctl is-active`.
+//!
+//! That word is `inactive` for a unit that does not exist, `active` for a frozen one, and `failed`
+//! for a JVM that shut down in order. So a status hook that runs it is followed by `systemctl show`.
+
+use std::path::Path;
+
+use savepoint_manifest::{Action, ServerState, Step};
+
+use super::status::{End, Phase, Status};
+
+pub const SHOW: [&str; 2] = [
+    "show",
+    "--property=LoadState,ActiveState,FreezerState,Result,ExecMainStatus,ActiveEnterTimestampMonotonic",
+];
+pub const RESET_FAILED: [&str; 2] = ["reset-failed", "--no-ask-password"];
+
+/// If `step` runs `systemctl is-active`: a step that gives the same unit and options another verb.
+pub fn reworded(step: &Step, verb: [&str; 2]) -> Option<Step> {
+    let Action::Exec(command) = &step.action else {
+        return None;
+    };
+    let mut words = match command.as_slice() {
+        [_, flag, script] if flag == "-c" => echoed(script)?,
+        words => words.to_vec(),
+    };
+    if Path::new(words.first()?).file_name()? != "systemctl" {
+        return None;
+    }
+    let place = words.iter().position(|word| word == "is-active")?;
+    words.splice(place..=place, verb.map(String::from));
+    Some(Step {
+        action: Action::Exec(words),
+        timeout: step.timeout,
+        expect: None,
+        fail_on: None,
+    })
+}
+
+/// The first command in `echo $(systemctl is-active game) …`, a form that hides its exit code.
+fn echoed(script: &str) -> Option<Vec<String>> {
+    let (command, _) = script.strip_prefix("echo $(")?.split_once(')')?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " @.:_-/=".contains(c);
+    let words = command.split_whitespace().map(String::from);
+    command.chars().all(is_plain).then(|| words.collect())
+}
+
+/// Reads what `systemctl show` prints of exactly one unit.
+pub fn read(output: &str) -> Option<Status> {
+    let property = |name: &str| {
+        let mut values = output
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix(name)?.strip_prefix('='));
+        values.next().filter(|_| values.next().is_none())
+    };
+    let code = property("ExecMainStatus").and_then(|code| code.parse().ok());
+    let end = match (property("Result"), code) {
+        (Some("success"), _) => End::Clean,
+        // With 0 here, another of the unit's commands has failed.
+        (Some("exit-code"), Some(code)) if code != 0 && ServerState::is_clean_exit(code) => {
+            End::Clean
+        }
+        (Some("timeout"), _) => End::Killed,
+        _ => End::Failed,
+    };
+    let exists = property("LoadState")? != "not-found";
+    let phase = match Phase::named(property("ActiveState")?, end)? {
+        Phase::Stopped(_) if !exists => Phase::Missing,
+        Phase::Running if property("FreezerState") == Some("frozen") => Phase::Frozen,
+        phase => phase,
+    };
+    // Unlike InvocationID, this stays the same when a start fails at a check before it.
+    let since = property("ActiveEnterTimestampMonotonic").filter(|&time| time != "0");
+    Some(Status {
+        phase,
+        identity: since.unwrap_or_default().to_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_systemctl_itself_is_asked_more() {
+        let asked = |command: &[&str]| {
+            let step = Step {
+                action: Action::Exec(command.iter().map(|&word| word.into()).collect()),
+                timeout: Default::default(),
+                expect: None,
+                fail_on: None,
+            };
+            match reworded(&step, ["show", "-a"])?.action {
+                Action::Exec(words) => Some(words.join(" ")),
+                _ => None,
+            }
+        };
+        let echo = "echo $(systemctl is-active mc) $(systemctl show -P InvocationID mc)";
+        for (command, expected) in [
+            (
+                &["/bin/systemctl", "--user", "is-active", "mc"][..],
+                Some("/bin/systemctl --user show -a mc"),
+            ),
+            (&["sh", "-c", echo], Some("systemctl show -a mc")),
+            (&["sh", "-c", "echo $(systemctl is-active $UNIT)"], None),
+            (&["sudo", "systemctl", "is-active", "mc"], None),
+            (&["systemctl", "status", "mc"], None),
+        ] {
+            assert_eq!(asked(command).as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn the_properties_tell_what_the_state_alone_does_not() {
+        let phase = |load: &str, active: &str, more: &str| {
+            let output = format!("LoadState={load} ActiveState={active} {more}");
+            read(&output.replace(' ', "\n")).map(|status| status.phase)
+        };
+        for (active, result, code, end) in [
+            ("inactive", "success", 0, End::Clean),
+            ("failed", "exit-code", 143, End::Clean),
+            ("failed", "exit-code", 255, End::Failed),
+            ("failed", "exit-code", 0, End::Failed),
+            ("inactive", "exit-code", 1, End::Failed),
+            ("failed", "signal", 9, End::Failed),
+            ("failed", "timeout", 143, End::Killed),
+        ] {
+            let more = format!("Result={result} ExecMainStatus={code}");
+            assert_eq!(phase("loaded", active, &more), Some(Phase::Stopped(end)));
+        }
+        assert_eq!(phase("not-found", "inactive", ""), Some(Phase::Missing));
+        assert_eq!(phase("not-found", "active", ""), Some(Phase::Running));
+        let frozen = phase("loaded", "active", "FreezerState=frozen");
+        assert_eq!(frozen, Some(Phase::Frozen));
+        assert_eq!(phase("loaded", "inactive", "ActiveState=active"), None);
+    }
+}
