@@ -59,7 +59,7 @@ pub fn settle(setup: &Setup) -> Result<Output> {
 
 pub fn check(setup: &Setup, ignore_debt: bool) -> Result<Output> {
     let host = setup.watch()?;
-    restore::refuse_if_unfinished(&setup.target)?;
+    restore::refuse_unless_finished(&setup.target)?;
     restore::refuse_if_unmounted(host.state_dir())?;
     if !ignore_debt && host.debt()?.is_some() {
         return Err(Error::new(

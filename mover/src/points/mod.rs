@@ -2,7 +2,9 @@
 //!
 //! A point's snapshot holds `/manifest.json` and `/volumes/<name>/…`.
 //! `read` judges snapshots against their manifests, `select` finds the one meant, `write` commits.
+//! A `hold` keeps the points of an unfinished restore from being forgotten.
 
+pub mod hold;
 mod read;
 mod select;
 mod write;

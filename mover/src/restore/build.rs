@@ -17,7 +17,7 @@ use savepoint_repository::{BlobKind, Id, NodeKind, Session};
 use super::clones::Cloned;
 use super::goal::damaged;
 use crate::capture::{Source, split};
-use crate::disk::{Dir, Handle};
+use crate::disk::{self, Dir, Handle};
 use crate::error::{Context, Error, Result};
 use crate::interrupt::{self, Limit};
 use crate::tree::{Body, Entry};
@@ -88,6 +88,13 @@ impl<'a> Build<'a> {
         Self { clone, ..self }
     }
 
+    /// Like [`Self::run`], with the data from where an earlier run staged the same items.
+    pub fn copy(&self, stage: Dir, shown_as: PathBuf, items: &[Item]) -> Result<()> {
+        let staged = Cloned::of_items(stage, shown_as, items, |id| self.length(id))?;
+        let clone = Some(&staged);
+        Build { clone, ..*self }.run(items)
+    }
+
     /// Folders are left writable, for a later step to give them their metadata.
     pub fn run(&self, items: &[Item]) -> Result<()> {
         if items.is_empty() {
@@ -124,8 +131,14 @@ impl<'a> Build<'a> {
         }
         self.write_files(&files)?;
         for (first, item) in links {
-            self.link(first, &item.path)
-                .context(|| self.unwritable(item))?;
+            match self.link(first, &item.path) {
+                // On mergerfs the two folders may be on different disks.
+                Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                    tracing::warn!("{} is a copy, not a hard link", item.path.display());
+                    self.write_files(&[item])?;
+                }
+                other => other.context(|| self.unwritable(item))?,
+            }
         }
         fault::step("restore.built")?;
         self.into
@@ -280,7 +293,7 @@ impl<'a> Build<'a> {
     fn finish(&self, file: &File, item: &Item) -> io::Result<()> {
         item.entry.meta().apply(Handle::Open(file.as_fd()))?;
         if self.sync_each {
-            file.sync_all()
+            disk::sync(file)
         } else {
             Ok(())
         }

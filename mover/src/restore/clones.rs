@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use savepoint_manifest::{Manifest, Problem, Role, Volume};
 use savepoint_repository::{Id, Session};
 
+use super::build::Item;
 use super::goal::Goal;
 use super::is_unfinished;
 use crate::capture::{Pass, Source, split};
@@ -77,6 +78,29 @@ impl Cloned {
             }
         });
         Ok((Self { dir, path, places }, tree))
+    }
+
+    /// A folder that is known to hold `items`, so that nothing need be read to find their blobs.
+    pub fn of_items(
+        dir: Dir,
+        path: PathBuf,
+        items: &[Item],
+        length_of: impl Fn(&Id) -> Result<u64>,
+    ) -> Result<Self> {
+        let mut places = HashMap::new();
+        for item in items {
+            let (file, mut offset) = (Arc::<Path>::from(item.path.as_path()), 0);
+            for id in item.entry.blobs() {
+                let place = Place {
+                    file: Arc::clone(&file),
+                    offset,
+                    length: length_of(id)? as usize,
+                };
+                offset += place.length as u64;
+                places.insert(*id, place);
+            }
+        }
+        Ok(Self { dir, path, places })
     }
 
     pub fn blob_len(&self, id: &Id) -> Option<u64> {

@@ -5,20 +5,22 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use savepoint_manifest::{Level, Preparation, Problem, Volume};
+use savepoint_repository::Id;
 
 use super::build::{Build, items};
 use super::journal::{self, Journal};
+use super::late_writes::Expected;
 use super::plan::{Step, Summary};
 use super::prepare::Prepared;
-use super::recover::{refuse_if_unfinished, unfinished};
 use super::safety::Safety;
 use super::stop::{is_stopped, stop};
-use super::workspace::Workspace;
-use super::{limits, low_space, swap};
+use super::unfinished::{refuse_unless_finished, unfinished};
+use super::workspace::{self, IN_PLACE, NAME, STAGE, Workspace};
+use super::{deadline, low_space, probe, rights, room, swap, writers};
 use crate::capture::{Cut, Engine, PATIENT, Pass, worse};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::job::Job;
-use crate::points::Point;
+use crate::points::{Point, hold};
 use crate::{fault, interrupt};
 
 pub struct Report {
@@ -41,18 +43,39 @@ struct Staging {
 
 impl Prepared {
     pub fn execute(&mut self, job: &Job) -> Result<Report> {
-        self.execute_with(job, &|_, _, _| Ok(()))
+        let hold = self.hold_points(job);
+        let outcome = self.run(job, None);
+        if refuse_unless_finished(job.target).is_ok() {
+            hold::release_all(job.session, &job.identity.name, hold);
+        }
+        outcome
     }
 
+    /// For a restore whose point and safety point are not in a repository.
     pub fn execute_with(&mut self, job: &Job, before_swap: BeforeSwap) -> Result<Report> {
+        self.run(job, Some(before_swap))
+    }
+
+    /// A repository that is full must not stop a restore that needs no safety point.
+    fn hold_points(&self, job: &Job) -> Option<Id> {
+        if !job.session.is_writable() || (self.point.is_none() && !self.request.safety_point) {
+            return None;
+        }
+        let (server, operation) = (&job.identity.name, &job.operation.uid);
+        hold::place(job.session, server, operation, self.point.as_ref())
+            .inspect_err(|error| {
+                tracing::warn!("if this restore is cut short, run `savepoint recover` before any `forget`, because its points could not be held: {error}");
+            })
+            .ok()
+    }
+
+    fn run(&mut self, job: &Job, before_swap: Option<BeforeSwap>) -> Result<Report> {
         let mut staging = Staging::default();
         let mut stopped_at = Instant::now();
         let safety_point = match self.get_ready(job, &mut staging, &mut stopped_at, before_swap) {
             Ok(point) => point,
             // When `recover` runs a request again, the volumes are a mixture from the start.
-            Err(error) if self.request.low_space && refuse_if_unfinished(job.target).is_err() => {
-                return Err(unfinished(error));
-            }
+            Err(error) if self.first_request.is_some() => return Err(unfinished(error)),
             Err(error) => {
                 // A journal that was only prepared would keep the server down.
                 let dropped = journal::advance(&staging.workspaces, None).map_err(unfinished);
@@ -90,8 +113,11 @@ impl Prepared {
         job: &Job,
         staging: &mut Staging,
         stopped_at: &mut Instant,
-        before_swap: BeforeSwap,
+        before_swap: Option<BeforeSwap>,
     ) -> Result<Option<Point>> {
+        if self.first_request.is_none() {
+            self.remove_leftovers()?;
+        }
         self.stage(job, staging)?;
         let safety = self
             .request
@@ -107,6 +133,49 @@ impl Prepared {
             self.request.assume_stopped,
             job.target.max_pause,
         )?;
+        // A server that was down before, or that waits on a mixture, is not kept down by us.
+        let keeps_it_down = preparation == Preparation::Stopped && self.first_request.is_none();
+        let save = || self.save_stopped(job, staging, safety, level, preparation);
+        let safety_point = match stopped_at.checked_add(job.target.max_pause) {
+            Some(end) if keeps_it_down => deadline::within(job, end, save)?,
+            _ => save()?,
+        };
+        if let Some(before_swap) = before_swap {
+            let changed: Vec<_> = self.sources.iter().map(|source| &source.volume).collect();
+            before_swap(&changed, level, preparation)?;
+        }
+
+        fault::step("restore.ready")?;
+        interrupt::check()?;
+        job.server.confirm_ownership()?;
+        if !is_stopped(job.server, self.request.assume_stopped) {
+            return Err(Error::refused(vec![Problem::error(
+                "server-running",
+                "something started the server again",
+                "keep it stopped during a restore",
+            )]));
+        }
+        refuse_any(writers::find(job.target, &self.sources))?;
+        let can_run_again = before_swap.is_none();
+        self.write_journals(
+            job,
+            &staging.workspaces,
+            safety_point.as_ref(),
+            can_run_again,
+        )?;
+        Ok(safety_point)
+    }
+
+    /// Catches up with what the server wrote until it stopped, and commits the safety point.
+    fn save_stopped(
+        &mut self,
+        job: &Job,
+        staging: &mut Staging,
+        safety: Option<Safety>,
+        level: Level,
+        preparation: Preparation,
+    ) -> Result<Option<Point>> {
+        refuse_any(writers::await_none(job.target, &self.sources))?;
         let hash_only = Engine::HashOnly(job.session);
         let engine = safety.as_ref().map_or(&hash_only, |safety| &safety.engine);
         let pass = Pass {
@@ -121,46 +190,35 @@ impl Prepared {
             waits: PATIENT,
         }
         .take(&mut self.sources)?;
-        if let Some(path) = changing.first() {
+        refuse_any(changing.first().map(|path| {
             let message =
                 format!("something keeps writing to {path}, although the server should be stopped");
-            return Err(Error::refused(vec![Problem::error(
-                "server-running",
-                message,
-                "stop all that uses the volumes",
-            )]));
-        }
+            Problem::error("server-running", message, "stop all that uses the volumes")
+        }))?;
         self.replan();
-        let problems = limits::rights(&self.sites, &self.sources);
-        if !problems.is_empty() {
-            return Err(Error::refused(problems));
-        }
+        refuse_any(rights::check(&self.sites, &self.sources))?;
         self.stage(job, staging)?;
         let safety_point = safety
             .map(|safety| safety.commit(self, level, preparation))
             .transpose()?;
         if self.request.low_space {
             // The safety point may have gone to the same disk, and the server may have written more.
-            let problems = limits::room(&self.sites, &self.sources, true, false)?;
-            if !problems.is_empty() {
-                return Err(Error::refused(problems));
-            }
+            refuse_any(room::check(&self.sites, &self.sources, true, false)?)?;
         }
-        let changed: Vec<_> = self.sources.iter().map(|source| &source.volume).collect();
-        before_swap(&changed, level, preparation)?;
-
-        fault::step("restore.ready")?;
-        interrupt::check()?;
-        job.server.confirm_ownership()?;
-        if !is_stopped(job.server, self.request.assume_stopped) {
-            return Err(Error::refused(vec![Problem::error(
-                "server-running",
-                "something started the server again",
-                "keep it stopped during a restore",
-            )]));
-        }
-        self.write_journals(job, &staging.workspaces, safety_point.as_ref())?;
         Ok(safety_point)
+    }
+
+    /// An earlier run may have been killed, or unable to delete what it had moved away.
+    fn remove_leftovers(&self) -> Result<()> {
+        refuse_any(self.sources.iter().filter_map(|source| {
+            let error = workspace::remove(&source.dir).err()?;
+            let message = format!(
+                "cannot remove {}, which an earlier restore left: {error}",
+                source.path.join(NAME).display()
+            );
+            let remedy = "delete it as root; nothing in it is needed";
+            Some(Problem::error("not-writable", message, remedy))
+        }))
     }
 
     /// Stages what the plan needs and is not staged yet. Without room, it only verifies that data.
@@ -189,8 +247,12 @@ impl Prepared {
                 }),
                 _ => None,
             }));
-            if !limits::can_give(source, &owners)? {
-                return Err(Error::refused(vec![limits::owner_problem(&source.path)]));
+            // When a request is run again, its first run has tried the owners.
+            if self.first_request.is_none()
+                && !probe::can_give(&source.dir, &owners)
+                    .context(|| format!("cannot write in {}", source.path.display()))?
+            {
+                return Err(Error::refused(vec![rights::owner_problem(&source.path)]));
             }
             if self.request.low_space {
                 low_space::verify(job.session, &items)?;
@@ -215,11 +277,12 @@ impl Prepared {
         job: &Job,
         workspaces: &[Workspace],
         safety_point: Option<&Point>,
+        can_run_again: bool,
     ) -> Result<()> {
         workspaces
             .iter()
-            .zip(&self.sites)
-            .try_for_each(|(workspace, site)| {
+            .zip(self.sites.iter().zip(&self.sources))
+            .try_for_each(|(workspace, (site, source))| {
                 let journal = Journal {
                     version: journal::VERSION,
                     operation: job.operation.uid.clone(),
@@ -231,6 +294,7 @@ impl Prepared {
                     request: self.pinned_request(),
                     safety_point: safety_point.map(Point::label),
                     steps: site.plan.steps.clone(),
+                    expected: can_run_again.then(|| Expected::new(site, source)),
                 };
                 journal.prepare(workspace)
             })
@@ -251,12 +315,30 @@ impl Prepared {
         if self.request.low_space {
             return low_space::replace(job, self);
         }
-        let plans: Vec<&[Step]> = self
-            .sites
-            .iter()
-            .map(|site| site.plan.steps.as_slice())
-            .collect();
-        swap::swap(workspaces, &plans, &job.scratch)
+        swap::commit(workspaces, &job.scratch)?;
+        for (workspace, site) in workspaces.iter().zip(&self.sites) {
+            let stranded = swap::rename_all(workspace, &site.plan.steps)?;
+            if !stranded.is_empty() {
+                workspace.note(IN_PLACE)?;
+                Build::new(job.session, &workspace.root, &workspace.root_path, None)
+                    .reading(site.clone.as_ref())
+                    .copy(
+                        workspace.stage()?,
+                        workspace.path().join(STAGE),
+                        &items(&site.wanted, stranded.into_iter()),
+                    )?;
+            }
+            swap::settle(workspace, &site.plan.steps)?;
+        }
+        swap::finish(workspaces, &job.scratch)
+    }
+}
+
+fn refuse_any(problems: impl IntoIterator<Item = Problem>) -> Result<()> {
+    let problems = Vec::from_iter(problems);
+    match problems.is_empty() {
+        true => Ok(()),
+        false => Err(Error::refused(problems)),
     }
 }
 

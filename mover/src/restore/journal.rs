@@ -6,12 +6,14 @@
 use std::ffi::OsStr;
 use std::io::{BufReader, BufWriter, Read};
 
+use savepoint_repository::Time;
 use serde::{Deserialize, Serialize};
 
 use super::Request;
+use super::late_writes::Expected;
 use super::plan::Step;
 use super::workspace::{Workspace, check_owner};
-use crate::disk::{Dir, Stat};
+use crate::disk::{self, Dir, Stat};
 use crate::error::{Context, Error, Result};
 use crate::fault;
 
@@ -42,6 +44,9 @@ pub struct Journal {
     pub request: Request,
     pub safety_point: Option<String>,
     pub steps: Vec<Step>,
+    /// Absent in older journals, and where there is no repository to run the request again with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Expected>,
 }
 
 impl Phase {
@@ -62,6 +67,13 @@ impl Phase {
         }
         Ok(None)
     }
+
+    /// When the journal that is in this phase was written, by the clock of its file system.
+    pub fn written_at(self, workspace: &Workspace) -> Result<Time> {
+        let stat = workspace.dir.open_file(self.file()).and_then(Stat::of);
+        let unreadable = || format!("cannot read the journal in {}", workspace.path().display());
+        Ok(stat.context(unreadable)?.mtime)
+    }
 }
 
 impl Journal {
@@ -71,7 +83,7 @@ impl Journal {
         let write = || -> std::io::Result<()> {
             let mut writer = BufWriter::new(workspace.dir.create_file(draft)?);
             serde_json::to_writer(&mut writer, self)?;
-            writer.into_inner()?.sync_all()?;
+            disk::sync(writer.into_inner()?)?;
             workspace
                 .dir
                 .rename(draft, &workspace.dir, Phase::Prepared.file())?;
@@ -84,11 +96,9 @@ impl Journal {
         let path = workspace.path().join(phase.file());
         let unreadable = || format!("cannot read the journal {}", path.display());
         let file = workspace.dir.open_file(phase.file()).context(unreadable)?;
-        check_owner(
-            &Stat::of(&workspace.dir).context(unreadable)?,
-            &workspace.path(),
-        )?;
-        check_owner(&Stat::of(&file).context(unreadable)?, &path)?;
+        let (root, folder) = (&workspace.root, Stat::of(&workspace.dir));
+        check_owner(root, &folder.context(unreadable)?, &workspace.path())?;
+        check_owner(root, &Stat::of(&file).context(unreadable)?, &path)?;
         let journal: Self =
             serde_json::from_reader(BufReader::new(file.take(LARGEST))).context(unreadable)?;
         if journal.version != VERSION {

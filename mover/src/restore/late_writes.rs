@@ -1,88 +1,111 @@
-//! Finds what was written between a crash and `recover`, as by a server that started at boot.
+//! Tells whether a volume was changed between a crash and `recover`, as by a server that started at
+//! boot. A journal's steps would then destroy what no safety point holds, or not lead to the point.
 //!
-//! No safety point holds that, so it must not be destroyed by finishing the old plan.
+//! Before the steps, timestamps show what was written. After them, an outline of the volume shows
+//! what timestamps miss: a file that was deleted, renamed, or copied in with an old date.
 
-use std::io;
-use std::path::Path;
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use savepoint_repository::Time;
+use savepoint_manifest::Coverage;
+use savepoint_repository::{Id, Time};
+use serde::{Deserialize, Serialize};
 
-use super::journal::Phase;
 use super::plan::{Step, files_below};
-use super::prepare::Prepared;
-use super::workspace::NAME;
-use crate::disk::{Dir, MAX_DEPTH, Stat, is_vanished};
+use super::prepare::Site;
+use crate::capture::Source;
+use crate::tree::{Body, Entry};
 
-/// The mode of a file that `build` has not finished.
-const HALF_WRITTEN: u32 = 0o600;
-
-/// Whether one of a journal's steps leads to such a file.
-pub fn in_steps(root: &Dir, steps: &[Step]) -> io::Result<bool> {
-    let Some(mark) = mark_of(root)? else {
-        return Ok(false);
-    };
-    for step in steps {
-        if let Step::Put(path) | Step::Remove(path) = step
-            && is_below(root, path, mark.mtime, 0)?
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+/// What a volume looks like once its steps are done.
+#[derive(Serialize, Deserialize)]
+pub struct Expected {
+    pub coverage: Coverage,
+    outline: u64,
 }
 
-/// Whether a request that is being run again would destroy such a file.
-pub fn in_plan(prepared: &Prepared) -> io::Result<bool> {
-    let mut found = false;
-    for (site, source) in prepared.sites.iter().zip(&prepared.sources) {
-        let Some(mark) = mark_of(&source.dir)? else {
-            continue;
+impl Expected {
+    pub fn new(site: &Site, source: &Source) -> Self {
+        let outline = Outline::new(&site.plan.steps);
+        let of = |root: &Entry, path: &Path| {
+            root.find(path)
+                .map_or(0, |entry| outline.of(entry, &mut path.to_owned(), false))
         };
-        let wrote_in_place = super::low_space::is_marked(&source.dir)?;
-        for path in site.plan.doomed() {
-            let may_be_ours = wrote_in_place && site.wanted.find(path).is_some();
-            files_below(&source.tree, path, |file| {
-                found |= is_later(&file.stat, mark.mtime)
-                    && !(may_be_ours && file.stat.mode == HALF_WRITTEN);
-            });
+        let doomed = site.plan.doomed().map(|path| of(&source.tree, path));
+        let put = site.plan.puts().map(|path| of(&site.wanted, path));
+        let kept = doomed.fold(of(&source.tree, Path::new("")), u64::wrapping_sub);
+        Self {
+            coverage: source.volume.coverage.clone(),
+            outline: put.fold(kept, u64::wrapping_add),
         }
     }
-    Ok(found)
-}
 
-/// The journal or the low-space mark. Either was written after the safety point.
-fn mark_of(root: &Dir) -> io::Result<Option<Stat>> {
-    match root.stat(NAME.as_ref())? {
-        Some(stat) if stat.is_dir() => {
-            let dir = root.child(NAME.as_ref())?;
-            Phase::found_in(&dir)?.map_or(Ok(None), |phase| dir.stat(phase.file()))
-        }
-        other => Ok(other),
+    pub fn is_met_by(&self, live: &Entry, steps: &[Step]) -> bool {
+        Outline::new(steps).of(live, &mut PathBuf::new(), false) == self.outline
     }
 }
 
-fn is_below(dir: &Dir, path: &Path, since: Time, depth: usize) -> io::Result<bool> {
-    let (parent, name) = match dir.parent_of(path) {
-        Err(error) if is_vanished(&error) => return Ok(false),
-        other => other?,
-    };
-    match parent.stat(name)? {
-        Some(stat) if stat.is_dir() => {
-            let folder = parent.child(name)?;
-            for name in folder.names()? {
-                if depth > MAX_DEPTH || is_below(&folder, name.as_ref(), since, depth + 1)? {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
+/// Both times must be later: our own renames move the ctime, and an mtime may have been in the
+/// future all along.
+pub fn has_any(live: &Entry, since: Time) -> bool {
+    let is_later = |time: &Time| (time.secs, time.nanos) > (since.secs, since.nanos);
+    let mut found = false;
+    files_below(live, Path::new(""), |file| {
+        found |= [file.stat.mtime, file.stat.ctime].iter().all(is_later);
+    });
+    found
+}
+
+/// A sum of one hash for each entry, so that a subtree can be taken out of it or added to it.
+struct Outline<'a> {
+    /// The first step at each path.
+    steps: HashMap<&'a Path, &'a Step>,
+}
+
+impl<'a> Outline<'a> {
+    fn new(steps: &'a [Step]) -> Self {
+        let steps = steps.iter().rev().map(|step| (step.path(), step)).collect();
+        Self { steps }
+    }
+
+    fn of(&self, entry: &Entry, path: &mut PathBuf, is_replaced: bool) -> u64 {
+        let step = self.steps.get(path.as_path());
+        let is_replaced = is_replaced || matches!(step, Some(Step::Put(_) | Step::Remove(_)));
+        let mut sum = match entry.folder() {
+            Some(folder) if folder.passed_through || path.as_os_str().is_empty() => 0,
+            _ if !entry.is_kept() => 0,
+            _ => hash(entry, path, !is_replaced && step.is_none()),
+        };
+        for child in entry.children() {
+            path.push(&*child.name);
+            sum = sum.wrapping_add(self.of(child, path, is_replaced));
+            path.pop();
         }
-        found => Ok(found.is_some_and(|stat| is_later(&stat, since))),
+        sum
     }
 }
 
-/// Our own renames move the ctime, and an mtime may have been in the future all along.
-fn is_later(stat: &Stat, since: Time) -> bool {
-    [stat.mtime, stat.ctime]
-        .iter()
-        .all(|time| (time.secs, time.nanos) > (since.secs, since.nanos))
+/// Metadata that a step sets is left out, because a file system may round it or ignore it.
+fn hash(entry: &Entry, path: &Path, with_metadata: bool) -> u64 {
+    let stat = &entry.stat;
+    let mut bytes = path.as_os_str().as_bytes().to_vec();
+    bytes.push(0);
+    match &entry.body {
+        Body::File { .. } => bytes.extend(stat.size.to_le_bytes()),
+        Body::Symlink(target) => bytes.extend(target),
+        Body::Folder(_) | Body::Special => {}
+    }
+    if with_metadata {
+        bytes.extend(
+            [stat.mode, stat.uid, stat.gid]
+                .map(u32::to_le_bytes)
+                .concat(),
+        );
+    }
+    if with_metadata && !stat.is_dir() {
+        bytes.extend(stat.mtime.secs.to_le_bytes());
+        bytes.extend(stat.mtime.nanos.to_le_bytes());
+    }
+    let id = Id::of(&bytes);
+    u64::from_le_bytes(std::array::from_fn(|index| id.as_bytes()[index]))
 }

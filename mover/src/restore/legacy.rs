@@ -1,9 +1,10 @@
 //! Snapshots that another tool wrote. With no manifest, the user says which folder is which volume.
 
-use savepoint_manifest::{Problem, Target};
+use savepoint_manifest::{Coverage, Problem, Target};
 use savepoint_repository::{Node, NodeKind, Session, Snapshot};
 
 use super::goal::{Goal, damaged};
+use super::restic_excludes;
 use crate::error::{Code, Error, Result};
 
 pub fn goals(
@@ -48,7 +49,7 @@ pub fn goals(
                 "use one of the target's volumes".into(),
             ));
         }
-        let root = find(session, snapshot, from)
+        let (root, in_tree) = find(session, snapshot, from)
             .map_err(damaged)?
             .ok_or_else(|| {
                 let remedy = format!(
@@ -61,11 +62,15 @@ pub fn goals(
                     remedy,
                 )
             })?;
-        // What the other tool left out is not known, so today's globs are the best guess.
-        let coverage = volume
-            .flatten()
-            .map(|volume| volume.coverage.clone())
-            .unwrap_or_default();
+        let coverage = match volume.flatten() {
+            Some(volume) => {
+                let was_at = absolute(session, snapshot, &in_tree).map_err(damaged)?;
+                let left_out = restic_excludes::globs(&snapshot.excludes, &was_at)
+                    .map_err(|problem| Error::refused(vec![problem]))?;
+                without(&volume.coverage, left_out)
+            }
+            None => Coverage::default(),
+        };
         goals.push(Goal {
             name: name.to_owned(),
             is_required: true,
@@ -88,17 +93,58 @@ pub fn warning(snapshot: &Snapshot) -> Problem {
     Problem::warning(
         "legacy",
         message,
-        "files that it lacks are removed unless the target excludes them",
+        "files that it lacks are removed unless it or the target excludes them",
     )
 }
 
+/// restic records `--exclude` and no other way to leave files out, so today's globs count too.
+fn without(today: &Coverage, left_out: Vec<String>) -> Coverage {
+    // A negation takes back the globs before it, so a list that has one must come first.
+    let exclude = match today.exclude.iter().any(|glob| glob.starts_with('!')) {
+        true => [today.exclude.clone(), left_out].concat(),
+        false => [left_out, today.exclude.clone()].concat(),
+    };
+    Coverage {
+        exclude,
+        ..today.clone()
+    }
+}
+
+fn names_of(path: &str) -> Vec<&str> {
+    let names = path.split('/');
+    names.filter(|name| !matches!(*name, "" | ".")).collect()
+}
+
+/// Where a folder of the snapshot's tree was on disk. The tree of a relative path lacks its start.
+fn absolute<'a>(
+    session: &Session,
+    snapshot: &'a Snapshot,
+    in_tree: &[&'a str],
+) -> Result<Vec<&'a str>> {
+    for path in &snapshot.paths {
+        let names = names_of(path);
+        for skip in 0..=names.len() {
+            let (start, rest) = names.split_at(skip);
+            let is_only_path = snapshot.paths.len() == 1;
+            if (is_only_path || !rest.is_empty())
+                && (in_tree.starts_with(rest) || rest.starts_with(in_tree))
+                && descend(session, snapshot, rest, is_only_path)?.is_some()
+            {
+                return Ok([start, in_tree].concat());
+            }
+        }
+    }
+    Ok(in_tree.to_vec())
+}
+
 /// restic lists an absolute path even where its tree starts further down, as after
-/// `cd /data && restic backup .`
-fn find(session: &Session, snapshot: &Snapshot, from: &str) -> Result<Option<Node>> {
-    let names: Vec<&str> = from
-        .split('/')
-        .filter(|name| !matches!(*name, "" | "."))
-        .collect();
+/// `cd /data && restic backup .` This also returns the names that lead to the folder in the tree.
+fn find<'a>(
+    session: &Session,
+    snapshot: &Snapshot,
+    from: &'a str,
+) -> Result<Option<(Node, Vec<&'a str>)>> {
+    let names = names_of(from);
     let is_listed = snapshot
         .paths
         .iter()
@@ -113,7 +159,7 @@ fn find(session: &Session, snapshot: &Snapshot, from: &str) -> Result<Option<Nod
     };
     for skip in 0..=skippable {
         if let Some(node) = descend(session, snapshot, &names[skip..], is_only_path)? {
-            return Ok(Some(node).filter(|node| node.kind == NodeKind::Dir));
+            return Ok((node.kind == NodeKind::Dir).then(|| (node, names[skip..].to_vec())));
         }
     }
     Ok(None)

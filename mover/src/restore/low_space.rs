@@ -16,12 +16,12 @@ use super::goal::damaged;
 use super::journal::VERSION;
 use super::plan::Step;
 use super::prepare::Prepared;
-use super::recover::has_mark_or_journal;
 use super::swap::{set_meta, writable_parent};
-use super::workspace::{self, NAME, check_owner};
+use super::unfinished::has_mark_or_journal;
+use super::workspace::{self, IN_PLACE, NAME, Workspace, check_owner};
 use super::{Request, roster};
 use crate::capture::Source;
-use crate::disk::{Dir, Stat};
+use crate::disk::{self, Dir, Stat, is_vanished};
 use crate::error::{Context, Result};
 use crate::job::Job;
 use crate::{fault, interrupt, progress};
@@ -79,6 +79,9 @@ pub fn replace(job: &Job, prepared: &Prepared) -> Result<()> {
     }
     for (_, source) in volumes() {
         fill_mark(&source.dir, &journal).context(|| unwritable(&source.path))?;
+        if let Some(workspace) = Workspace::open(&source.volume.name, &source.path)? {
+            workspace.note(IN_PLACE)?;
+        }
     }
     for (site, source) in volumes() {
         Build::new(job.session, &source.dir, &source.path, None)
@@ -112,7 +115,7 @@ pub fn request_in(folder: &Path) -> Result<Option<Request>> {
         return Ok(None);
     }
     let file = dir.open_file(NAME.as_ref()).context(unreadable)?;
-    check_owner(&Stat::of(&file).context(unreadable)?, &path)?;
+    check_owner(&dir, &Stat::of(&file).context(unreadable)?, &path)?;
     let journal =
         serde_json::from_reader::<_, Journal>(io::BufReader::new(file.take(LARGEST))).ok();
     Ok(journal
@@ -124,6 +127,14 @@ pub fn is_marked(root: &Dir) -> io::Result<bool> {
     Ok(root
         .stat(NAME.as_ref())?
         .is_some_and(|stat| stat.kind == NodeKind::File))
+}
+
+/// Whether an unfinished restore may have left half-written files among the live ones.
+pub fn has_written(root: &Dir) -> io::Result<bool> {
+    match root.child(NAME.as_ref()) {
+        Err(error) if is_vanished(&error) => is_marked(root),
+        dir => Ok(dir?.stat(IN_PLACE.as_ref())?.is_some()),
+    }
 }
 
 fn mark(root: &Dir, journal: &[u8]) -> io::Result<()> {
@@ -149,7 +160,7 @@ fn fill_mark(root: &Dir, journal: &[u8]) -> io::Result<()> {
 
 fn write_if_room(mut file: File, journal: &[u8]) -> io::Result<()> {
     use io::ErrorKind::{QuotaExceeded, StorageFull};
-    match file.write_all(journal).and_then(|()| file.sync_all()) {
+    match file.write_all(journal).and_then(|()| disk::sync(&file)) {
         Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => Ok(()),
         other => other,
     }

@@ -1,36 +1,47 @@
 //! Restore and wipe: validate, plan, stage, commit a safety point, swap under a journal.
 //!
-//! - `goal`: what each volume is to become, also from a `legacy` snapshot or from CSI `clones`.
-//! - `prepare`: compares that with the disk, to get a `plan` that `limits` has checked.
+//! - `goal`: what each volume is to become, also from CSI `clones`, or from a `legacy` snapshot with
+//!   its `restic_excludes`.
+//! - `prepare`: compares that with the disk, to get a `plan` for which there are `rights` and `room`.
+//!   `probe` asks the file system about owners, `excluded_today` warns of globs that have changed,
 //!   `new_roots` puts back the root of a nested volume, and `mounted_files` are left alone.
 //! - `execute`: runs it. `build` writes files into the `workspace`, `stop` takes the server down,
-//!   `safety` saves what will be destroyed, and `swap` renames under the `journal`, whose paths are
-//!   `relative`. `low_space` replaces the last steps where there is no room.
-//! - `recover`: finishes either after a crash, once the `roster` shows that every volume is there,
-//!   and without destroying `late_writes`.
+//!   `writers` checks that, `safety` saves what will be destroyed before the `deadline`, and `swap`
+//!   renames under the `journal`, whose paths are `relative`. `low_space` replaces the last steps
+//!   where there is no room.
+//! - `recover`: finishes either if it is `unfinished`, once the `roster` shows that every volume is
+//!   there. After `late_writes` it must `run_again`.
 //! - `extract`: `restore --to`, which touches no server.
 
 mod build;
 mod clones;
+mod deadline;
+mod excluded_today;
 mod execute;
 mod extract;
 mod goal;
 mod journal;
 mod late_writes;
 mod legacy;
-mod limits;
 mod low_space;
 mod mounted_files;
 mod new_roots;
 mod plan;
 mod prepare;
+mod probe;
 mod recover;
 mod relative;
+mod restic_excludes;
+mod rights;
+mod room;
 mod roster;
+mod run_again;
 mod safety;
 mod stop;
 mod swap;
+mod unfinished;
 mod workspace;
+mod writers;
 
 use std::path::PathBuf;
 
@@ -42,8 +53,10 @@ pub use extract::extract;
 pub use goal::check_data;
 pub use plan::{Step, Summary};
 pub use prepare::{Prepared, prepare};
-pub use recover::{Recovery, is_unfinished, recover, refuse_if_unfinished, run_again};
+pub use recover::{Recovery, recover};
 pub use roster::refuse_if_unmounted;
+pub use run_again::run_again;
+pub use unfinished::{is_unfinished, refuse_if_unfinished, refuse_unless_finished};
 
 /// What the user asked for. A low-space restore keeps it as its journal.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -47,10 +47,11 @@ pub struct Summary {
 
 impl Plan {
     pub fn new(live: &Entry, wanted: &Entry) -> Self {
+        let mut numbers = HashMap::new();
         let mut planner = Planner {
             plan: Self::default(),
-            live_links: links(live),
-            wanted_links: links(wanted),
+            live_links: links(live, &mut numbers),
+            wanted_links: links(wanted, &mut numbers),
         };
         planner.folder(Path::new(""), live, Some(wanted));
         planner.plan
@@ -104,8 +105,9 @@ pub fn files_below<'a>(root: &'a Entry, path: &Path, mut visit: impl FnMut(&'a E
     }
 }
 
-/// The paths of each hard-linked file.
-type Links = HashMap<(u64, u64), Vec<PathBuf>>;
+/// For each hard-linked file, a number that stands for its list of paths. Comparing the lists
+/// themselves, once for each path, would take time by the square of their length.
+type Links = HashMap<(u64, u64), usize>;
 
 struct Planner {
     plan: Plan,
@@ -208,8 +210,8 @@ pub fn new_folders(path: &Path, wanted: &Entry, steps: &mut Vec<Step>) {
     }
 }
 
-fn links(root: &Entry) -> Links {
-    let mut links = Links::new();
+fn links(root: &Entry, numbers: &mut HashMap<Vec<PathBuf>, usize>) -> Links {
+    let mut links: HashMap<_, Vec<PathBuf>> = HashMap::new();
     root.walk(&mut PathBuf::new(), &mut |path, entry| {
         if entry.stat.is_hard_linked() {
             links
@@ -219,10 +221,14 @@ fn links(root: &Entry) -> Links {
         }
     });
     links.retain(|_, paths| paths.len() > 1);
-    links
+    let number = |(file, paths)| {
+        let next = numbers.len();
+        (file, *numbers.entry(paths).or_insert(next))
+    };
+    links.into_iter().map(number).collect()
 }
 
-fn names<'a>(links: &'a Links, file: &Entry) -> Option<&'a Vec<PathBuf>> {
+fn names<'a>(links: &'a Links, file: &Entry) -> Option<&'a usize> {
     links
         .get(&(file.stat.device, file.stat.inode))
         .filter(|_| file.stat.is_hard_linked())

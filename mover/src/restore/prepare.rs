@@ -10,7 +10,8 @@ use super::goal::{self, Goal};
 use super::new_roots::NewRoots;
 use super::plan::{Plan, Step, Summary};
 use super::stop::check_server;
-use super::{Request, Wanted, legacy, limits};
+use super::unfinished::refuse_if_closed;
+use super::{Request, Wanted, excluded_today, legacy, probe, rights, room, writers};
 use crate::capture::{Engine, Pass, Source, boundaries, links_on_the_way};
 use crate::error::{Code, Error, Result};
 use crate::interrupt::Limit;
@@ -23,6 +24,8 @@ pub struct Prepared {
     pub point: Option<Point>,
     pub warnings: Vec<Problem>,
     pub(super) request: Request,
+    /// What was asked for at first, if this run finishes an earlier one.
+    pub(super) first_request: Option<Request>,
     /// The volumes as they are, and beside each, in `sites`, what is to become of it.
     pub(super) sources: Vec<Source>,
     pub(super) sites: Vec<Site>,
@@ -72,6 +75,7 @@ pub fn prepare(job: &Job, request: Request) -> Result<Prepared> {
         point,
         warnings: Vec::new(),
         request,
+        first_request: None,
         sources: Vec::new(),
         sites: Vec::new(),
         scan_started_at: Timestamp::now(),
@@ -84,8 +88,14 @@ pub fn prepare(job: &Job, request: Request) -> Result<Prepared> {
         }
     }
     match prepared.compare(job) {
-        Ok(()) => problems.extend(prepared.check_limits(state == ServerState::Running)?),
+        Ok(()) => problems.extend(prepared.check_plans(job, state == ServerState::Running)?),
         Err(error) => problems.extend(as_problems(error)?),
+    }
+    // The server is not started again while a required volume is closed, even one that stays as it is.
+    if !problems.iter().any(Problem::is_error)
+        && let Err(error) = refuse_if_closed(job.target)
+    {
+        problems.extend(as_problems(error)?);
     }
     if prepared.sites.is_empty() && !problems.iter().any(Problem::is_error) {
         problems.push(Problem::error(
@@ -126,7 +136,7 @@ impl Prepared {
     /// The request as a journal keeps it. By the time that it is run again, `latest` may be another
     /// point, and the target may have volumes that no safety point holds.
     pub(super) fn pinned_request(&self) -> Request {
-        let mut request = self.request.clone();
+        let mut request = self.first_request.as_ref().unwrap_or(&self.request).clone();
         let names = self.sources.iter().map(|source| source.volume.name.clone());
         match &self.point {
             None if matches!(request.wanted, Wanted::Clones { .. }) => {}
@@ -213,7 +223,10 @@ impl Prepared {
         if let (true, Body::Folder(folder)) = (is_made_up, &mut wanted.body) {
             folder.passed_through = true;
         }
-        if self.request.accept.contains(&Accept::Owner) {
+        if as_current_user {
+            if let Some(owner) = probe::squashed_owner(&source.dir) {
+                wanted.walk_mut(&mut |entry| (entry.stat.uid, entry.stat.gid) = owner);
+            }
             (wanted.stat.uid, wanted.stat.gid) = (source.tree.stat.uid, source.tree.stat.gid);
         }
         self.sources.push(source);
@@ -255,14 +268,18 @@ impl Prepared {
         }
     }
 
-    fn check_limits(&self, is_running: bool) -> Result<Vec<Problem>> {
-        let mut problems = limits::room(
-            &self.sites,
-            &self.sources,
-            self.request.low_space,
-            is_running,
-        )?;
-        problems.extend(limits::rights(&self.sites, &self.sources));
+    fn check_plans(&self, job: &Job, is_running: bool) -> Result<Vec<Problem>> {
+        let (sites, sources) = (&self.sites, &self.sources);
+        let mut problems = room::check(sites, sources, self.request.low_space, is_running)?;
+        problems.extend(rights::check(sites, sources));
+        if !is_running {
+            problems.extend(writers::await_none(job.target, sources));
+        }
+        if !matches!(self.request.wanted, Wanted::Nothing(_)) {
+            problems.extend(sites.iter().zip(sources).filter_map(|(site, source)| {
+                excluded_today::warning(job.target.volume(&source.volume.name)?, site, source)
+            }));
+        }
         Ok(problems)
     }
 }

@@ -1,23 +1,20 @@
-//! Finds and finishes a restore that was cut short.
+//! Finishes a restore that was cut short.
 
 use std::path::{Path, PathBuf};
 
-use savepoint_manifest::Target;
+use savepoint_manifest::{Coverage, Target, Volume};
 
 use super::journal::{self, Journal, Phase};
-use super::plan::Step;
 use super::stop::stop;
+use super::swap::StepError;
+use super::unfinished::refuse_if_closed;
 use super::workspace::{NAME, Workspace};
-use super::{Request, late_writes, low_space, prepare, roster, swap};
-use crate::capture::root_of;
-use crate::disk::{Dir, is_vanished};
+use super::{Request, late_writes, low_space, roster, swap, writers};
+use crate::capture::{Source, boundaries, root_of};
+use crate::disk::Dir;
 use crate::error::{Code, Context, Error, Result};
-use crate::job::Job;
+use crate::interrupt::Limit;
 use crate::server::Server;
-
-/// Beside a journal: its steps are void, and its request is run again. It sorts after the journal,
-/// and so is removed after it.
-const REDO: &str = "redo";
 
 pub enum Recovery {
     NothingToDo,
@@ -28,77 +25,10 @@ pub enum Recovery {
     RunAgain(Request),
 }
 
-/// Whether any of these volumes may hold a mixture of two states.
-pub fn is_unfinished(roots: &[PathBuf]) -> Result<bool> {
-    for path in roots {
-        let found = Dir::open(path).and_then(|root| has_mark_or_journal(&root));
-        match found {
-            // An install that we may not even list is not one that we have been restoring.
-            Err(_) if Dir::open(path).is_err() => {}
-            Ok(false) => {}
-            other => {
-                return other.context(|| format!("cannot look into {}", path.join(NAME).display()));
-            }
-        }
-    }
-    Ok(false)
-}
-
-pub(super) fn has_mark_or_journal(root: &Dir) -> std::io::Result<bool> {
-    match root.child(NAME.as_ref()) {
-        Err(error) if is_vanished(&error) => low_space::is_marked(root),
-        dir => Ok(Phase::found_in(&dir?)?.is_some()),
-    }
-}
-
-pub fn refuse_if_unfinished(target: &Target) -> Result<()> {
-    let roots: Vec<PathBuf> = target
-        .volumes
-        .iter()
-        .filter_map(|volume| volume.path.clone())
-        .collect();
-    if is_unfinished(&roots)? {
-        return Err(Error::new(
-            Code::RecoverNeeded,
-            "a restore or wipe of these volumes is unfinished; keep the server stopped and run `savepoint recover`",
-        ));
-    }
-    Ok(())
-}
-
-pub(super) fn unfinished(error: Error) -> Error {
-    let problems = error.problems.clone();
-    let cause = if error.code == Code::Refused {
-        "it cannot go on".to_owned()
-    } else {
-        error.to_string()
-    };
-    let message = format!(
-        "{cause}; the restore is unfinished, so keep the server stopped, remove the cause and run `savepoint recover`"
-    );
-    Error::new(Code::RecoverNeeded, message).with_problems(problems)
-}
-
-/// The first run took the safety point. Another is taken only of what was written since.
-pub fn run_again(job: &Job, request: Request) -> Result<()> {
-    let wants_safety = request.safety_point;
-    let again = Request {
-        safety_point: false,
-        low_space: true,
-        ..request
-    };
-    let mut prepared = prepare(job, again).map_err(unfinished)?;
-    let is_written = late_writes::in_plan(&prepared).context(|| "cannot look into the volumes");
-    if is_written.map_err(unfinished)? && wants_safety {
-        tracing::warn!("files were written while the restore was unfinished, and are saved first");
-        prepared.request.safety_point = true;
-    }
-    prepared.execute(job).map(drop)
-}
-
 /// Leaves paying the debt to the caller.
 pub fn recover(target: &Target, server: &dyn Server, scratch: &Path) -> Result<Recovery> {
     roster::refuse_if_unmounted(scratch)?;
+    refuse_if_closed(target).map_err(|error| error.with_code(Code::RecoverNeeded))?;
     finish(target, server, scratch).map_err(|error| {
         // With the state folder goes the debt, which would start the server on the mixture.
         let state = roster::exists(scratch).then(|| format!(" and {}", scratch.display()));
@@ -153,9 +83,7 @@ fn finish(target: &Target, server: &dyn Server, scratch: &Path) -> Result<Recove
             swap::finish(&workspaces, scratch).map(|()| Recovery::Completed)?
         }
         Some((Phase::Committed, lead)) => {
-            let is_void =
-                |workspace: &Workspace| matches!(workspace.dir.stat(REDO.as_ref()), Ok(Some(_)));
-            if workspaces.iter().any(is_void) {
+            if workspaces.iter().any(Workspace::has_void_steps) {
                 return give_up_steps(&workspaces, lead);
             }
             check_complete(lead, &workspaces, &journals)?;
@@ -163,19 +91,10 @@ fn finish(target: &Target, server: &dyn Server, scratch: &Path) -> Result<Recove
                 Error::failed("the server must be stopped first").with_problems(error.problems)
             })?;
             server.confirm_ownership()?;
-            for (workspace, (_, journal)) in workspaces.iter().zip(&journals) {
-                if journal.safety_point.is_some()
-                    && late_writes::in_steps(&workspace.root, &journal.steps)
-                        .context(|| format!("cannot read {}", workspace.root_path.display()))?
-                {
-                    return give_up_steps(&workspaces, lead);
-                }
+            if !follow_steps(target, &workspaces, &journals, scratch)? {
+                return give_up_steps(&workspaces, lead);
             }
-            let plans: Vec<&[Step]> = journals
-                .iter()
-                .map(|(_, journal)| journal.steps.as_slice())
-                .collect();
-            swap::swap(&workspaces, &plans, scratch)?;
+            swap::finish(&workspaces, scratch)?;
             lead.safety_point
                 .iter()
                 .for_each(|label| tracing::info!("the earlier state is in safety point {label}"));
@@ -186,13 +105,85 @@ fn finish(target: &Target, server: &dyn Server, scratch: &Path) -> Result<Recove
     Ok(recovery)
 }
 
-fn give_up_steps(workspaces: &[Workspace], lead: &Journal) -> Result<Recovery> {
-    for workspace in workspaces {
-        let dir = &workspace.dir;
-        dir.create_all(Path::new(REDO), 0o700)
-            .and_then(|_| dir.sync())
-            .context(|| format!("cannot write in {}", workspace.path().display()))?;
+/// Returns whether the steps have led to the point. They do not if a volume has changed since they
+/// were planned, or if a staged file cannot be renamed into its place.
+fn follow_steps(
+    target: &Target,
+    workspaces: &[Workspace],
+    journals: &[(Phase, Journal)],
+    scratch: &Path,
+) -> Result<bool> {
+    let mut sources = Vec::new();
+    for (workspace, (phase, journal)) in workspaces.iter().zip(journals) {
+        let Some(volume) = watched_part(target, workspace, journal)? else {
+            continue;
+        };
+        let mut source = Source::open(volume, workspace.root_path.clone())?;
+        match source.refresh(false, Limit::default()) {
+            // The folder that cannot be read may be one that the request leaves out.
+            Err(error) if error.code == Code::Failed && journal.expected.is_none() => {
+                return Ok(false);
+            }
+            other => other?,
+        };
+        if late_writes::has_any(&source.tree, phase.written_at(workspace)?) {
+            return Ok(false);
+        }
+        sources.push(source);
     }
+    if let Some(problem) = writers::await_none(target, &sources) {
+        return Err(Error::failed("the volumes are in use").with_problems(vec![problem]));
+    }
+    swap::commit(workspaces, scratch)?;
+    for (workspace, (_, journal)) in workspaces.iter().zip(journals) {
+        let source = (sources.iter_mut()).find(|source| source.volume.name == workspace.volume);
+        match apply(workspace, journal) {
+            Ok(true) => {}
+            Ok(false) => return Ok(false),
+            Err(error) if error.is_outdated() && source.is_some() => return Ok(false),
+            Err(error) => return Err(error.into()),
+        }
+        if let (Some(source), Some(expected)) = (source, &journal.expected) {
+            source.refresh(false, Limit::default())?;
+            if !expected.is_met_by(&source.tree, &journal.steps) {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// Returns whether renames were enough.
+fn apply(workspace: &Workspace, journal: &Journal) -> Result<bool, StepError> {
+    if !swap::rename_all(workspace, &journal.steps)?.is_empty() {
+        return Ok(false);
+    }
+    swap::settle(workspace, &journal.steps).map(|()| true)
+}
+
+/// What to search for late writes, or `None` if the request could not be run again anyway.
+fn watched_part(
+    target: &Target,
+    workspace: &Workspace,
+    journal: &Journal,
+) -> Result<Option<Volume>> {
+    let coverage = match (&journal.expected, &journal.safety_point) {
+        (Some(expected), _) => expected.coverage.clone(),
+        // Older journals do not say what they cover.
+        (None, Some(_)) => Coverage {
+            boundaries: boundaries(target, &workspace.volume, &workspace.root_path, &[])?,
+            ..Coverage::default()
+        },
+        (None, None) => return Ok(None),
+    };
+    Ok(target.volume(&workspace.volume).map(|volume| Volume {
+        coverage,
+        ..volume.clone()
+    }))
+}
+
+fn give_up_steps(workspaces: &[Workspace], lead: &Journal) -> Result<Recovery> {
+    workspaces.iter().try_for_each(Workspace::void_steps)?;
     Ok(Recovery::RunAgain(lead.request.clone()))
 }
 

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::recover::is_unfinished;
+use super::unfinished::{is_unfinished, open_root};
 use crate::disk::{Dir, write_whole};
 use crate::error::{Code, Context, Error, Result};
 
@@ -62,7 +62,7 @@ pub fn clear(scratch: &Path) -> Result<()> {
         .context(|| format!("cannot remove {}", scratch.join(FILE).display()))
 }
 
-/// Fails if a volume of an unfinished swap is missing, or another folder stands in its place.
+/// Fails if a volume of an unfinished swap is missing or closed to us, or another folder stands in its place.
 pub fn refuse_if_unmounted(scratch: &Path) -> Result<()> {
     let file = scratch.join(FILE);
     let roots: Vec<Root> = match fs::read(&file) {
@@ -73,6 +73,7 @@ pub fn refuse_if_unmounted(scratch: &Path) -> Result<()> {
     };
     for root in roots {
         let path = PathBuf::from(&root.path);
+        open_root(&path).map_err(|error| error.with_code(Code::RecoverNeeded))?;
         let is_same = Root::at(&path).is_ok_and(|now| now == root);
         if !is_same && !is_unfinished(std::slice::from_ref(&path))? {
             let message = format!(

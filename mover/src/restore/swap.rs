@@ -1,7 +1,8 @@
-//! Carries out a plan on the live files, by renames alone. Running it twice does no harm.
+//! Carries out a plan on the live files by renames: `commit`, then `rename_all` and `settle` in each
+//! volume, then `finish`. Running it twice does no harm.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -11,28 +12,48 @@ use super::journal::{self, Phase};
 use super::plan::Step;
 use super::roster;
 use super::workspace::{STAGE, Workspace};
-use crate::disk::{Dir, Handle, Meta, Stat};
-use crate::error::{Context, Result};
+use crate::disk::{Dir, Handle, Meta, Stat, is_vanished};
+use crate::error::{Context, Error, Result};
 use crate::fault;
 
-/// From prepared journals to none. `plans` has the steps of each workspace.
-pub fn swap(workspaces: &[Workspace], plans: &[&[Step]], scratch: &Path) -> Result<()> {
+pub struct StepError {
+    error: Error,
+    is_outdated: bool,
+}
+
+impl StepError {
+    /// Whether something that the step needs has gone since it was planned.
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated
+    }
+}
+
+impl From<Error> for StepError {
+    fn from(error: Error) -> Self {
+        let is_outdated = false;
+        Self { error, is_outdated }
+    }
+}
+
+impl From<StepError> for Error {
+    fn from(step: StepError) -> Self {
+        step.error
+    }
+}
+
+/// From here on, the only way is forward.
+pub fn commit(workspaces: &[Workspace], scratch: &Path) -> Result<()> {
     let roots = workspaces.iter().map(|workspace| &*workspace.root_path);
     roster::write(scratch, roots);
-    journal::advance(workspaces, Some(Phase::Committed))?;
-    for (workspace, steps) in workspaces.iter().zip(plans) {
-        apply(workspace, steps)?;
-    }
-    finish(workspaces, scratch)
+    journal::advance(workspaces, Some(Phase::Committed))
 }
 
-pub fn finish(workspaces: &[Workspace], scratch: &Path) -> Result<()> {
-    journal::advance(workspaces, Some(Phase::Done))?;
-    roster::clear(scratch)?;
-    journal::advance(workspaces, None)
-}
-
-fn apply(workspace: &Workspace, steps: &[Step]) -> Result<()> {
+/// Returns the paths that are cleared but whose staged copies cannot be renamed to them, as on
+/// mergerfs when the two are on different disks.
+pub fn rename_all<'a>(
+    workspace: &Workspace,
+    steps: &'a [Step],
+) -> Result<Vec<&'a Path>, StepError> {
     let (root, trash) = (&workspace.root, workspace.trash()?);
     // Not created if it is missing, or every step would look as if it had been done.
     let stage = workspace.dir.child(STAGE.as_ref()).context(|| {
@@ -41,45 +62,84 @@ fn apply(workspace: &Workspace, steps: &[Step]) -> Result<()> {
             workspace.path().display()
         )
     })?;
+    let mut stranded = Vec::new();
     for (number, step) in steps.iter().enumerate() {
-        fault::step("restore.swap")?;
         let discard = |dir: &Dir, name: &OsStr| to_trash(dir, name, &trash, number);
-        let outcome = match step {
-            Step::Remove(path) => {
+        match step {
+            Step::Remove(path) => change(workspace, path, || {
                 writable_parent(root, path).and_then(|(dir, name)| discard(&dir, name))
+            })?,
+            Step::Put(path) => {
+                if !change(workspace, path, || put(root, &stage, path, discard))? {
+                    stranded.push(path.as_path());
+                }
             }
-            Step::Put(path) => put(root, &stage, path, discard),
-            Step::SetMeta(path, meta) => set_meta(root, path, meta),
-        };
-        outcome.context(|| {
-            format!(
-                "cannot replace {}",
-                workspace.root_path.join(step.path()).display()
-            )
-        })?;
+            Step::SetMeta(..) => {}
+        }
     }
-    root.sync_file_system()
-        .context(|| format!("cannot sync {}", workspace.root_path.display()))
+    Ok(stranded)
 }
 
+/// Sets the metadata once every entry is in its place, and makes it all durable.
+pub fn settle(workspace: &Workspace, steps: &[Step]) -> Result<(), StepError> {
+    for step in steps {
+        if let Step::SetMeta(path, meta) = step {
+            change(workspace, path, || set_meta(&workspace.root, path, meta))?;
+        }
+    }
+    let synced = workspace.root.sync_file_system();
+    Ok(synced.context(|| format!("cannot sync {}", workspace.root_path.display()))?)
+}
+
+pub fn finish(workspaces: &[Workspace], scratch: &Path) -> Result<()> {
+    journal::advance(workspaces, Some(Phase::Done))?;
+    roster::clear(scratch)?;
+    journal::advance(workspaces, None)
+}
+
+fn change<T>(
+    workspace: &Workspace,
+    path: &Path,
+    apply: impl FnOnce() -> io::Result<T>,
+) -> Result<T, StepError> {
+    fault::step("restore.swap")?;
+    let outcome = apply();
+    let is_outdated = (outcome.as_ref())
+        .is_err_and(|error| is_vanished(error) || error.kind() == ErrorKind::NotFound);
+    outcome
+        .context(|| {
+            format!(
+                "cannot replace {}",
+                workspace.root_path.join(path).display()
+            )
+        })
+        .map_err(|error| StepError { error, is_outdated })
+}
+
+/// Returns whether the staged entry is now in its place.
 fn put(
     root: &Dir,
     stage: &Dir,
     path: &Path,
     discard: impl Fn(&Dir, &OsStr) -> io::Result<()>,
-) -> io::Result<()> {
+) -> io::Result<bool> {
     let (from, name) = stage.parent_of(path)?;
     let (to, _) = writable_parent(root, path)?;
     match (from.stat(name)?, to.stat(name)?) {
-        (Some(_), _) => discard(&to, name).and_then(|()| from.rename(name, &to, name)),
+        (Some(_), _) => discard(&to, name)?,
         // An earlier run has moved it.
-        (None, Some(_)) => Ok(()),
-        (None, None) => Err(io::Error::other("its staged copy is gone")),
+        (None, Some(_)) => return Ok(true),
+        (None, None) => return Err(gone("its staged copy is gone")),
+    }
+    match from.rename(name, &to, name) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => Ok(false),
+        other => other.map(|()| true),
     }
 }
 
 /// Deleting is left for after the server has started, since freeing space is slow.
 fn to_trash(dir: &Dir, name: &OsStr, trash: &Dir, number: usize) -> io::Result<()> {
+    use ErrorKind::{CrossesDevices, QuotaExceeded, StorageFull};
     let Some(stat) = dir.stat(name)? else {
         return Ok(());
     };
@@ -88,7 +148,17 @@ fn to_trash(dir: &Dir, name: &OsStr, trash: &Dir, number: usize) -> io::Result<(
     }
     let slot = OsString::from(number.to_string());
     trash.remove_all(&slot)?;
-    dir.rename(name, trash, &slot)
+    match dir.rename(name, trash, &slot) {
+        // overlayfs cannot rename a folder of its lower layer, and copies a file to rename it.
+        Err(error) if matches!(error.kind(), CrossesDevices | StorageFull | QuotaExceeded) => {}
+        other => other?,
+    }
+    // mergerfs reports success once one of its disks has moved its part of a folder.
+    dir.remove_all(name)
+}
+
+fn gone(why: &str) -> io::Error {
+    io::Error::new(ErrorKind::NotFound, why)
 }
 
 pub fn writable_parent<'a>(root: &Dir, path: &'a Path) -> io::Result<(Dir, &'a OsStr)> {
@@ -106,7 +176,7 @@ pub fn set_meta(root: &Dir, path: &Path, meta: &Meta) -> io::Result<()> {
         .and_then(|(dir, name)| dir.open_file(name))?;
     let stat = Stat::of(&file)?;
     if !stat.is_dir() && (stat.kind != NodeKind::File || stat.is_hard_linked()) {
-        return Err(io::Error::other("it has become something else"));
+        return Err(gone("it has become something else"));
     }
     meta.apply(Handle::Open(file.as_fd()))
 }

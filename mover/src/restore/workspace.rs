@@ -3,14 +3,20 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, fchmod};
+use rustix::fs::{Mode, fchmod, mkdirat};
 use rustix::process::geteuid;
 
+use super::probe;
 use crate::disk::{Dir, Stat};
 use crate::error::{Context, Error, Result};
 
 pub const NAME: &str = ".savepoint";
 pub const STAGE: &str = "stage";
+/// Beside a journal: its steps are void, and its request is run again. It sorts after the journal,
+/// and so is removed after it.
+const REDO: &str = "redo";
+/// Beside a journal: files were written straight into the volume, so some may be half written.
+pub const IN_PLACE: &str = "written-in-place";
 
 pub struct Workspace {
     pub volume: String,
@@ -20,15 +26,12 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Replaces what an earlier run left. Only call this when no restore is unfinished.
+    /// What an earlier run left must have been removed.
     pub fn create(volume: &str, root_path: &Path) -> Result<Self> {
         let cannot = || format!("cannot create {}", root_path.join(NAME).display());
         let root = Dir::open(root_path).context(cannot)?;
-        remove(&root).context(cannot)?;
-        // The game's own user must be able to see whether there is a journal. All inside is private.
-        root.keeping_mtime(|| root.create_all(Path::new(NAME), 0o700))
-            .and_then(|dir| Ok(fchmod(&dir, Mode::from_raw_mode(0o755))?))
-            .and_then(|()| root.sync())
+        root.keeping_mtime(|| create_folder(&root))
+            .and_then(|_| root.sync())
             .context(cannot)?;
         Self::open(volume, root_path)?.ok_or_else(|| Error::failed(cannot()))
     }
@@ -65,6 +68,24 @@ impl Workspace {
         self.root_path.join(NAME)
     }
 
+    pub fn void_steps(&self) -> Result<()> {
+        self.note(REDO)
+    }
+
+    pub fn has_void_steps(&self) -> bool {
+        let is_noted = |name: &str| matches!(self.dir.stat(name.as_ref()), Ok(Some(_)));
+        is_noted(REDO) || is_noted(IN_PLACE)
+    }
+
+    /// Leaves an empty file, which a full disk takes too.
+    pub fn note(&self, name: &str) -> Result<()> {
+        match self.dir.create_file(name.as_ref()) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            _ => self.dir.sync(),
+        }
+        .context(|| format!("cannot write in {}", self.path().display()))
+    }
+
     /// A failure costs only space, and the next restore tries again.
     pub fn discard(self) {
         if let Err(error) = remove(&self.root) {
@@ -80,6 +101,14 @@ impl Workspace {
             .create_all(Path::new(name), 0o700)
             .context(|| format!("cannot create {}", self.path().join(name).display()))
     }
+}
+
+/// The game's own user must be able to see whether there is a journal. All inside is private.
+pub fn create_folder(root: &Dir) -> io::Result<Dir> {
+    mkdirat(root, NAME, Mode::from_raw_mode(0o755))?;
+    let dir = root.child(NAME.as_ref())?;
+    fchmod(&dir, Mode::from_raw_mode(0o755))?;
+    Ok(dir)
 }
 
 pub fn remove(root: &Dir) -> io::Result<()> {
@@ -105,8 +134,10 @@ pub fn remove(root: &Dir) -> io::Result<()> {
 }
 
 /// The game can write in its volume. A journal that it made must not be run with our rights.
-pub fn check_owner(stat: &Stat, path: &Path) -> Result<()> {
-    if stat.uid != geteuid().as_raw() {
+/// On a share that gives all new files to one user, that user's rights are all that we have.
+pub fn check_owner(root: &Dir, stat: &Stat, path: &Path) -> Result<()> {
+    let is_squashed = || probe::squashed_owner(root).is_some_and(|(uid, _)| uid == stat.uid);
+    if stat.uid != geteuid().as_raw() && !is_squashed() {
         return Err(Error::failed(format!(
             "{} belongs to user {}; run `savepoint recover` as that user",
             path.display(),

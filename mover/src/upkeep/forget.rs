@@ -103,6 +103,10 @@ fn carry_out(session: &Session, mut verdicts: Vec<Verdict>, dry_run: bool) -> Re
                 .contains(&point.snapshot_id)
                 .then_some("being read"),
         );
+        reasons.extend(points::hold::is_held(session, point).then_some("unfinished restore"));
+    }
+    if !dry_run {
+        points::hold::remove_lapsed(session);
     }
     for verdict in verdicts
         .iter()

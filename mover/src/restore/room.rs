@@ -1,0 +1,245 @@
+//! Whether the disks have the blocks and the inodes for a plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use savepoint_manifest::{Problem, count, human_bytes};
+use savepoint_repository::Id;
+
+use super::prepare::Site;
+use super::unfinished::has_mark_or_journal;
+use crate::capture::Source;
+use crate::disk::Dir;
+use crate::error::{Context, Result};
+use crate::tree::{Body, Entry};
+
+/// restic cuts a run of zeros into chunks of this size. They are restored as holes.
+const ZERO_CHUNK: usize = 512 << 10;
+static ZERO_CHUNK_ID: LazyLock<Id> = LazyLock::new(|| Id::of(&vec![0; ZERO_CHUNK]));
+/// ext4 keeps a shorter symlink in its inode.
+const LONG_SYMLINK: usize = 60;
+/// `.savepoint`, its two folders and its journal.
+const WORKSPACE_ENTRIES: u64 = 4;
+
+const TMPFS: u32 = 0x0102_1994;
+const XFS: u32 = 0x5846_5342;
+const BTRFS: u32 = 0x9123_683e;
+const OVERLAYFS: u32 = 0x794c_7630;
+
+#[derive(Clone, Copy, Default)]
+struct Room {
+    bytes: u64,
+    inodes: u64,
+}
+
+/// One file system, with what the plans ask of it.
+struct Disk {
+    kind: u32,
+    block: u64,
+    size: u64,
+    /// One that does not count its inodes has no end of them.
+    free: Room,
+    volumes: Vec<String>,
+    needed: Room,
+    freed: Room,
+    /// The workspaces, with the folders on the way to each staged entry.
+    for_staging: Room,
+    /// The low-space marks that are not there yet. They come before anything is freed.
+    marks: u64,
+}
+
+pub fn check(
+    sites: &[Site],
+    sources: &[Source],
+    low_space: bool,
+    is_running: bool,
+) -> Result<Vec<Problem>> {
+    let mut disks = BTreeMap::new();
+    for (site, source) in sites.iter().zip(sources) {
+        let cannot = || format!("cannot measure {}", source.path.display());
+        let disk = disks
+            .entry(source.tree.stat.device)
+            .or_insert(Disk::of(&source.dir).context(cannot)?);
+        disk.volumes.push(source.volume.name.clone());
+        disk.marks += u64::from(!has_mark_or_journal(&source.dir).context(cannot)?);
+        disk.count(site, &source.tree);
+    }
+    let measured = disks.into_values().filter(|disk| disk.size > 0);
+    Ok(measured
+        .filter_map(|disk| disk.problem(low_space, is_running))
+        .collect())
+}
+
+impl Room {
+    fn plus(self, more: Self) -> Self {
+        Self {
+            bytes: self.bytes.saturating_add(more.bytes),
+            inodes: self.inodes.saturating_add(more.inodes),
+        }
+    }
+
+    /// What `self` lacks of `needed`, in words.
+    fn shortfall(self, needed: Self) -> Option<String> {
+        let (needed, left) = if self.bytes < needed.bytes {
+            (human_bytes(needed.bytes), human_bytes(self.bytes))
+        } else if self.inodes < needed.inodes {
+            (count(needed.inodes, "inode"), self.inodes.to_string())
+        } else {
+            return None;
+        };
+        Some(format!("it takes {needed}, and there is room for {left}"))
+    }
+}
+
+impl Disk {
+    fn of(root: &Dir) -> io::Result<Self> {
+        let space = rustix::fs::fstatvfs(root)?;
+        Ok(Self {
+            kind: rustix::fs::fstatfs(root)?.f_type as u32,
+            // NFS and ZFS report the size of a transfer or a record, which small files do not fill.
+            block: match space.f_frsize {
+                block @ 512..=65536 => block,
+                _ => 4096,
+            },
+            size: space.f_blocks.saturating_mul(space.f_frsize),
+            free: Room {
+                bytes: space.f_bavail.saturating_mul(space.f_frsize),
+                inodes: match space.f_files {
+                    0 => u64::MAX,
+                    _ => space.f_favail,
+                },
+            },
+            volumes: Vec::new(),
+            needed: Room::default(),
+            freed: Room::default(),
+            for_staging: Room::default(),
+            marks: 0,
+        })
+    }
+
+    fn count(&mut self, site: &Site, live: &Entry) {
+        let mut linked = BTreeSet::new();
+        for top in site.plan.puts().filter_map(|path| site.wanted.find(path)) {
+            top.walk(&mut PathBuf::new(), &mut |_, entry| {
+                let stat = &entry.stat;
+                let cost = if stat.is_hard_linked() && !linked.insert((stat.device, stat.inode)) {
+                    // tmpfs charges an inode for each name.
+                    let inodes = u64::from(self.kind == TMPFS);
+                    Room { bytes: 0, inodes }
+                } else {
+                    self.cost(entry)
+                };
+                self.needed = self.needed.plus(cost);
+            });
+        }
+        let new_names = (site.plan.puts())
+            .filter(|path| live.find(path).is_none())
+            .filter_map(|path| site.wanted.find(path));
+        self.needed.bytes = self.needed.bytes.saturating_add(self.listing(new_names));
+
+        // Deleting from the lower layer of an overlay frees nothing, and which layer it is cannot be seen.
+        let doomed = site.plan.doomed().filter(|_| self.kind != OVERLAYFS);
+        let mut freed = self.freed;
+        for top in doomed.filter_map(|path| live.find(path)) {
+            top.walk(&mut PathBuf::new(), &mut |_, entry| {
+                if !entry.stat.is_hard_linked() {
+                    freed = freed.plus(self.cost(entry));
+                }
+            });
+        }
+        self.freed = freed;
+
+        let on_the_way = site.plan.puts().flat_map(|path| path.ancestors().skip(1));
+        let inodes = on_the_way.collect::<BTreeSet<&Path>>().len() as u64 + WORKSPACE_ENTRIES;
+        let bytes = inodes.saturating_mul(self.folder(0));
+        self.for_staging = self.for_staging.plus(Room { bytes, inodes });
+    }
+
+    fn cost(&self, entry: &Entry) -> Room {
+        let bytes = match &entry.body {
+            Body::Folder(folder) => self.folder(self.listing(folder.entries.iter())),
+            Body::File { .. } => {
+                let zeros = entry.blobs().iter().filter(|id| **id == *ZERO_CHUNK_ID);
+                let holes = (zeros.count() * ZERO_CHUNK) as u64;
+                self.in_blocks(entry.stat.size.saturating_sub(holes))
+            }
+            Body::Symlink(target) if target.len() >= LONG_SYMLINK => self.block,
+            Body::Symlink(_) | Body::Special => 0,
+        };
+        // These two make their inodes out of free space.
+        let inode = if matches!(self.kind, XFS | BTRFS) {
+            512
+        } else {
+            0
+        };
+        Room {
+            bytes: bytes.saturating_add(inode),
+            inodes: 1,
+        }
+    }
+
+    /// The bytes that these names take in a folder, whose blocks may be only half full.
+    fn listing<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> u64 {
+        match self.kind {
+            TMPFS => 0,
+            _ => entries
+                .map(|entry| 2 * (entry.name.len() as u64 + 12))
+                .sum(),
+        }
+    }
+
+    fn folder(&self, listing: u64) -> u64 {
+        match self.kind {
+            TMPFS | XFS | BTRFS => listing,
+            _ => self.in_blocks(listing.max(1)),
+        }
+    }
+
+    fn in_blocks(&self, bytes: u64) -> u64 {
+        bytes.div_ceil(self.block).saturating_mul(self.block)
+    }
+
+    fn problem(&self, low_space: bool, is_running: bool) -> Option<Problem> {
+        let volumes = self.volumes.join(" and ");
+        let in_place = self.shortfall_in_place();
+        let remedy = match in_place {
+            None => "free some space, or pass --low-space to replace the files in place",
+            Some(_) => {
+                "free more, or restore a part with --only; even --low-space needs more than there is"
+            }
+        };
+        let message = if low_space {
+            format!(
+                "no room in {volumes} once the old files are deleted: {}",
+                in_place?
+            )
+        } else {
+            // The journal needs a little, and a running server must still be able to save.
+            let bytes = match is_running && self.needed.bytes > 0 {
+                true => (self.size / 20).clamp(32 << 10, 1 << 30),
+                false => 32 << 10,
+            };
+            let reserve = Room { bytes, inodes: 0 };
+            let needed = self.needed.plus(self.for_staging).plus(reserve);
+            let shortfall = self.free.shortfall(needed)?;
+            format!("no room to stage {volumes} and keep a reserve: {shortfall}")
+        };
+        Some(Problem::error("no-room", message, remedy))
+    }
+
+    fn shortfall_in_place(&self) -> Option<String> {
+        let marks = Room {
+            bytes: 0,
+            inodes: self.marks,
+        };
+        // A mark gets its block once there is one, which the files then lack.
+        let bytes = match self.needed.bytes {
+            0 => 0,
+            _ => self.marks * self.block,
+        };
+        let needed = self.needed.plus(Room { bytes, ..marks });
+        (self.free.shortfall(marks)).or_else(|| self.free.plus(self.freed).shortfall(needed))
+    }
+}

@@ -1,0 +1,79 @@
+//! Finishes a restore by running its request once more, in place, on whatever the volumes now hold.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::prepare::{Prepared, prepare};
+use super::stop::stop;
+use super::unfinished::unfinished;
+use super::{Request, low_space};
+use crate::error::{Context, Result};
+use crate::job::Job;
+use crate::points;
+use crate::tree::{Body, Entry};
+
+/// The mode of a file that `build` has not finished.
+const HALF_WRITTEN: u32 = 0o600;
+/// A write that is cut short ends on a multiple of this.
+const SECTOR: u64 = 512;
+
+/// The first run took the safety point. Another is taken only if it lacks something that would be
+/// destroyed, because `undo` then means the new one.
+pub fn run_again(job: &Job, request: Request) -> Result<()> {
+    // A server that came up since the crash saves as it stops, and the plan must see that.
+    stop(job.server, request.assume_stopped, job.target.max_pause).map_err(unfinished)?;
+    let in_place = Request {
+        safety_point: false,
+        low_space: true,
+        ..request.clone()
+    };
+    let mut prepared = prepare(job, in_place).map_err(unfinished)?;
+    if request.safety_point && destroys_unsaved(job, &prepared).map_err(unfinished)? {
+        tracing::warn!("files were written while the restore was unfinished, and are saved first");
+        prepared.request.safety_point = true;
+    }
+    prepared.first_request = Some(request);
+    prepared.execute(job).map(drop)
+}
+
+fn destroys_unsaved(job: &Job, prepared: &Prepared) -> Result<bool> {
+    // A safety point that is gone or damaged holds nothing.
+    let safety_point = points::find(job.session, "undo", Some(&job.identity.name))
+        .and_then(|point| point.load(job.session))
+        .unwrap_or_else(|_| BTreeMap::new());
+    let mut found = false;
+    for (site, source) in prepared.sites.iter().zip(&prepared.sources) {
+        let saved = safety_point.get(&source.volume.name);
+        let wrote_in_place = low_space::has_written(&source.dir)
+            .context(|| format!("cannot look into {}", source.path.display()))?;
+        let doomed = site.plan.doomed();
+        for (top, entry) in doomed.filter_map(|top| Some((top, source.tree.find(top)?))) {
+            entry.walk(&mut PathBuf::from(top), &mut |path, live| {
+                let is_saved = (saved.and_then(|root| root.find(path)))
+                    .is_some_and(|saved| has_same_content(live, saved));
+                let is_ours = site.wanted.find(path).is_some_and(|wanted| {
+                    has_same_content(live, wanted) || (wrote_in_place && is_part_of(live, wanted))
+                });
+                found |= live.is_kept() && !live.stat.is_dir() && !is_saved && !is_ours;
+            });
+        }
+    }
+    Ok(found)
+}
+
+fn has_same_content(live: &Entry, other: &Entry) -> bool {
+    match (&live.body, &other.body) {
+        (Body::Symlink(live), Body::Symlink(other)) => live == other,
+        _ => (live.stat.kind, live.data()) == (other.stat.kind, other.data()),
+    }
+}
+
+/// Whether `live` looks as a kill or a power cut leaves the writing of `wanted`. After a power cut
+/// a file can have its metadata and lack its data.
+fn is_part_of(live: &Entry, wanted: &Entry) -> bool {
+    let (size, whole) = (live.stat.size, wanted.stat.size);
+    live.data().is_some()
+        && wanted.data().is_some()
+        && (size == whole || (size < whole && size.is_multiple_of(SECTOR)))
+        && (size == 0 || live.stat.mode == HALF_WRITTEN || live.stat.mtime == wanted.stat.mtime)
+}

@@ -1,0 +1,89 @@
+//! Tells from the volumes alone whether a restore of them is unfinished.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use savepoint_manifest::{Role, Target};
+
+use super::journal::Phase;
+use super::low_space;
+use super::workspace::NAME;
+use crate::disk::{Dir, is_vanished};
+use crate::error::{Code, Context, Error, Result};
+
+/// Whether any of these volumes may hold a mixture of two states. One that cannot be opened may
+/// hold a journal, so that is an error.
+pub fn is_unfinished(roots: &[PathBuf]) -> Result<bool> {
+    for path in roots {
+        let unreadable = || format!("cannot look into {}", path.join(NAME).display());
+        if let Some(root) = open_root(path)?
+            && has_mark_or_journal(&root).context(unreadable)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// For a command that goes on to open the volumes that it needs, and reports a closed one itself.
+pub fn refuse_if_unfinished(target: &Target) -> Result<()> {
+    let paths = target.volumes.iter().flat_map(|volume| &volume.path);
+    let open: Vec<PathBuf> = (paths.filter(|path| Dir::open(path).is_ok()).cloned()).collect();
+    if is_unfinished(&open)? {
+        return Err(Error::new(
+            Code::RecoverNeeded,
+            "a restore or wipe of these volumes is unfinished; keep the server stopped and run `savepoint recover`",
+        ));
+    }
+    Ok(())
+}
+
+/// For a command whose success tells that the server may start.
+pub fn refuse_unless_finished(target: &Target) -> Result<()> {
+    refuse_if_unfinished(target)?;
+    refuse_if_closed(target).map_err(|error| error.with_code(Code::RecoverNeeded))
+}
+
+/// Only required volumes count. An install may belong to another user and always be closed to us;
+/// if a swap has begun in one, the roster names it.
+pub(super) fn refuse_if_closed(target: &Target) -> Result<()> {
+    (target.volumes.iter())
+        .filter(|volume| volume.role == Role::Required)
+        .flat_map(|volume| &volume.path)
+        .try_for_each(|path| open_root(path).map(drop))
+}
+
+/// `None` if there is no such folder.
+pub(super) fn open_root(path: &Path) -> Result<Option<Dir>> {
+    match Dir::open(path) {
+        Ok(root) => Ok(Some(root)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        Err(error) => Err(Error::failed(format!(
+            "cannot open {}, so it is not known whether a restore of it is unfinished: {error}; give this user access to it, or run this as one who has",
+            path.display()
+        ))),
+    }
+}
+
+pub(super) fn has_mark_or_journal(root: &Dir) -> io::Result<bool> {
+    match root.child(NAME.as_ref()) {
+        Err(error) if is_vanished(&error) => low_space::is_marked(root),
+        dir => Ok(Phase::found_in(&dir?)?.is_some()),
+    }
+}
+
+/// For a failure after which the volumes may hold a mixture.
+pub(super) fn unfinished(error: Error) -> Error {
+    let problems = error.problems.clone();
+    let cause = if error.code == Code::Refused {
+        "it cannot go on".to_owned()
+    } else {
+        error.to_string()
+    };
+    let message = format!(
+        "{cause}; the restore is unfinished, so keep the server stopped, remove the cause and run `savepoint recover`"
+    );
+    Error::new(Code::RecoverNeeded, message).with_problems(problems)
+}
