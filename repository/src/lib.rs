@@ -33,4 +33,4 @@ pub use format::tree::{Tree, TreeEncoder};
 pub use id::{Id, ParseIdError};
 pub use repository::{Access, Repository};
 pub use session::Session;
-pub use storage::Variables;
+pub use storage::{Silence, Variables};

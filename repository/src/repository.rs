@@ -15,7 +15,7 @@ use crate::format::{blob, crypto::Cipher, from_json, key, to_json};
 use crate::parallel::{self, locked};
 use crate::refetch::until_sound;
 use crate::storage::{self, Folder, Listed, Name, Packing, Settings, Storage};
-use crate::{BlobKind, Error, ErrorKind, Id, Result, Session, Snapshot, Variables};
+use crate::{BlobKind, Error, ErrorKind, Id, Result, Session, Silence, Snapshot, Variables};
 
 /// What the buffers of all readers of one call may hold together.
 const READ_BUDGET: u64 = 64 << 20;
@@ -61,6 +61,7 @@ struct Opened {
     rabin: Arc<Rabin>,
     cancel: Arc<AtomicBool>,
     lock_wait: Duration,
+    silence: Silence,
 }
 
 impl Repository {
@@ -93,6 +94,7 @@ impl Repository {
             rabin: Arc::new(Rabin::new(polynomial)?),
             cancel: access.cancel.clone(),
             lock_wait: access.lock_wait,
+            silence: access.variables.silence.clone(),
         })))
     }
 
@@ -186,6 +188,10 @@ impl Repository {
 
     pub(crate) fn pack_len(&self) -> usize {
         self.0.packing.pack_len
+    }
+
+    pub(crate) fn silence(&self) -> &Silence {
+        &self.0.silence
     }
 
     pub(crate) fn lock_wait(&self) -> Duration {

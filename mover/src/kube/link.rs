@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use savepoint_cluster::{Holder, OperationStatus, Outcome, Phase, Plan, ServerLease, once};
+use savepoint_repository::Silence;
 use serde_json::json;
 use tokio::runtime::Runtime;
 
@@ -24,6 +25,8 @@ pub struct Link {
     pub holder: Holder,
     pub generation: u64,
     pub plan: Plan,
+    /// Of the repository.
+    pub silence: Silence,
 }
 
 impl Link {
@@ -50,6 +53,7 @@ impl Link {
             holder,
             generation: lease.spec.generation,
             plan,
+            silence: Silence::default(),
         })
     }
 

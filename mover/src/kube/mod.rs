@@ -23,6 +23,8 @@ use link::Link;
 use server::PodServer;
 
 const REPORT_PROGRESS_EVERY: Duration = Duration::from_secs(5);
+/// Short enough for the operator to end the work within a minute, if something waits for it.
+const STALLED_AFTER: Duration = Duration::from_secs(30);
 
 /// Reports by writing the operation's status. Its log and exit code are only for people.
 pub fn run(lease: &str) -> Result<()> {
@@ -37,6 +39,7 @@ pub fn run(lease: &str) -> Result<()> {
             {
                 let _ = link.report(&OperationStatus {
                     progress: progress::current(),
+                    stalled: Some(link.silence.duration() > STALLED_AFTER),
                     ..OperationStatus::default()
                 });
             }

@@ -177,7 +177,8 @@ pub fn with_job<T>(
         target.repository.clone(),
         target.password_file.as_deref(),
         may_create,
-    )?;
+    )?
+    .watched_by(&link.silence);
     check_lasting(&access)?;
     with_access(link, server, &access, may_create, work)
 }

@@ -39,15 +39,16 @@ pub struct Session {
 impl Session {
     pub(crate) fn start(repository: &Repository) -> Result<Self> {
         let began = Instant::now();
-        let mut announced = false;
+        let mut waiting = None;
         loop {
             repository.check_cancelled()?;
             let left = repository.lock_wait().saturating_sub(began.elapsed());
             match Self::try_start(repository) {
                 Err(error) if error.kind() == ErrorKind::Locked && !left.is_zero() => {
-                    if !std::mem::replace(&mut announced, true) {
+                    waiting.get_or_insert_with(|| {
                         announce_wait(left);
-                    }
+                        repository.silence().wait_for_lock()
+                    });
                     thread::sleep(LOCK_POLL.min(left));
                 }
                 outcome => return outcome,

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::Silence;
 use crate::parallel::locked;
 
 /// Uploads are paced in pieces of this size.
@@ -14,18 +15,22 @@ const SLACK: Duration = Duration::from_millis(50);
 pub struct Limit {
     kib_per_second: Option<NonZeroU32>,
     paid_until: Mutex<Instant>,
+    /// Every piece of every transfer comes by here.
+    silence: Silence,
 }
 
 impl Limit {
-    pub fn new(kib_per_second: Option<NonZeroU32>) -> Self {
+    pub fn new(kib_per_second: Option<NonZeroU32>, silence: Silence) -> Self {
         Self {
             kib_per_second,
             paid_until: Mutex::new(Instant::now()),
+            silence,
         }
     }
 
     /// Books the bytes, and says how long to wait for them.
     pub fn delay(&self, bytes: usize) -> Duration {
+        self.silence.moved();
         self.delay_at(Instant::now(), bytes)
     }
 
@@ -46,7 +51,7 @@ mod tests {
 
     #[test]
     fn transfers_queue_up_and_idle_time_is_not_saved() {
-        let limit = Limit::new(NonZeroU32::new(64));
+        let limit = Limit::new(NonZeroU32::new(64), Silence::default());
         let later = Instant::now() + Duration::from_secs(3600);
         for seconds in 1..=3 {
             assert_eq!(

@@ -2,6 +2,7 @@
 //!
 //! `location`, `variables` and `settings` say where and how. `local` and `remote` are the two
 //! kinds, both paced by a `limit`, and `cache` wraps the second. `owner` is for runs as root.
+//! `silence` tells a caller that either has stalled.
 
 mod cache;
 mod limit;
@@ -11,6 +12,7 @@ mod owner;
 mod remote;
 mod secrets;
 mod settings;
+mod silence;
 mod variables;
 
 use std::path::Path;
@@ -23,6 +25,7 @@ use self::location::Location;
 pub use self::remote::turn::is_marker;
 use self::remote::{Protocol, Remote, Rest};
 pub use self::settings::{Packing, Settings};
+pub use self::silence::Silence;
 pub use self::variables::Variables;
 use crate::{Access, Id, Result};
 
@@ -153,6 +156,7 @@ pub fn connect(access: &Access) -> Result<Box<dyn Storage>> {
         connections,
         settings.retry_for,
         access.cancel.clone(),
+        settings.silence(),
     )))
 }
 
@@ -188,6 +192,12 @@ impl Access {
     /// Blanks the storage's credentials in what another program has said.
     pub fn redact(&self, message: &str) -> String {
         secrets::Secrets::of(self).redact(message)
+    }
+
+    /// Has every repository that is opened with it keep `silence` up to date.
+    pub fn watched_by(mut self, silence: &Silence) -> Self {
+        self.variables.silence = silence.clone();
+        self
     }
 
     /// For whoever must see what the storage holds now.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use super::{Variables, secrets::Secrets};
+use super::{Silence, Variables, secrets::Secrets};
 use crate::format::blob::USUAL_LEVEL;
 use crate::{Access, Error, Result};
 
@@ -90,6 +90,10 @@ impl Settings {
 
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name)
+    }
+
+    pub fn silence(&self) -> Silence {
+        self.variables.silence.clone()
     }
 
     pub fn option(&self, name: &str) -> Option<&str> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Silence};
 
 /// These name a file. A Secret can only set variables, so `NAME_CONTENT` stands in for the file.
 const FILES: [&str; 3] = [
@@ -24,6 +24,8 @@ pub struct Variables {
     values: BTreeMap<String, String>,
     /// In memory. No child inherits them: one that is given a path opens it through `/proc`.
     files: Vec<Arc<File>>,
+    /// It rides along here, since callers build an `Access` field by field.
+    pub(crate) silence: Silence,
 }
 
 impl Variables {

@@ -44,8 +44,8 @@ impl Files {
             root,
             on_write: access.on_write,
             users: OnceLock::new(),
-            upload: Limit::new(settings.limit_upload),
-            download: Limit::new(settings.limit_download),
+            upload: Limit::new(settings.limit_upload, settings.silence()),
+            download: Limit::new(settings.limit_download, settings.silence()),
             cancel: access.cancel.clone(),
         }
     }

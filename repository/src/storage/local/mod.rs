@@ -13,7 +13,7 @@ use bytes::Bytes;
 
 use self::files::Files;
 use self::watch::{Pulse, Watch};
-use super::{Folder, Listed, Name, Settings, Storage};
+use super::{Folder, Listed, Name, Settings, Silence, Storage};
 use crate::{Access, Error, Result};
 
 /// The magic numbers of ext4, XFS, btrfs, ZFS, F2FS and tmpfs.
@@ -29,6 +29,7 @@ const DISKS: [u32; 6] = [
 pub struct Local {
     files: Arc<Files>,
     watch: Watch,
+    silence: Silence,
     /// Here a thread for each blob would cost more than reading it.
     is_disk: bool,
 }
@@ -40,12 +41,15 @@ impl Local {
         })?;
         let watch = Watch::new(settings.stall(), settings.retry_for, access.cancel.clone());
         let files = Arc::new(Files::new(root.clone(), access, settings));
+        let silence = settings.silence();
+        let _wait = silence.wait();
         let is_disk = watch
             .run(move |_| Ok(is_disk(root)))
             .map_err(|cause| Error::storage(format!("cannot reach {path}"), cause))?;
         Ok(Self {
             files,
             watch,
+            silence,
             is_disk,
         })
     }
@@ -55,7 +59,9 @@ impl Local {
         call: impl FnOnce(&Files, &Pulse) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let files = self.files.clone();
-        self.watch.run(move |pulse| call(&files, pulse))
+        let _wait = self.silence.wait();
+        let outcome = self.watch.run(move |pulse| call(&files, pulse));
+        outcome.inspect(|_| self.silence.answered())
     }
 }
 

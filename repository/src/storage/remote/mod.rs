@@ -34,7 +34,7 @@ use tokio::{runtime::Runtime, sync::Semaphore, time::sleep};
 
 use self::failure::Failure;
 pub use self::{azure::azure, gs::gs, rest::Rest, s3::s3};
-use super::{Folder, GRACE, Listed, Name, Storage};
+use super::{Folder, GRACE, Listed, Name, Silence, Storage};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(20);
@@ -61,6 +61,7 @@ pub struct Remote {
     permits: Semaphore,
     retry_for: Duration,
     cancel: Arc<AtomicBool>,
+    silence: Silence,
     has_answered: AtomicBool,
     /// Retries have run out once, so the rest of a failing run does not wait for them again.
     is_down: AtomicBool,
@@ -85,6 +86,7 @@ impl Remote {
         connections: usize,
         retry_for: Duration,
         cancel: Arc<AtomicBool>,
+        silence: Silence,
     ) -> Self {
         Self {
             protocol,
@@ -92,6 +94,7 @@ impl Remote {
             permits: Semaphore::new(connections),
             retry_for,
             cancel,
+            silence,
             has_answered: AtomicBool::new(false),
             is_down: AtomicBool::new(false),
         }
@@ -125,15 +128,18 @@ impl Remote {
 
     async fn retry<T>(&self, attempt: &mut impl AsyncFnMut() -> Attempt<T>) -> Attempt<T> {
         let (mut backoff, mut failing_since) = (FIRST_BACKOFF, None);
+        let _wait = self.silence.wait();
         loop {
             let failure = match attempt().await {
                 Err(failure) if failure.is_transient => failure,
                 outcome => {
+                    self.silence.answered();
                     self.has_answered.store(true, Relaxed);
                     self.is_down.store(false, Relaxed);
                     return outcome;
                 }
             };
+            self.silence.failed();
             let patience = match self.has_answered.load(Relaxed) {
                 true => self.retry_for,
                 false => self.retry_for.min(RETRY_FIRST_CONTACT_FOR),

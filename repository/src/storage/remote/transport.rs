@@ -62,8 +62,8 @@ impl Transport {
         Self(Arc::new(Shared {
             wire,
             stall: settings.stall(),
-            upload: Limit::new(settings.limit_upload),
-            download: Limit::new(settings.limit_download),
+            upload: Limit::new(settings.limit_upload, settings.silence()),
+            download: Limit::new(settings.limit_download, settings.silence()),
         }))
     }
 
