@@ -1,39 +1,33 @@
 //! Archives that another tool wrote, such as Pterodactyl or docker-mc-backup.
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use jiff::Timestamp;
 use savepoint_manifest::{
     Changed, Consistency, Coverage, Kind, Level, Manifest, Operation, Policy, Preparation, Role,
-    SCHEMA_VERSION, ServerIdentity, Strategy, Target, Versions, VolumeRecord,
+    SCHEMA_VERSION, ServerIdentity, Strategy, Target, Versions, VolumeRecord, count,
 };
 use savepoint_repository::{Node, Session};
 
+use super::map::Map;
 use super::nest::take_tree;
 use super::unpack::unpack;
 use crate::capture::put_checked;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::tree::{self, Body, Entry};
 
 pub fn read(
     session: &Session,
-    input: impl Read,
+    input: File,
     map: &[String],
     target: &Target,
     note: Option<String>,
 ) -> Result<(Manifest, Vec<Node>)> {
-    let mut folders = map
-        .iter()
-        .map(|item| parse(item))
-        .collect::<Result<Vec<_>>>()?;
-    // The deepest first, so that a path belongs to the innermost volume.
-    folders.sort_by(|a, b| b.0.cmp(&a.0));
-    let mut found = unpack(session, input, false, |path| {
-        folders.iter().any(|(folder, _)| path.starts_with(folder))
-    })?;
+    let map = Map::parse(map)?;
+    let found = unpack(session, input, false, |path| map.takes(path))?;
     let newest = found
         .entries
         .values()
@@ -41,30 +35,19 @@ pub fn read(
         .max()
         .and_then(|secs| Timestamp::from_second(secs).ok());
     let (mut volumes, mut roots) = (Vec::new(), Vec::new());
-    for (folder, name) in &folders {
-        let root =
-            take_tree(&mut found.entries, folder)?.filter(|root| !root.children().is_empty());
-        let root = root.ok_or_else(|| {
-            Error::failed(format!(
-                "it has no folder {folder:?} with anything in it; `tar -tf` lists what it has"
-            ))
-        })?;
-        check_links(&root, &root, Path::new(""))?;
+    for (name, mut entries) in map.sort_out(found.entries)? {
+        let root = take_tree(&mut entries, Path::new(""))?
+            .ok_or_else(|| Error::failed(format!("what is mapped to {name} is no folder")))?;
+        check_links(name, &root)?;
         let stored = tree::store(&root, &|tree| put_checked(session, tree))?;
         // What the other tool left out is not known, so today's globs are the best guess.
         let mut coverage: Coverage = target
             .volume(name)
             .map(|volume| volume.coverage.clone())
             .unwrap_or_default();
-        let inner = folders
-            .iter()
-            .filter(|(other, _)| other != folder)
-            .filter_map(|(other, _)| other.strip_prefix(folder).ok());
-        coverage
-            .boundaries
-            .extend(inner.map(|path| format!("/{}", path.display())));
+        map.narrow(name, &mut coverage);
         volumes.push(VolumeRecord {
-            name: (*name).to_owned(),
+            name: name.to_owned(),
             role: Role::Required,
             included: true,
             coverage,
@@ -113,30 +96,32 @@ pub fn read(
     Ok((manifest, roots))
 }
 
-fn parse(item: &str) -> Result<(PathBuf, &str)> {
-    let (from, name) = item
-        .rsplit_once('=')
-        .ok_or_else(|| Error::new(Code::Usage, format!("--map {item:?} must read FROM=VOLUME")))?;
-    Ok((
-        from.split('/')
-            .filter(|part| !matches!(*part, "" | "."))
-            .collect(),
-        name,
-    ))
-}
-
-fn check_links(root: &Entry, entry: &Entry, path: &Path) -> Result<()> {
-    if let Body::Symlink(target) = &entry.body
-        && leads_out(root, path, Path::new(OsStr::from_bytes(target)))
-    {
+/// Containers make absolute links, to their own `/data`. Those are kept as they are: neither an
+/// import nor a restore follows a link.
+fn check_links(volume: &str, root: &Entry) -> Result<()> {
+    let (mut absolute, mut escaping) = (Vec::new(), None);
+    root.walk(&mut PathBuf::new(), &mut |path, entry| {
+        if let Body::Symlink(target) = &entry.body {
+            let target = Path::new(OsStr::from_bytes(target));
+            if target.is_absolute() {
+                absolute.push(format!("{path:?} to {target:?}"));
+            } else if leads_out(root, path, target) {
+                escaping = Some(path.to_owned());
+            }
+        }
+    });
+    if let Some(path) = escaping {
         return Err(Error::failed(format!(
-            "the symlink {path:?} leads out of its volume"
+            "the symlink {path:?} leads out of its volume; map a folder that holds both its ends, or pack the archive without it"
         )));
     }
-    entry
-        .children()
-        .iter()
-        .try_for_each(|child| check_links(root, child, &path.join(&*child.name)))
+    if let Some(first) = absolute.first() {
+        let links = count(absolute.len() as u64, "absolute symlink");
+        tracing::warn!(
+            "volume {volume} keeps {links}, such as {first}; what they lead to is not imported"
+        );
+    }
+    Ok(())
 }
 
 /// Going up after another symlink could end anywhere, so that counts too.

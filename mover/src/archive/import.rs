@@ -1,6 +1,6 @@
 //! Turns an archive into a point. Nothing is committed until all of it has been read and checked.
 
-use std::io::Read;
+use std::fs::File;
 use std::path::Path;
 
 use savepoint_manifest::{Manifest, Problem, Target};
@@ -18,7 +18,7 @@ use crate::{tree, upkeep};
 /// Without `map`, the archive must be one that `export` wrote.
 pub fn import(
     session: &Session,
-    input: impl Read,
+    input: File,
     map: &[String],
     target: &Target,
     note: Option<String>,
@@ -41,12 +41,12 @@ pub fn import(
     Ok(point)
 }
 
-fn read_own(session: &Session, input: impl Read) -> Result<(Vec<u8>, Vec<Node>)> {
+fn read_own(session: &Session, input: File) -> Result<(Vec<u8>, Vec<Node>)> {
     let mut found = unpack(session, input, true, |_| true)?;
     let needs_map = || {
         Problem::error(
             "needs-map",
-            "the archive does not begin with a manifest",
+            "the archive does not begin with a manifest of Savepoint's",
             "say which folder is which volume, as in --map .=world",
         )
     };

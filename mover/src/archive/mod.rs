@@ -1,32 +1,25 @@
-//! Points as tar archives: `manifest.json` first, then `volumes/<name>/…`.
+//! Points as tar or zip archives: `manifest.json` first, then `volumes/<name>/…`.
 //!
-//! `export` writes one. `import` reads any tar through `unpack`, and either proves it against its
-//! manifest or, with a map, makes a `foreign` one a point of unknown consistency.
-//! `nest` makes trees of what was read.
+//! - `export` lists a point for `write_tar` or `write_zip`, and `content` streams its data.
+//! - `import` has `unpack` read any archive, through `read_tar` or `read_zip`. It either proves the
+//!   result against its manifest or, with a `map`, makes a `foreign` one a point of unknown
+//!   consistency. `nest` makes trees of what was read. `owners` is for a restore of such a point.
+//! - `exact` is what both formats need on top of their own fields to give back the same point.
 
+mod content;
+mod exact;
 mod export;
 mod foreign;
 mod import;
+mod map;
 mod nest;
+mod owners;
+mod read_tar;
+mod read_zip;
 mod unpack;
+mod write_tar;
+mod write_zip;
 
-use serde::{Deserialize, Serialize};
-
-pub use export::{Compression, export};
+pub use export::{Compression, export_tar, export_zip};
 pub use import::import;
-
-/// What a tree's id depends on and tar has no field for. It travels in the pax `comment`, which
-/// every tar ignores. With it, an import gives the very same trees, and so the same point id.
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "savepoint", rename = "1")]
-struct Exact {
-    mtime: (i64, u32),
-    ctime: (i64, u32),
-    inode: u64,
-    device: u64,
-    links: u32,
-    /// Names and values, in hex.
-    xattrs: Vec<(String, String)>,
-    /// The lengths of a file's chunks. Another repository would cut it elsewhere.
-    chunks: Vec<u32>,
-}
+pub use owners::fill_in_owners;

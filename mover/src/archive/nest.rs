@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use savepoint_repository::NodeKind;
 
-use crate::disk::Stat;
+use crate::disk::{MAX_DEPTH, Stat};
 use crate::error::{Error, Result};
 use crate::tree::{Body, Entry};
 
@@ -14,6 +14,10 @@ use crate::tree::{Body, Entry};
 pub fn take_tree(entries: &mut BTreeMap<PathBuf, Entry>, top: &Path) -> Result<Option<Entry>> {
     let mut root = None;
     for (path, entry) in entries.extract_if(top.to_owned().., |path, _| path.starts_with(top)) {
+        let depth = path.iter().count() - top.iter().count();
+        if depth > MAX_DEPTH + usize::from(!entry.stat.is_dir()) {
+            return Err(too_deep());
+        }
         let implied = || {
             Entry::empty_root(Stat {
                 kind: NodeKind::Dir,
@@ -46,4 +50,10 @@ pub fn take_tree(entries: &mut BTreeMap<PathBuf, Entry>, top: &Path) -> Result<O
         };
     }
     Ok(root.filter(|root| root.stat.is_dir()))
+}
+
+pub fn too_deep() -> Error {
+    Error::failed(format!(
+        "a path is nested more than {MAX_DEPTH} folders deep"
+    ))
 }

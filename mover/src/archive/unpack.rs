@@ -1,179 +1,126 @@
-//! Reads an untrusted tar into a list of entries, storing file data as it passes. It writes no file.
+//! Reads an untrusted archive into a list of entries, storing file data as it passes. No entry is
+//! ever written to a disk under its own name.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use savepoint_manifest::MAX_MANIFEST_BYTES;
-use savepoint_repository::{BlobKind, Id, Node, NodeKind, Session, Time};
-use tar::EntryType;
+use savepoint_repository::{BlobKind, Id, Session};
 
-use super::Exact;
+use super::{read_tar, read_zip};
 use crate::capture::split;
-use crate::disk::{MAX_DEPTH, Stat};
+use crate::disk::MAX_DEPTH;
 use crate::error::{Context, Error, Result};
 use crate::interrupt::{self, Limit};
-use crate::points::MANIFEST;
 use crate::progress;
 use crate::tree::{Body, Data, Entry};
 
-/// The library holds an entry's headers in memory. This fits the chunk list of a 2 TB file.
-const LARGEST_HEADERS: u64 = 16 << 20;
 const LARGEST_CHUNK: u32 = 8 << 20;
 /// A sparse entry can claim any size with a few bytes.
-const LARGEST_FILE: u64 = 2 << 40;
+pub const LARGEST_FILE: u64 = 2 << 40;
+/// In KiB. `xz -9` needs 65 MiB.
+const XZ_MEMORY: u32 = 512 << 10;
 
 #[derive(Default)]
 pub struct Unpacked {
-    /// The first entry, if it is `manifest.json`.
+    /// If the archive is one of ours.
     pub manifest: Option<Vec<u8>>,
     /// Folders have no children here yet. As in tar, a later entry replaces one of the same path.
     pub entries: BTreeMap<PathBuf, Entry>,
 }
 
-/// With `expects_manifest`, the archive must begin with one. Entries that are not `wanted` are checked and dropped.
+/// With `expects_manifest`, only an archive that has one is read. Entries that are not `wanted` are dropped.
 pub fn unpack(
     session: &Session,
-    input: impl Read,
+    mut file: File,
     expects_manifest: bool,
     wanted: impl Fn(&Path) -> bool,
 ) -> Result<Unpacked> {
-    let broken = || "it is truncated, damaged, or no tar archive";
-    let (allowed, hit_end) = (Cell::new(LARGEST_HEADERS), Cell::new(false));
-    let mut archive = tar::Archive::new(Metered {
-        inner: decompress(input).context(broken)?,
-        allowed: &allowed,
-        hit_end: &hit_end,
-    });
-    let mut found = Unpacked::default();
-    for (number, item) in archive.entries().context(broken)?.enumerate() {
-        interrupt::check()?;
-        let mut item = item.context(broken)?;
-        allowed.set(u64::MAX);
-        let path = relative(&item.path_bytes())?;
-        if number == 0 && expects_manifest {
-            if path != Path::new(MANIFEST) {
-                return Ok(found);
-            }
-            item.by_ref()
-                .take(MAX_MANIFEST_BYTES as u64 + 1)
-                .read_to_end(found.manifest.insert(Vec::new()))
-                .context(broken)?;
-        } else if wanted(&path) && item.header().entry_type() != EntryType::XGlobalHeader {
-            let entry = read_entry(
-                session,
-                &mut item,
-                number,
-                &mut found.entries,
-                expects_manifest,
-            )
-            .map_err(|error| error.context(format!("at {}", path.display())))?;
-            found.entries.insert(path, entry);
+    let unreadable = || "it cannot be read";
+    let mut start = Vec::new();
+    Read::by_ref(&mut file)
+        .take(10)
+        .read_to_end(&mut start)
+        .context(unreadable)?;
+    if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") {
+        let file = seekable(&start, file).context(|| "a zip from a pipe needs room in TMPDIR")?;
+        return match expects_manifest {
+            true => read_zip::read_own(session, file),
+            false => read_zip::read_foreign(session, file, wanted),
+        };
+    }
+    let input = BufReader::with_capacity(256 << 10, start.as_slice().chain(file));
+    let unsupported = |kind| {
+        Err(Error::failed(format!(
+            "it is {kind}, which Savepoint does not read; unpack it, and pack it again as a zip or a tar"
+        )))
+    };
+    let tar: Box<dyn Read> = match start.as_slice() {
+        [] => return Err(Error::failed("it is empty")),
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        // `pzstd` begins with a frame that is to be skipped.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => {
+            Box::new(zstd::Decoder::with_buffer(input).context(unreadable)?)
         }
-        if item.size() <= LARGEST_FILE {
-            io::copy(&mut item, &mut io::sink()).context(broken)?;
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, XZ_MEMORY))
         }
-        allowed.set(LARGEST_HEADERS);
-    }
-    // The library takes the end of the input for the end of the archive, which has a mark of its own.
-    if hit_end.get() {
-        return Err(Error::failed("it is truncated: its end mark is missing"));
-    }
-    // The compression's checksum comes last.
-    let mut rest = Vec::new();
-    archive
-        .into_inner()
-        .read_to_end(&mut rest)
-        .context(broken)?;
-    if rest.iter().any(|byte| *byte != 0) {
-        return Err(Error::failed(
-            "data follows its end mark, so it is damaged or several archives in one",
-        ));
-    }
-    Ok(found)
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y'] => {
+            Box::new(bzip2::bufread::MultiBzDecoder::new(input))
+        }
+        [b'7', b'z', 0xbc, 0xaf, ..] => return unsupported("a 7z archive"),
+        [b'R', b'a', b'r', b'!', 0x1a, ..] => return unsupported("a RAR archive"),
+        [0x04, 0x22, 0x4d, 0x18, ..] => return unsupported("compressed with lz4"),
+        _ => Box::new(input),
+    };
+    read_tar::read(session, tar, expects_manifest, wanted)
 }
 
-fn read_entry(
-    session: &Session,
-    item: &mut tar::Entry<impl Read>,
-    number: usize,
-    earlier: &mut BTreeMap<PathBuf, Entry>,
-    is_ours: bool,
-) -> Result<Entry> {
-    let exact = exact(item).filter(|_| is_ours);
-    let mut stat = stat(item, number).context(|| "its header is damaged")?;
-    let link = item.link_name_bytes().unwrap_or_default().into_owned();
-    let file = |blobs| Body::File {
+/// A zip is read from its end. `start` has been read from the file already.
+fn seekable(start: &[u8], mut file: File) -> io::Result<File> {
+    if file.rewind().is_ok() {
+        return Ok(file);
+    }
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut start.chain(file), &mut copy)?;
+    Ok(copy)
+}
+
+/// Reads one byte more than a manifest may have, which is enough for its parser to refuse it.
+pub fn read_manifest(member: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    member
+        .take(MAX_MANIFEST_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn file(blobs: Box<[Id]>) -> Body {
+    Body::File {
         data: Data::Blobs(blobs),
         trusted: false,
-    };
-    let body = match stat.kind {
-        NodeKind::Dir => Body::Folder(Box::default()),
-        NodeKind::Symlink if link.is_empty() || link.contains(&0) => {
-            return Err(Error::failed("it is a symlink without a usable target"));
-        }
-        NodeKind::Symlink => Body::Symlink(link.into()),
-        NodeKind::File if item.header().entry_type() == EntryType::Link => {
-            let first = earlier
-                .get_mut(&relative(&link)?)
-                .filter(|first| first.data().is_some());
-            let first = first.ok_or_else(|| {
-                Error::failed("it is a hard link that leads out of what is imported")
-            })?;
-            if !is_ours {
-                first.stat.links = 2;
-            }
-            stat = Stat {
-                size: first.stat.size,
-                inode: first.stat.inode,
-                links: 2,
-                ..stat
-            };
-            file(first.blobs().into())
-        }
-        NodeKind::File => file(store(
-            session,
-            item,
-            exact.as_ref().map(|exact| exact.chunks.as_slice()),
-        )?),
-        NodeKind::Other => return Err(Error::failed("it is of a kind that cannot be imported")),
-        _ => Body::Special,
-    };
-    let mut entry = Entry {
-        body,
-        ..Entry::empty_root(stat)
-    };
-    if let Some(exact) = exact {
-        let time = |(secs, nanos): (i64, u32)| Time {
-            secs,
-            nanos: nanos % 1_000_000_000,
-        };
-        entry.stat = Stat {
-            mtime: time(exact.mtime),
-            ctime: time(exact.ctime),
-            inode: exact.inode,
-            device: exact.device,
-            links: exact.links,
-            ..stat
-        };
-        entry.xattrs = exact
-            .xattrs
-            .iter()
-            .filter_map(|(name, value)| hex::decode(name).ok().zip(hex::decode(value).ok()))
-            .collect();
     }
-    Ok(entry)
 }
 
-fn store(
+pub fn symlink(target: Vec<u8>) -> Result<Body> {
+    if target.is_empty() || target.contains(&0) {
+        return Err(Error::failed("it is a symlink without a usable target"));
+    }
+    Ok(Body::Symlink(target.into()))
+}
+
+/// Stores a file of the size `expected`, cut into `chunks` if the archive names them.
+pub fn store(
     session: &Session,
-    item: &mut tar::Entry<impl Read>,
+    mut item: impl Read,
+    expected: u64,
     chunks: Option<&[u32]>,
 ) -> Result<Box<[Id]>> {
-    let (expected, unreadable) = (item.size(), || "its data is damaged".to_owned());
+    let unreadable = || "its data is damaged".to_owned();
     if expected > LARGEST_FILE {
         return Err(Error::failed("it is larger than 2 TiB"));
     }
@@ -182,7 +129,13 @@ fn store(
         interrupt::check().and_then(|()| Ok(session.put(BlobKind::Data, chunk)?))
     };
     let (blobs, size) = match chunks {
-        None => split(session, item, Limit::default(), unreadable, put)?,
+        None => split(
+            session,
+            item.take(expected + 1),
+            Limit::default(),
+            unreadable,
+            put,
+        )?,
         Some(lengths) => {
             let (mut blobs, mut size, mut chunk) = (Vec::new(), 0, Vec::new());
             for length in lengths {
@@ -200,122 +153,26 @@ fn store(
     if size == expected {
         Ok(blobs)
     } else {
-        Err(Error::failed("it is truncated"))
+        Err(Error::failed(
+            "it is truncated, or not of the size that it declares",
+        ))
     }
 }
 
-fn stat(item: &mut tar::Entry<impl Read>, number: usize) -> io::Result<Stat> {
-    let is_pax_sparse = item
-        .pax_extensions()?
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|record| record.key_bytes().starts_with(b"GNU.sparse."));
-    let header = item.header();
-    let kind = match header.entry_type() {
-        _ if is_pax_sparse => NodeKind::Other,
-        EntryType::Regular if item.path_bytes().ends_with(b"/") => NodeKind::Dir,
-        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse | EntryType::Link => {
-            NodeKind::File
-        }
-        EntryType::Directory => NodeKind::Dir,
-        EntryType::Symlink => NodeKind::Symlink,
-        EntryType::Fifo => NodeKind::Fifo,
-        EntryType::Block => NodeKind::BlockDevice,
-        EntryType::Char => NodeKind::CharDevice,
-        _ => NodeKind::Other,
-    };
-    let device = match kind {
-        NodeKind::BlockDevice | NodeKind::CharDevice => rustix::fs::makedev(
-            header.device_major()?.unwrap_or(0),
-            header.device_minor()?.unwrap_or(0),
-        ),
-        _ => 0,
-    };
-    let time = Time {
-        secs: header.mtime()?.try_into().unwrap_or(0),
-        nanos: 0,
-    };
-    let id = |id: u64| u32::try_from(id).map_err(io::Error::other);
-    let (mode, uid, gid) = (
-        header.mode()? & 0o7777,
-        id(header.uid()?)?,
-        id(header.gid()?)?,
-    );
-    let size = if kind == NodeKind::File {
-        item.size()
-    } else {
-        0
-    };
-    Ok(Stat::from(&Node {
-        kind,
-        mode,
-        uid,
-        gid,
-        size,
-        device,
-        mtime: time,
-        ctime: time,
-        inode: number as u64 + 1,
-        links: 1,
-        ..Node::default()
-    }))
-}
-
-fn exact(item: &mut tar::Entry<impl Read>) -> Option<Exact> {
-    let comment = item
-        .pax_extensions()
-        .ok()??
-        .flatten()
-        .find(|record| record.key_bytes() == b"comment")?;
-    serde_json::from_slice(comment.value_bytes()).ok()
-}
-
-fn relative(name: &[u8]) -> Result<PathBuf> {
+/// As in GNU tar, a leading slash means the top of the archive.
+pub fn relative(name: &[u8]) -> Result<PathBuf> {
     let path = Path::new(OsStr::from_bytes(name));
     let plain: Option<PathBuf> = path
         .components()
-        .filter(|part| *part != Component::CurDir)
+        .filter(|part| !matches!(part, Component::CurDir | Component::RootDir))
         .map(|part| matches!(part, Component::Normal(_)).then_some(part))
         .collect();
     match plain.filter(|_| !name.contains(&0)) {
-        Some(plain) if plain.iter().count() <= MAX_DEPTH => Ok(plain),
-        Some(_) => Err(Error::failed(format!(
-            "a path is nested more than {MAX_DEPTH} folders deep"
-        ))),
+        // The folders above a volume count too. `nest` applies the limit to what lies inside.
+        Some(plain) if plain.iter().count() <= 2 * MAX_DEPTH => Ok(plain),
+        Some(_) => Err(super::nest::too_deep()),
         None => Err(Error::failed(format!(
-            "the path {path:?} is absolute or leads out with `..`"
+            "the path {path:?} leads out with `..`, or holds a NUL"
         ))),
-    }
-}
-
-fn decompress<'a>(input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    let mut input = BufReader::with_capacity(256 << 10, input);
-    Ok(match input.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
-        _ => Box::new(input),
-    })
-}
-
-/// Limits how much may be read, and notes when the input ran out.
-struct Metered<'a, R> {
-    inner: R,
-    allowed: &'a Cell<u64>,
-    hit_end: &'a Cell<bool>,
-}
-
-impl<R: Read> Read for Metered<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.inner.read(buffer)?;
-        self.hit_end
-            .set(self.hit_end.get() || (length == 0 && !buffer.is_empty()));
-        let left = self
-            .allowed
-            .get()
-            .checked_sub(length as u64)
-            .ok_or_else(|| io::Error::other("an entry's headers are larger than 16 MiB"))?;
-        self.allowed.set(left);
-        Ok(length)
     }
 }

@@ -1,7 +1,8 @@
 //! `savepoint export` and `savepoint import`
 
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Read};
+use std::io::{self, BufWriter, IsTerminal};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -9,37 +10,71 @@ use serde_json::json;
 use super::setup::{Setup, absolute};
 use super::{Global, Output};
 use crate::archive::{self, Compression};
-use crate::disk::Dir;
+use crate::disk::{self, Dir};
 use crate::error::{Code, Context, Error, Result};
 use crate::{points, progress};
 
-/// Write a point as a tar archive, with its manifest first
+/// Write a point as a tar or zip archive, with its manifest first
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  savepoint -f survival.yaml export latest survival.tar.zst\n  savepoint -f survival.yaml export 3fa9 - | ssh nas 'cat > survival.tar'"
 )]
 pub struct Export {
     point: String,
-    /// A new file, or - for standard output
+    /// A new file, which is a zip if it ends in .zip, or - for standard output
     #[arg(value_name = "FILE")]
     archive: PathBuf,
-    /// [default: by the file's ending: .gz, .tgz, .zst, .tzst]
+    /// Of a tar [default: by the file's ending: .gz, .tgz, .zst, .xz, .bz2]
     #[arg(long)]
     compression: Option<Compression>,
 }
 
-/// Make a point from a tar archive (plain, gzip or zstd)
+/// Make a point from a zip or a tar archive (plain, gzip, zstd, xz or bzip2)
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   savepoint -r /backups import survival.tar.zst                        # one that `export` wrote
-  savepoint -f survival.yaml import world-20270101.tgz --map .=world   # another tool's")]
+  savepoint -f survival.yaml import world-20270101.tgz --map .=world   # another tool's
+  savepoint -f survival.yaml import map.mcworld --map .=data/worlds/a  # into a folder of a volume")]
 pub struct Import {
     /// The archive, or - for standard input
     #[arg(value_name = "FILE")]
     archive: PathBuf,
-    /// For another tool's archive: which of its folders is which volume
-    #[arg(long, value_name = "FROM=VOLUME")]
+    /// For another tool's archive: which of its folders is which volume, or which folder in one
+    #[arg(long, value_name = "FROM=VOLUME[/FOLDER]")]
     map: Vec<String>,
+}
+
+enum Format {
+    Tar(Compression),
+    Zip,
+}
+
+impl Export {
+    /// A file must be what its name says, or nobody can open it.
+    fn format(&self) -> Result<Format> {
+        let ending = self
+            .archive
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        let usage = |message: &str| Err(Error::new(Code::Usage, message));
+        Ok(match (ending.as_str(), self.compression) {
+            ("zip", None) => Format::Zip,
+            ("zip", Some(_)) => return usage("--compression is for a tar; leave it out for a zip"),
+            (_, Some(compression)) => Format::Tar(compression),
+            ("gz" | "tgz", _) => Format::Tar(Compression::Gzip),
+            ("zst" | "zstd" | "tzst", _) => Format::Tar(Compression::Zstd),
+            ("xz" | "txz", _) => Format::Tar(Compression::Xz),
+            ("bz2" | "tbz" | "tbz2", _) => Format::Tar(Compression::Bzip2),
+            ("7z" | "rar" | "lz4" | "lz" | "lzma" | "mcworld", _) => {
+                return usage(&format!(
+                    "Savepoint does not write .{ending}; name a .zip or a .tar.zst, or get the plain files with `restore --to`"
+                ));
+            }
+            _ => Format::Tar(Compression::None),
+        })
+    }
 }
 
 pub fn export(global: &Global, args: &Export) -> Result<Output> {
@@ -56,28 +91,14 @@ pub fn export(global: &Global, args: &Export) -> Result<Output> {
             format!("{} exists; name a new file", path.display()),
         ));
     }
+    let format = args.format()?;
     let setup = Setup::load(global)?;
     let session = setup.session()?;
     let point = points::resolve(&session, &args.point, setup.server())?;
-    let compression = args.compression.unwrap_or(
-        match path
-            .extension()
-            .map(|ending| ending.to_string_lossy().to_lowercase())
-            .as_deref()
-        {
-            Some("gz" | "tgz") => Compression::Gzip,
-            Some("zst" | "tzst") => Compression::Zstd,
-            _ => Compression::None,
-        },
-    );
-    if is_stream {
-        return archive::export(
-            &session,
-            &point,
-            compression,
-            BufWriter::new(io::stdout().lock()),
-        )
-        .map(|()| Output::verbatim(Vec::new()));
+    if let (true, Format::Tar(compression)) = (is_stream, &format) {
+        let out = BufWriter::new(io::stdout().lock());
+        archive::export_tar(&session, &point, *compression, out)?;
+        return Ok(Output::verbatim(Vec::new()));
     }
     // It gets its name only once it is whole.
     let cannot = || format!("cannot write {}", path.display());
@@ -89,13 +110,12 @@ pub fn export(global: &Global, args: &Export) -> Result<Output> {
         .prefix(".savepoint-export")
         .tempfile_in(&folder)
         .context(cannot)?;
-    archive::export(
-        &session,
-        &point,
-        compression,
-        BufWriter::new(draft.as_file()),
-    )?;
-    draft.as_file().sync_all().context(cannot)?;
+    let out = BufWriter::new(draft.as_file());
+    match format {
+        Format::Tar(compression) => archive::export_tar(&session, &point, compression, out)?,
+        Format::Zip => archive::export_zip(&session, &point, out)?,
+    }
+    disk::sync(draft.as_file()).context(cannot)?;
     draft.persist_noclobber(path).context(cannot)?;
     Dir::open(&folder)
         .and_then(|dir| dir.sync())
@@ -112,14 +132,13 @@ pub fn export(global: &Global, args: &Export) -> Result<Output> {
 
 pub fn import(global: &Global, args: &Import) -> Result<Output> {
     let (setup, path) = (Setup::load(global)?, &args.archive);
-    let input: Box<dyn Read> = match path == Path::new("-") {
-        true => Box::new(io::stdin()),
-        false => Box::new(
-            File::open(path)
-                .context(|| format!("cannot read {}", path.display()))
-                .map_err(|error| error.with_code(Code::Usage))?,
-        ),
+    let input = match path == Path::new("-") {
+        true => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+        false => File::open(path),
     };
+    let input = input
+        .context(|| format!("cannot read {}", path.display()))
+        .map_err(|error| error.with_code(Code::Usage))?;
     let session = setup.session()?;
     let _phase = progress::phase("importing", path.metadata().map_or(0, |found| found.len()));
     let note = path

@@ -4,7 +4,7 @@ use savepoint_tests::Sandbox;
 
 use crate::{id, ids, server};
 
-fn shell(sandbox: &Sandbox, script: &str) {
+pub fn shell(sandbox: &Sandbox, script: &str) {
     sandbox.command("sh").args(["-ec", script]).ok();
 }
 
@@ -18,7 +18,7 @@ fn an_export_is_read_by_gnu_tar_and_imports_elsewhere_as_the_same_point() {
          setfattr -n user.note -v 0x0a000a level.dat"
     ));
     let (point, saved) = (sandbox.backup(), sandbox.tree("data/world"));
-    for file in ["a.tar", "a.tar.gz", "a.tar.zst"] {
+    for file in ["a.tar", "a.tar.gz", "a.tar.zst", "a.ZIP"] {
         sandbox.savepoint(&format!("export latest {file}")).ok();
         let elsewhere = Sandbox::new("builtin");
         let imported = elsewhere.savepoint("import").arg(sandbox.path(file)).json();
@@ -114,9 +114,11 @@ fn another_tools_archive_imports_with_a_map_as_a_point_of_unknown_consistency() 
 fn paths_and_links_that_lead_out_are_refused() {
     let sandbox = server("");
     let cases = [
-        ("tar -cPf ../bad \"$PWD/file\"", "absolute"),
         ("tar -cPf ../bad ../in/file", ".."),
-        ("ln -s /etc link; tar -cf ../bad .", "leads out"),
+        (
+            "mkdir dir; : >dir/x; ln -s $PWD/dir link; tar -cf ../bad link link/x",
+            "through a link",
+        ),
         ("ln -s ../x link; tar -cf ../bad .", "leads out"),
         (
             "ln -s . here; ln -s here/.. link; tar -cf ../bad .",

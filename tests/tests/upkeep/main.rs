@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod archives;
+mod brought_archives;
 mod browse;
 mod damage;
 mod mutations;
