@@ -146,6 +146,13 @@ pub(super) fn adopt(
             .iter()
             .find_map(|point| Some((point.pinned()?, point.volume(&source.volume.name)?.subtree?)));
         if let Some((manifest, tree)) = last {
+            let name = &source.volume.name;
+            if manifest.volume(name).map(|record| &record.mount_id) != Some(&source.mount_id) {
+                tracing::info!(
+                    "volume {name} is read whole, since it may not have stayed mounted since its last point"
+                );
+                continue;
+            }
             let parent = Parent {
                 session: job.session,
                 scan_started: manifest.scan_started_at,

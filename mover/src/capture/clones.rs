@@ -21,6 +21,12 @@ pub fn copy_clones(
     let parents = parents(job)?;
     check_volumes(job, &sources, &parents, &options)?;
     gaps::warn(job.target, &sources, &parents);
+    // A clone is always newly mounted. What counts is the volume that it was made from.
+    for source in &mut sources {
+        let origin = taken.volume(&source.volume.name);
+        let origin = origin.filter(|_| source.file_system.has_reliable_times());
+        source.mount_id = origin.and_then(|record| record.mount_id.clone());
+    }
     let trust = Trust {
         ctime: !job.target.ignore_ctime,
         inode: false,

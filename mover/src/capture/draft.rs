@@ -37,10 +37,10 @@ impl Draft {
         let (mut volumes, mut roots) = (Vec::new(), Vec::new());
         let nothing = missing_root();
         for volume in &job.target.volumes {
-            let (volume, root) = match sources
+            let source = sources
                 .iter()
-                .find(|source| source.volume.name == volume.name)
-            {
+                .find(|source| source.volume.name == volume.name);
+            let (volume, root) = match source {
                 Some(source) => (&source.volume, &source.tree),
                 // Only --allow-empty lets a backup come this far without a required root.
                 None if self.kind == Kind::Backup && volume.role == Role::Required => {
@@ -56,6 +56,7 @@ impl Draft {
             volumes.push(VolumeRecord {
                 included: true,
                 tree,
+                mount_id: source.and_then(|source| source.mount_id.clone()),
                 files: stored.files,
                 bytes: stored.bytes,
                 ..volume.record()

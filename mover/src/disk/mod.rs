@@ -15,7 +15,7 @@ mod whole;
 mod xattr;
 
 pub use dir::{Dir, is_plain_name, is_vanished};
-pub use file_system::FileSystem;
+pub use file_system::{FileSystem, id_in_this_boot};
 pub use meta::Meta;
 pub use stat::{Stat, now};
 pub use sync::{sync, sync_data};

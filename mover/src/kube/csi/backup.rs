@@ -5,11 +5,12 @@ use std::time::Instant;
 use jiff::Timestamp;
 use savepoint_cluster::snapshots::Orders;
 use savepoint_cluster::{BackupSpec, OperationStatus, SecondStage};
-use savepoint_manifest::{Kind, Manifest, Preparation, Strategy, Volume};
+use savepoint_manifest::{Kind, Manifest, Preparation, Strategy, Volume, VolumeRecord};
 
 use super::point::{self, Draft};
 use super::set::Set;
 use crate::capture::{self, Options, Pause, Source, worse};
+use crate::disk::id_in_this_boot;
 use crate::error::{Error, Result};
 use crate::fault;
 use crate::kube::link::Link;
@@ -75,7 +76,7 @@ fn take(
         captured_at,
         note: spec.note.clone(),
         consistency: outcome.consistency,
-        volumes: target.volumes.iter().map(Volume::record).collect(),
+        volumes: records(link),
     };
     let waiting = Instant::now();
     match draft.pin(link, &set) {
@@ -87,6 +88,22 @@ fn take(
         }
         Err(error) => Err(worse(error, outcome.resume_failure)),
     }
+}
+
+/// This worker mounts no claim, so it cannot see whether one has been through a crash. It runs on
+/// the server's node, whose boot stands in for the mount. A sleeping server has no node, but it
+/// has not run for as long as its workload's generation stays the same.
+fn records(link: &Link) -> Vec<VolumeRecord> {
+    let found = &link.holder.preparation;
+    let mount_id = match found.asleep {
+        true => id_in_this_boot(&format!("asleep at {}", found.workload_generation)),
+        false => id_in_this_boot("awake"),
+    };
+    let record = |volume: &Volume| VolumeRecord {
+        mount_id: mount_id.clone().filter(|_| volume.is_captured()),
+        ..volume.record()
+    };
+    link.plan.target.volumes.iter().map(record).collect()
 }
 
 /// A pod's volumes are fixed, so it takes another one to mount the clones.
