@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
+use savepoint_manifest::ServerState;
 
 use crate::{Debt, Holder};
 
@@ -108,7 +109,7 @@ pub fn may_write(pod: &Pod, held: &[String]) -> bool {
     !writers(pod, held).is_empty()
 }
 
-/// Whether the `server` container has ended, and neither it nor another writer by SIGKILL.
+/// Whether the `server` container has shut down in order, and no other writer ended by SIGKILL.
 pub fn ended_cleanly(pod: &Pod, server: &str, held: &[String]) -> bool {
     const KILLED: i32 = 137;
     let exit_code = |name: &str| {
@@ -116,7 +117,7 @@ pub fn ended_cleanly(pod: &Pod, server: &str, held: &[String]) -> bool {
         Some(state.terminated.as_ref()?.exit_code)
     };
     let mut others = writers(pod, held).into_iter();
-    exit_code(server).is_some_and(|code| code != KILLED)
+    exit_code(server).is_some_and(ServerState::is_clean_exit)
         && others.all(|name| exit_code(name) != Some(KILLED))
 }
 
@@ -206,6 +207,14 @@ mod tests {
             "preparation": {"asleep": false, "workloadGeneration": 0},
         });
         users(&[pod], &serde_json::from_value(holder).unwrap()).count() == 1
+    }
+
+    #[test]
+    fn only_an_orderly_exit_is_a_clean_end() {
+        for (code, is_clean) in [(0, true), (143, true), (137, false), (255, false)] {
+            let pod = worker(json!({"terminated": {"exitCode": code}}), Value::Null);
+            assert_eq!(ended_cleanly(&pod, MOVER, &[]), is_clean, "{code}");
+        }
     }
 
     #[test]

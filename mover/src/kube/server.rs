@@ -84,7 +84,10 @@ impl<'a> PodServer<'a> {
     fn run(&self, hook: &str, steps: &[Step], deadline: Option<Instant>) -> Result<Quiesced> {
         self.with_runner(|runner| {
             for (index, step) in steps.iter().enumerate() {
-                let answer = runner.run(step, deadline.map_or(Duration::MAX, time_left));
+                let answer = match deadline {
+                    Some(deadline) => runner.quiesce(step, time_left(deadline)),
+                    None => runner.run(step, Duration::MAX),
+                };
                 fault::step(&format!("hook.{hook}"))?;
                 if let Answer::Declined(why) =
                     answer.map_err(|failure| failure.at(hook, index, step))?
