@@ -1,6 +1,7 @@
 //! A server on this machine.
 //!
 //! - `state`, `state_name`, `locks`, `owner`: the state folder, and who owns the volumes.
+//! - `traces`: what is known of a server whose target file is broken.
 //! - `controls`, `exec`, `inherit`: hooks as they run here.
 //! - `status`, `systemd`, `frozen`: what state the server is in.
 //! - `server`: the [`Server`](crate::server::Server) trait, up to the pause.
@@ -22,6 +23,7 @@ mod state;
 mod state_name;
 mod status;
 mod systemd;
+mod traces;
 mod watchdog;
 
 use std::path::{Path, PathBuf};
@@ -33,6 +35,7 @@ use jiff::Timestamp;
 use savepoint_manifest::{Role, Target, Volume};
 
 pub use state::state_dir;
+pub use traces::Traces;
 pub use watchdog::watchdog;
 
 use crate::error::{Context, Error, Result};
