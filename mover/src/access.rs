@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use savepoint_manifest::decode_text;
 use savepoint_repository::{Access, ErrorKind, Repository, Session, Variables};
 
 use crate::error::{Code, Context, Error, Result};
@@ -91,20 +92,20 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// Like restic, takes a byte order mark and the space around the text to be no part of it.
+/// Like restic, reads UTF-16 too, and drops a byte order mark and the space around the text.
 fn read_trimmed(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read =
         std::fs::File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes));
     read.context(|| format!("cannot read {}", path.display()))
         .map_err(|error| error.with_code(Code::Usage))?;
-    let text = String::from_utf8(bytes).map_err(|_| {
+    let text = decode_text(&bytes).map_err(|cause| {
         usage(format!(
-            "{} is not UTF-8 text; save it as that",
+            "{} is not text: {cause}; save it as UTF-8",
             path.display()
         ))
     })?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    Ok(text.trim().to_owned())
 }
 
 fn from_command(command: &str) -> Result<String> {

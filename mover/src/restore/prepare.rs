@@ -228,6 +228,8 @@ impl Prepared {
                 wanted.walk_mut(&mut |entry| (entry.stat.uid, entry.stat.gid) = owner);
             }
             (wanted.stat.uid, wanted.stat.gid) = (source.tree.stat.uid, source.tree.stat.gid);
+        } else {
+            crate::archive::fill_in_owners(self.point.as_ref(), &mut wanted, &source.tree.stat);
         }
         self.sources.push(source);
         self.sites.push(Site {
