@@ -67,6 +67,11 @@ fn operation(mut crd: Value) -> Value {
         ("Phase", "string", ".status.phase"),
         ("Consistency", "string", ".status.consistency.achieved"),
         (
+            "Good",
+            "string",
+            ".status.conditions[?(@.type=='Good')].status",
+        ),
+        (
             "Reason",
             "string",
             ".status.conditions[?(@.type=='Complete')].reason",
@@ -74,9 +79,13 @@ fn operation(mut crd: Value) -> Value {
         ("Waiting for", "string", ".status.waitingFor"),
         ("Age", "date", ".metadata.creationTimestamp"),
     ];
+    let is_backup = crd["spec"]["names"]["kind"] == "Backup";
+    let columns = columns
+        .into_iter()
+        .filter(|(name, ..)| is_backup || *name != "Good");
     let columns =
         columns.map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path}));
-    crd["spec"]["versions"][0]["additionalPrinterColumns"] = json!(columns);
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns.collect();
     crd
 }
 

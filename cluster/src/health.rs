@@ -66,6 +66,8 @@ impl<'a> Activity<'a> {
                 .map(|ready| ready.message.clone())
                 .or(is_mixed.then(|| MIXED.into())),
             last_point: last.map(|point| self.last_good(target, point)),
+            suspect: status.suspect.clone().map(Into::into),
+            rivals: status.rivals.clone(),
             stale_at: counts_from.and_then(|time| calendar.stale_at(time)),
             next_run: status.next_run,
             last_backup: status.last_backup.clone(),

@@ -3,6 +3,7 @@
 //! - `target`, `operation`, `status`, `lease`: the custom resources. `crds` generates their definitions.
 //! - `discovery`: from a workload and a target to volumes, and `plan`, a worker's orders. Pure.
 //! - `step`: what to do next with a held lease. Pure, and the model checker drives it.
+//! - `standing`: the part of a status that tells of suspect points.
 //! - `once`: what a lease remembers of restores and wipes that are to run only once. Pure.
 //! - `snapshots`: the rules and resources of CSI snapshots.
 //! - `health`: what the resources tell of each target, for metrics and `savepoint status`. Pure.
@@ -21,6 +22,7 @@ mod operation;
 mod plan;
 pub mod pods;
 pub mod snapshots;
+mod standing;
 mod status;
 pub mod step;
 mod survey;
@@ -38,6 +40,7 @@ pub use operation::{
     WipeSpec,
 };
 pub use plan::Plan;
+pub use standing::{ACCEPT_ANNOTATION, Acceptance, Standing, SuspectPoint};
 pub use status::{OperationStatus, Outcome, Phase, VolumeStatus, set_condition};
 pub use survey::{survey, workload_api};
 pub use target::{

@@ -63,7 +63,7 @@ pub struct RestoreSpec {
     /// The Backup whose point to restore. Give this or `point`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<String>,
-    /// `latest`, `undo`, or the start of a point id or snapshot id.
+    /// `latest`, `good`, `undo`, or the start of a point id or snapshot id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub point: Option<String>,
     /// Differences from the point to allow.

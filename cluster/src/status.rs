@@ -6,6 +6,8 @@ use savepoint_manifest::{Consistency, Prerequisite, Role, VolumeRecord};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Standing;
+
 /// Absent fields are left out, so that a value of this type is also a merge patch.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,7 +15,8 @@ use serde::{Deserialize, Serialize};
 pub struct OperationStatus {
     pub phase: Option<Phase>,
     /// `Complete`: the work is done. `Consistent`: the point is more than best-effort.
-    /// `Resumed`: the server is owed nothing.
+    /// `Resumed`: the server is owed nothing. `Good`: the point is not suspect.
+    /// `NameUnique`: no other server backs up under its name.
     pub conditions: Option<Vec<Condition>>,
     pub waiting_for: Option<String>,
     pub progress: Option<String>,
@@ -31,6 +34,8 @@ pub struct OperationStatus {
     pub consistency: Option<Consistency>,
     pub volumes: Option<Vec<VolumeStatus>>,
     pub prerequisites: Option<Vec<Prerequisite>>,
+    /// Where the server stood once this Backup's point was made.
+    pub standing: Option<Standing>,
     pub warnings: Option<Vec<String>>,
     /// The point's manifest, byte for byte. Once written, it cannot change.
     #[schemars(length(max = OperationStatus::MAX_MANIFEST))]

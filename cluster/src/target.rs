@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::VolumeStatus;
 use crate::snapshots::CsiSpec;
+use crate::{Acceptance, SuspectPoint, VolumeStatus};
 
 /// One server: its workload, its repository, and how to back it up.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -30,6 +30,9 @@ use crate::snapshots::CsiSpec;
 #[kube(printcolumn = r#"{"name":"Workload","type":"string","jsonPath":".spec.workloadRef.name"}"#)]
 #[kube(
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type=='Ready')].status"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name":"Good","type":"string","jsonPath":".status.conditions[?(@.type=='Good')].status"}"#
 )]
 #[kube(printcolumn = r#"{"name":"Last point","type":"date","jsonPath":".status.lastPoint.time"}"#)]
 #[kube(
@@ -111,7 +114,9 @@ pub(crate) struct WorkerSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetStatus {
-    /// `Ready`: the target can be used. `BackedUp`: how its last backup ended.
+    /// `Ready`: the target can be used. `BackedUp`: how its last backup ended. `Good`: its newest
+    /// point is not suspect. `NameUnique`: no other server backs up under its name. `Accepted`: how
+    /// the annotations `savepoint.dev/accept` fared.
     #[serde(default)]
     pub conditions: Vec<Condition>,
     /// The server's name in the repository.
@@ -121,9 +126,23 @@ pub struct TargetStatus {
     pub volumes: Vec<VolumeStatus>,
     /// Where points go. Those from before it last changed do not count as `lastPoint`.
     pub destination: Option<Destination>,
+    /// The last good point.
     pub last_point: Option<LastPoint>,
+    /// The newest point that this target made, suspect or not.
+    pub newest_point: Option<LastPoint>,
+    /// The newest point, if it is suspect.
+    pub suspect: Option<SuspectPoint>,
+    /// For each other server that backs up under the same name, a sentence that says so.
+    #[serde(default)]
+    pub rivals: Vec<String>,
+    /// What the annotations `savepoint.dev/accept` ask for at present.
+    #[serde(default)]
+    pub accepted: Vec<Acceptance>,
     /// How the newest Backup that was not cancelled ended. It outlives that Backup.
     pub last_backup: Option<Done>,
+    /// How many scheduled Backups have failed since a Backup last succeeded.
+    #[serde(default)]
+    pub failures: u32,
     pub last_scheduled: Option<Timestamp>,
     pub next_run: Option<Timestamp>,
     /// How forget, prune and verify last ended.
@@ -139,7 +158,7 @@ pub struct Destination {
     pub since: Timestamp,
 }
 
-/// The newest good point. It outlives the Backup that made it.
+/// A point. This record outlives the Backup that made it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LastPoint {
     pub id: String,
@@ -190,7 +209,7 @@ impl BackupTarget {
     pub(crate) fn has_point(&self) -> bool {
         self.status.as_ref().is_some_and(|status| {
             let known = status.destination.as_ref();
-            status.last_point.is_some()
+            status.newest().is_some()
                 && known.is_none_or(|known| known.digest == self.destination_digest())
         })
     }

@@ -72,3 +72,4 @@ spec:
   consistency: stopped
   allowStop: true
   schedule: {cron: "30 4 * * *", timeZone: America/Chicago}
+  retention: {keepDaily: 14, keepWeekly: 8, timeZone: America/Chicago}

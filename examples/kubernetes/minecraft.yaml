@@ -71,3 +71,4 @@ spec:
   versions: {game: "1.21.4"}
   consistency: application-consistent
   schedule: {cron: "0 * * * *", timeZone: Europe/Berlin}
+  retention: {keepLast: 24, keepDaily: 14, keepWeekly: 8, timeZone: Europe/Berlin}

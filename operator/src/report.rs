@@ -172,7 +172,24 @@ pub async fn finished(
             now,
         );
     }
+    if let Some(standing) = &status.standing {
+        standing.set_conditions(conditions, now);
+    }
+    let doubt = status
+        .condition("Good")
+        .filter(|good| good.status != "True")
+        .cloned();
     write(context, operation, status).await?;
+    if let Some(doubt) = doubt {
+        event(
+            context,
+            operation,
+            EventType::Warning,
+            &doubt.reason,
+            doubt.message,
+        )
+        .await;
+    }
     let kind = if outcome.phase == Phase::Failed {
         EventType::Warning
     } else {

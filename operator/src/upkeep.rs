@@ -1,4 +1,4 @@
-//! Runs a target's chores as Jobs. They take no lease, and neither pause nor fence the server.
+//! Runs a target's chores, and accepts its points, in Jobs. They take no lease, and neither pause nor fence the server.
 //!
 //! A chore is due until its end is in the target's status, so that is all the state there is.
 
@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use savepoint_cluster::{BackupTarget, Operation, Plan, Task, pods};
-use savepoint_manifest::{Chore, Done, Problem, Schedule, Strategy, Upkeep};
+use savepoint_manifest::{Chore, Done, Problem, Strategy};
 use serde_json::json;
 
 use crate::act::unless;
@@ -22,6 +22,45 @@ use crate::tasks::Tasks;
 use crate::{Context, account, job, targets};
 
 const CHORES_ANNOTATION: &str = "savepoint.dev/chores";
+const ACCEPTS_ANNOTATION: &str = "savepoint.dev/accepts";
+
+/// What one Job is to do.
+#[derive(Default)]
+struct Work {
+    chores: Vec<Chore>,
+    /// The points to accept.
+    accepts: Vec<String>,
+}
+
+impl Work {
+    fn is_empty(&self) -> bool {
+        self.chores.is_empty() && self.accepts.is_empty()
+    }
+
+    /// What `job` was asked for, and the target's status does not show as ended.
+    fn left_by(job: &Job, target: &BackupTarget, created: Timestamp) -> Self {
+        let status = target.status.clone().unwrap_or_default();
+        let asked = |key| {
+            job.annotations()
+                .get(key)
+                .into_iter()
+                .flat_map(|words| words.split(' '))
+        };
+        let is_open = |chore: &Chore| {
+            status
+                .upkeep
+                .of(*chore)
+                .is_none_or(|done| done.time < created)
+        };
+        let mut accepts = status.to_accept();
+        accepts.retain(|point| asked(ACCEPTS_ANNOTATION).any(|word| word == point));
+        let chores = asked(CHORES_ANNOTATION).filter_map(|word| word.parse().ok());
+        Self {
+            chores: chores.filter(is_open).collect(),
+            accepts,
+        }
+    }
+}
 
 pub async fn run(context: &Arc<Context>) {
     // The targets that have a Job under way, or are being given one.
@@ -39,13 +78,10 @@ pub async fn run(context: &Arc<Context>) {
         running.retain(|key| matches!(context.cache.targets.get(key).as_deref(), Some(Ok(_))));
         for (key, target) in context.cache.targets.all() {
             let Ok(target) = &*target else { continue };
-            let chores = due(context, target);
-            if running.contains(&key) || (!chores.is_empty() && running.len() < cap) {
+            let work = due(context, target);
+            if running.contains(&key) || (!work.is_empty() && running.len() < cap) {
                 let (context, target) = (Arc::clone(context), target.clone());
-                if tasks.start(
-                    &key,
-                    async move { attend(&context, &target, &chores).await },
-                ) {
+                if tasks.start(&key, async move { attend(&context, &target, &work).await }) {
                     running.insert(key);
                 }
             }
@@ -53,37 +89,41 @@ pub async fn run(context: &Arc<Context>) {
     }
 }
 
-fn by_calendar(target: &BackupTarget, now: Timestamp) -> Vec<Chore> {
-    let (Some(status), Some(created)) = (&target.status, target.creation_timestamp()) else {
-        return Vec::new();
-    };
+fn by_status(target: &BackupTarget, now: Timestamp) -> Option<Work> {
+    let (status, created) = (target.status.as_ref()?, target.creation_timestamp()?);
     if target.metadata.deletion_timestamp.is_some() || target.spec.strategy == Strategy::Csi {
-        return Vec::new();
+        return None;
     }
-    let (server, unscheduled) = (target.server_name(), Schedule::default());
-    let mut calendar = target.spec.target.calendar(&server);
-    // Retention waits only for a schedule that is suspended. Without one, something else makes the Backups.
-    calendar.schedule.get_or_insert(&unscheduled);
-    let last_point = status.last_point.as_ref().map(|point| point.time);
-    calendar.due(&status.upkeep, last_point, created.0, now)
+    let (server, newest) = (
+        target.server_name(),
+        status.newest().map(|point| point.time),
+    );
+    Some(Work {
+        chores: target
+            .spec
+            .target
+            .calendar(&server)
+            .due(&status.upkeep, newest, created.0, now),
+        accepts: status.to_accept(),
+    })
 }
 
-fn due(context: &Context, target: &BackupTarget) -> Vec<Chore> {
-    let mut chores = by_calendar(target, Timestamp::now());
+fn due(context: &Context, target: &BackupTarget) -> Work {
+    let mut work = by_status(target, Timestamp::now()).unwrap_or_default();
     // A Restore that is still queued has not marked its point in the repository yet.
     let is_restoring = |operation: &Arc<Operation>| {
         matches!(operation.task, Task::Restore(_))
             && !operation.status.is_finished()
             && operation.metadata.namespace == target.metadata.namespace
     };
-    if !chores.is_empty() && context.cache.operations().iter().any(is_restoring) {
-        chores.retain(|chore| *chore == Chore::Verify);
+    if !work.chores.is_empty() && context.cache.operations().iter().any(is_restoring) {
+        work.chores.retain(|chore| *chore == Chore::Verify);
     }
-    chores
+    work
 }
 
 /// Returns whether to look again, even if nothing is due then.
-async fn attend(context: &Context, target: &BackupTarget, due: &[Chore]) -> Result<bool> {
+async fn attend(context: &Context, target: &BackupTarget, due: &Work) -> Result<bool> {
     let namespace = target.namespace().unwrap_or_default();
     let jobs = Api::<Job>::namespaced(context.client.clone(), &namespace);
     let name = format!("savepoint-upkeep-{}", target.uid().unwrap_or_default());
@@ -117,20 +157,7 @@ async fn attend(context: &Context, target: &BackupTarget, due: &[Chore]) -> Resu
     if due.is_empty() && worker.as_ref().is_none_or(pods::has_ended) {
         return Ok(false);
     }
-    let asked = job
-        .annotations()
-        .get(CHORES_ANNOTATION)
-        .into_iter()
-        .flat_map(|words| words.split(' '))
-        .filter_map(|word| word.parse().ok());
-    let reported = |chore: &Chore| {
-        target
-            .status
-            .as_ref()
-            .and_then(|status| status.upkeep.of(*chore))
-            .is_some_and(|done| done.time >= created)
-    };
-    let unreported: Vec<Chore> = asked.filter(|chore| !reported(chore)).collect();
+    let unreported = Work::left_by(&job, target, created);
     if !unreported.is_empty() {
         fail(context, target, &unreported, why).await?;
     }
@@ -164,7 +191,7 @@ async fn start(
     target: &BackupTarget,
     plan: &Plan,
     name: &str,
-    chores: &[Chore],
+    work: &Work,
     jobs: &Api<Job>,
 ) -> Result<()> {
     let (namespace, target_name) = (target.namespace().unwrap_or_default(), target.name_any());
@@ -185,7 +212,7 @@ async fn start(
         &metadata,
     )
     .await?;
-    let words: Vec<&str> = chores.iter().map(|chore| chore.as_str()).collect();
+    let words: Vec<&str> = work.chores.iter().map(|chore| chore.as_str()).collect();
     let mut arguments = vec!["chores".to_owned(), target_name];
     arguments.extend(words.iter().map(ToString::to_string));
     arguments.extend(
@@ -200,7 +227,8 @@ async fn start(
             .iter()
             .map(|path| format!("--password-file={}", path.display())),
     );
-    metadata["annotations"] = json!({CHORES_ANNOTATION: words.join(" ")});
+    metadata["annotations"] =
+        json!({CHORES_ANNOTATION: words.join(" "), ACCEPTS_ANNOTATION: work.accepts.join(" ")});
     let pod = job::pod(
         &context.config,
         &job::Order {
@@ -224,20 +252,21 @@ async fn start(
 }
 
 /// Only over the version that was read: the Job's own report may not have reached the cache yet.
-async fn fail(context: &Context, target: &BackupTarget, chores: &[Chore], why: &str) -> Result<()> {
-    let mut upkeep = Upkeep::default();
-    chores.iter().for_each(|chore| {
-        upkeep.record(
-            *chore,
-            Done {
-                time: Timestamp::now(),
-                succeeded: false,
-                message: why.to_owned(),
-            },
-        )
-    });
+async fn fail(context: &Context, target: &BackupTarget, work: &Work, why: &str) -> Result<()> {
+    let mut status = target.status.clone().unwrap_or_default();
+    let done = Done {
+        time: Timestamp::now(),
+        succeeded: false,
+        message: why.to_owned(),
+    };
+    for chore in &work.chores {
+        status.upkeep.record(*chore, done.clone());
+    }
+    for point in &work.accepts {
+        status.note_accepted(point, &done);
+    }
     let patch = Patch::Merge(
-        json!({"metadata": {"resourceVersion": target.resource_version()}, "status": {"upkeep": upkeep}}),
+        json!({"metadata": {"resourceVersion": target.resource_version()}, "status": status}),
     );
     let targets = Api::<BackupTarget>::namespaced(
         context.client.clone(),
@@ -264,7 +293,9 @@ mod tests {
                 "status": {"lastPoint": {"id": "1", "time": "2027-01-02T00:00:00Z", "achieved": "stopped"}},
             });
             let now = "2027-01-03T00:00:00Z".parse().unwrap();
-            by_calendar(&serde_json::from_value(target).unwrap(), now)
+            by_status(&serde_json::from_value(target).unwrap(), now)
+                .unwrap()
+                .chores
         };
         assert_eq!(due(Value::Null), [Chore::Forget, Chore::Prune]);
         assert_eq!(due(json!({"cron": "0 * * * *", "suspend": true})), []);

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use savepoint_cluster::{
-    BackupTarget, Destination, LastPoint, Operation, Phase, TargetStatus, set_condition,
-};
-use savepoint_manifest::{Done, is_in_future};
+use savepoint_cluster::{BackupTarget, Operation, Phase, TargetStatus, set_condition};
+use savepoint_manifest::Done;
 
-use super::Found;
+use super::{Found, points};
 use crate::report;
 
 pub const SCHEDULED_LABEL: &str = "savepoint.dev/scheduled";
@@ -40,7 +38,8 @@ pub fn decide(
         .filter(|backup| backup.status.is_finished())
         .collect();
     finished.sort_by_key(|backup| std::cmp::Reverse(backup.status.finished_at));
-    note_last_point(target, &mut status, &finished, now);
+    points::note_newest(target, &mut status, &finished, now);
+    points::note_requests(target, &mut status, &finished, now);
     note_last_backup(&mut status, &finished, now);
     let start = schedule(target, &mut status, finished.len() < backups.len(), now);
     let scheduled = finished.iter().filter(|backup| is_scheduled(backup));
@@ -78,31 +77,6 @@ pub fn is_scheduled(operation: &Operation) -> bool {
     labels.is_some_and(|labels| labels.contains_key(SCHEDULED_LABEL))
 }
 
-fn note_last_point(
-    target: &BackupTarget,
-    status: &mut TargetStatus,
-    finished: &[&Operation],
-    now: Timestamp,
-) {
-    let digest = target.destination_digest();
-    let since = match &status.destination {
-        None => Timestamp::UNIX_EPOCH,
-        Some(known) if known.digest == digest => known.since,
-        Some(_) => {
-            (status.last_point, status.last_verified) = (None, None);
-            now
-        }
-    };
-    status.destination = Some(Destination { digest, since });
-    let points = finished
-        .iter()
-        .filter(|backup| backup.status.started_at.unwrap_or(Timestamp::UNIX_EPOCH) >= since)
-        .filter_map(|backup| point_of(backup))
-        .chain(status.last_point.take());
-    // A point from a node whose clock ran ahead must not hide all later ones.
-    status.last_point = points.max_by_key(|point| (!is_in_future(point.time, now), point.time));
-}
-
 /// Deleting a Backup that failed must not bring an older success back.
 fn note_last_backup(status: &mut TargetStatus, finished: &[&Operation], now: Timestamp) {
     let known = status.last_backup.as_ref().map(|done| done.time);
@@ -113,6 +87,11 @@ fn note_last_backup(status: &mut TargetStatus, finished: &[&Operation], now: Tim
         && let Some(time) = last.status.finished_at.filter(|time| Some(*time) >= known)
     {
         let succeeded = last.status.phase == Some(Phase::Succeeded);
+        if succeeded {
+            status.failures = 0;
+        } else if Some(time) > known && is_scheduled(last) {
+            status.failures += 1;
+        }
         let message = format!("{}: {}", last.reference(), complete.message);
         set_condition(
             &mut status.conditions,
@@ -131,6 +110,7 @@ fn note_last_backup(status: &mut TargetStatus, finished: &[&Operation], now: Tim
 }
 
 /// A run that comes due while a backup is unfinished waits for it, and all such runs become one.
+/// One that has failed is tried again before the next is due.
 fn schedule(
     target: &BackupTarget,
     status: &mut TargetStatus,
@@ -147,32 +127,26 @@ fn schedule(
         .last_scheduled
         .or(target.creation_timestamp().map(|created| created.0))
         .unwrap_or(now);
-    status.next_run = timetable
-        .as_ref()
-        .and_then(|timetable| timetable.next_after(last));
+    status.next_run = None;
+    let timetable = timetable?;
+    let ended = status.last_backup.as_ref().map(|done| done.time);
+    let retry = ended.filter(|time| *time >= last);
+    let retry = retry.and_then(|time| timetable.retry_at(time, status.failures));
+    status.next_run = timetable.next_after(last).into_iter().chain(retry).min();
     let due = timetable
-        .as_ref()?
         .due(last, now)
+        .or(retry.filter(|time| *time <= now))
         .filter(|_| !is_busy && target.metadata.deletion_timestamp.is_none())?;
     status.last_scheduled = Some(now);
-    status.next_run = timetable?.next_after(now);
+    status.next_run = timetable.next_after(now);
     let name = format!("{:.230}", target.name_any());
     let time = due.strftime("%Y%m%d-%H%M%S");
     Some(format!("{}-{time}", name.trim_end_matches('.')))
 }
 
-fn point_of(backup: &Operation) -> Option<LastPoint> {
-    let status = &backup.status;
-    Some(LastPoint {
-        id: status.point.clone()?,
-        time: status.captured_at?,
-        achieved: status.consistency.as_ref()?.achieved,
-    })
-}
-
 #[cfg(test)]
 mod tests {
-    use savepoint_cluster::OperationKind;
+    use savepoint_cluster::{ACCEPT_ANNOTATION, OperationKind};
     use serde_json::{Value, json};
 
     use super::*;
@@ -208,11 +182,14 @@ mod tests {
         Arc::new(Operation::parse(OperationKind::Backup, object).unwrap())
     }
 
-    fn after(status: &Value, repository: &str, backups: &[Arc<Operation>], now: i64) -> Value {
+    fn target(status: &Value, repository: &str) -> BackupTarget {
         let spec = json!({"workloadRef": {"kind": "StatefulSet", "name": "game"}, "repository": repository});
         let target = json!({"metadata": {"name": "game"}, "spec": spec, "status": status});
-        let target = serde_json::from_value(target).unwrap();
-        json!(decide(&target, None, backups, hour(now)).status)
+        serde_json::from_value(target).unwrap()
+    }
+
+    fn after(status: &Value, repository: &str, backups: &[Arc<Operation>], now: i64) -> Value {
+        json!(decide(&target(status, repository), None, backups, hour(now)).status)
     }
 
     #[test]
@@ -221,6 +198,102 @@ mod tests {
         let failed = after(&Value::Null, "a", &backups, 3);
         assert_eq!(failed["lastBackup"]["succeeded"], false);
         assert_eq!(after(&failed, "a", &backups[..1], 4), failed);
+    }
+
+    #[test]
+    fn a_scheduled_backup_that_failed_is_tried_again_once_for_each_failure() {
+        let mut failed = Operation::clone(&backup(4, None));
+        failed.metadata.labels = Some([(SCHEDULED_LABEL.into(), "true".into())].into());
+        let failed = [Arc::new(failed)];
+        let mut status = json!({"lastScheduled": hour(3)});
+        let mut start_at = |backups: &[Arc<Operation>], now| {
+            let schedule = json!({"cron": "0 3 * * *", "jitter": "0s"});
+            let mut target = target(&status, "a");
+            target.spec.target.schedule = serde_json::from_value(schedule).unwrap();
+            let decision = decide(&target, None, backups, hour(now));
+            status = json!(decision.status);
+            decision.start
+        };
+        assert_eq!(start_at(&failed, 4), None);
+        assert_eq!(start_at(&failed, 5).unwrap(), "game-19700101-040100");
+        assert_eq!(start_at(&failed, 6), None);
+        assert_eq!(start_at(&[backup(7, Some(7))], 20), None);
+        assert_eq!(status["failures"], 0);
+    }
+
+    /// Its worker found it suspect, and the point of hour 1 the last good one.
+    fn suspect(finished: i64) -> Arc<Operation> {
+        let mut backup = Operation::clone(&backup(finished, Some(finished)));
+        let reason = json!({"code": "shrunk", "volume": "world", "message": "it has shrunk"});
+        let standing = json!({
+            "lastPoint": {"id": "1", "time": hour(1), "achieved": "stopped"},
+            "suspect": {"id": finished.to_string(), "time": hour(finished), "reasons": [reason]},
+        });
+        backup.status.standing = serde_json::from_value(standing).unwrap();
+        Arc::new(backup)
+    }
+
+    fn condition(status: &Value, kind: &str) -> Value {
+        let mut all = status["conditions"].as_array().unwrap().iter();
+        all.find(|found| found["type"] == kind)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    #[test]
+    fn a_suspect_point_is_not_the_last_good_one_until_it_is_accepted() {
+        let backups = [backup(1, Some(1)), suspect(2)];
+        let mut status = after(&Value::Null, "a", &backups, 3);
+        assert_eq!(
+            [&status["lastPoint"]["id"], &status["newestPoint"]["id"]],
+            ["1", "2"]
+        );
+        let good = condition(&status, "Good");
+        assert_eq!(good["status"], "False");
+        assert!(
+            good.to_string()
+                .contains("it has shrunk; the last good point is 1")
+        );
+        assert_eq!(after(&status, "a", &[], 4), status);
+
+        // As the Job that accepts it does. The Backup still says what it said.
+        (status["lastPoint"], status["suspect"]) = (status["newestPoint"].clone(), Value::Null);
+        let accepted = after(&status, "a", &backups, 4);
+        assert_eq!(accepted["lastPoint"]["id"], "2");
+        assert_eq!(condition(&accepted, "Good")["status"], "True");
+        assert_eq!(
+            condition(&after(&accepted, "b", &backups, 5), "Good"),
+            Value::Null
+        );
+    }
+
+    #[test]
+    fn an_annotation_asks_once_and_only_for_a_point_that_it_names() {
+        let annotation = |value: &str| Some([(ACCEPT_ANNOTATION.into(), value.into())].into());
+        let asking = |status: &TargetStatus, value: &str, backups: &[Arc<Operation>]| {
+            let mut target = target(&json!(status), "a");
+            target.metadata.annotations = annotation(value);
+            decide(&target, None, backups, hour(9)).status
+        };
+        let mut status = asking(&TargetStatus::default(), " 0A1B2C3D\n", &[]);
+        assert_eq!(status.to_accept(), ["0a1b2c3d"]);
+        let done = Done {
+            time: hour(9),
+            succeeded: true,
+            message: String::new(),
+        };
+        status.note_accepted("0a1b2c3d", &done);
+        assert!(asking(&status, "0a1b2c3d", &[]).to_accept().is_empty());
+
+        let vague = asking(&status, "latest", &[]);
+        assert!(vague.to_accept().is_empty());
+        assert_eq!(condition(&json!(vague), "Accepted")["status"], "False");
+
+        for (value, asked) in [("true", vec!["2"]), ("false", vec![])] {
+            let mut backup = Operation::clone(&suspect(2));
+            backup.metadata.annotations = annotation(value);
+            assert_eq!(asking(&status, "", &[Arc::new(backup)]).to_accept(), asked);
+        }
     }
 
     #[test]

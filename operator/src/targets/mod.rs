@@ -3,6 +3,7 @@
 //! Nothing is written unless it has changed, so an idle fleet causes no writes.
 
 mod decide;
+mod points;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,0 +1,120 @@
+//! Whether a server's newest point is suspect, which is its last good one, and accepting a point.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use savepoint_manifest::{Done, Suspicion};
+use savepoint_monitor::Suspect;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{LastPoint, TargetStatus, set_condition};
+
+/// On a target, with a point's id, or on the Backup that made the point: the point is good after all.
+pub const ACCEPT_ANNOTATION: &str = "savepoint.dev/accept";
+
+/// What a worker read from the server's history.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    /// The last good point.
+    pub last_point: Option<LastPoint>,
+    /// The newest point, if it is suspect.
+    pub suspect: Option<SuspectPoint>,
+    /// For each other server that backs up under the same name, a sentence that says so.
+    #[serde(default)]
+    pub rivals: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SuspectPoint {
+    pub id: String,
+    pub time: Timestamp,
+    pub reasons: Vec<Suspicion>,
+}
+
+/// What an annotation asks for.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Acceptance {
+    /// A point's id, or its start.
+    pub point: String,
+    /// Absent until it has been tried.
+    pub done: Option<Done>,
+}
+
+impl Standing {
+    /// Sets `Good` and `NameUnique`.
+    pub fn set_conditions(&self, conditions: &mut Vec<Condition>, now: Timestamp) {
+        let last_good = self.last_point.as_ref();
+        let last_good = last_good.map(|point| (point.id.as_str(), point.time));
+        match self.suspect.clone().map(Suspect::from) {
+            Some(suspect) => {
+                let (why, id) = (suspect.describe(last_good), &suspect.id);
+                let message = format!(
+                    "{why}, by annotating the BackupTarget with {ACCEPT_ANNOTATION}={id:.12}"
+                );
+                set_condition(conditions, "Good", false, "Suspect", &message, now)
+            }
+            None => set_condition(conditions, "Good", true, "Good", "", now),
+        }
+        let is_alone = self.rivals.is_empty();
+        let reason = if is_alone { "NameUnique" } else { "NameShared" };
+        set_condition(
+            conditions,
+            "NameUnique",
+            is_alone,
+            reason,
+            &self.rivals.join(". "),
+            now,
+        );
+    }
+}
+
+impl TargetStatus {
+    pub fn standing(&self) -> Standing {
+        Standing {
+            last_point: self.last_point.clone(),
+            suspect: self.suspect.clone(),
+            rivals: self.rivals.clone(),
+        }
+    }
+
+    pub fn set_standing(&mut self, standing: Standing) {
+        (self.last_point, self.suspect, self.rivals) =
+            (standing.last_point, standing.suspect, standing.rivals);
+    }
+
+    /// The newest point that this target made, suspect or not. Version 0.1 knew only good ones.
+    pub fn newest(&self) -> Option<&LastPoint> {
+        self.newest_point.as_ref().or(self.last_point.as_ref())
+    }
+
+    /// The points that are yet to be accepted.
+    pub fn to_accept(&self) -> Vec<String> {
+        let open = self.accepted.iter().filter(|asked| asked.done.is_none());
+        open.map(|asked| asked.point.clone()).collect()
+    }
+
+    pub fn note_accepted(&mut self, point: &str, done: &Done) {
+        for asked in self
+            .accepted
+            .iter_mut()
+            .filter(|asked| asked.point == point)
+        {
+            asked.done = Some(done.clone());
+        }
+    }
+}
+
+impl From<SuspectPoint> for Suspect {
+    fn from(SuspectPoint { id, time, reasons }: SuspectPoint) -> Self {
+        Self { id, time, reasons }
+    }
+}
+
+impl From<Suspect> for SuspectPoint {
+    fn from(Suspect { id, time, reasons }: Suspect) -> Self {
+        Self { id, time, reasons }
+    }
+}
