@@ -238,7 +238,7 @@ impl Age {
             Problem::error(
                 "bad-retention",
                 format!("{} is not a span", quoted(text)),
-                "write years, months, days and hours, such as 1y6m, 14d or 36h",
+                "write years, months, weeks, days and hours, such as 1y6m, 2w, 14d or 36h",
             )
         };
         let mut age = Self::default();
@@ -252,6 +252,7 @@ impl Age {
             match unit {
                 "y" => age.months += 12 * number,
                 "m" => age.months += number,
+                "w" => age.hours += 7 * 24 * number,
                 "d" => age.hours += 24 * number,
                 "h" => age.hours += number,
                 _ => return Err(bad()),

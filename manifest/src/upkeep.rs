@@ -5,7 +5,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keyword::keywords;
-use crate::{Problem, Retention, Schedule, Target, TargetSpec, duration, is_in_future};
+use crate::target::{duration_up_to, number};
+use crate::{Problem, Retention, Schedule, Target, TargetSpec, is_in_future};
+
+/// Enough for a schedule that fires once a year.
+const LONGEST_MAX_AGE_DAYS: u64 = 800;
 
 keywords! {
     /// In the order in which they run.
@@ -23,6 +27,7 @@ keywords! {
 pub struct Verification {
     pub schedule: Schedule,
     /// The percentage of the data to read each time, chosen at random. Default: 100.
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<u8>,
 }
@@ -178,7 +183,9 @@ impl Calendar<'_> {
     /// When a point of this time is too old to be the last good one. `None` is never.
     pub fn stale_at(&self, point: Timestamp) -> Option<Timestamp> {
         if let Some(age) = self.monitor.and_then(|monitor| monitor.max_age.as_deref()) {
-            return point.checked_add(duration(age).ok()?).ok();
+            return point
+                .checked_add(duration_up_to(age, LONGEST_MAX_AGE_DAYS).ok()?)
+                .ok();
         }
         let timetable = self.schedule?.timetable(self.server).ok()?;
         let first = timetable.next_after(point)?;
@@ -212,7 +219,9 @@ impl Calendar<'_> {
         );
         problems.extend(
             self.monitor
-                .and_then(|monitor| duration(monitor.max_age.as_ref()?).err())
+                .and_then(|monitor| {
+                    duration_up_to(monitor.max_age.as_ref()?, LONGEST_MAX_AGE_DAYS).err()
+                })
                 .map(|problem| problem.within("monitor.maxAge")),
         );
         if let Some(sample) = self

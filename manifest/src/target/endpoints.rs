@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::yaml::or_empty;
+use super::yaml::{number, or_empty};
 use crate::Problem;
 use crate::text::quoted;
 
@@ -74,6 +74,7 @@ pub struct Http {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
     /// The status that means success. Default: any 2xx.
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
 }

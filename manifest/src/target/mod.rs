@@ -24,7 +24,9 @@ pub use paths::local_path;
 pub use profile::{Profile, ProfileVolume};
 pub use spec::{Retention, Schedule, TargetSpec, VolumeSpec};
 pub use steps::duration;
+pub(crate) use steps::duration_up_to;
 pub use yaml::MAX_TARGET_BYTES;
+pub(crate) use yaml::number;
 
 use crate::{
     Claim, Coverage, Engine, Monitor, Policy, Prerequisite, Role, Verification, Versions,

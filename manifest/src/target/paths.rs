@@ -1,4 +1,4 @@
-//! Relative paths in a target file are relative to that file.
+//! The paths in a target. Relative ones are relative to the target file.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,13 @@ impl Target {
         if let Some(path) = self.repository.as_deref().and_then(local_path) {
             self.repository = Some(join(folder, path).to_string_lossy().into_owned());
         }
+        for path in self.paths_mut() {
+            *path = join(folder, path);
+        }
+    }
+
+    /// Every file and folder that it names, apart from the repository and the hooks' programs.
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let mut paths = vec![&mut self.state_dir, &mut self.password_file];
         paths.extend(self.volumes.iter_mut().map(|volume| &mut volume.path));
         paths.extend(self.rcon.as_mut().map(|rcon| &mut rcon.password_file));
@@ -29,26 +36,34 @@ impl Target {
                 &mut agent.key_file,
             ]);
         }
-        let Hooks {
-            quiesce,
-            unquiesce,
-            flush,
-            stop,
-            start,
-            status,
-        } = &mut self.hooks;
-        for step in [quiesce, unquiesce, flush, stop, start, status]
-            .into_iter()
-            .flatten()
-        {
-            if let Action::Http(http) = &mut step.action {
+        for action in actions_mut(&mut self.hooks) {
+            if let Action::Http(http) = action {
                 paths.extend(http.basic_auth.as_mut().map(|auth| &mut auth.password_file));
             }
         }
-        for path in paths.into_iter().flatten() {
-            *path = join(folder, path);
-        }
+        paths.into_iter().flatten()
     }
+
+    /// The program of each `exec` step.
+    pub fn programs_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        actions_mut(&mut self.hooks).filter_map(|action| match action {
+            Action::Exec(words) => words.first_mut(),
+            _ => None,
+        })
+    }
+}
+
+fn actions_mut(hooks: &mut Hooks) -> impl Iterator<Item = &mut Action> {
+    let Hooks {
+        quiesce,
+        unquiesce,
+        flush,
+        stop,
+        start,
+        status,
+    } = hooks;
+    let lists = [quiesce, unquiesce, flush, stop, start, status];
+    lists.into_iter().flatten().map(|step| &mut step.action)
 }
 
 fn join(folder: &Path, path: &Path) -> PathBuf {

@@ -80,7 +80,16 @@ pub struct ProfileVolume {
 impl Profile {
     /// Reads YAML or JSON. Its values are judged when a target is resolved with it.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        yaml::parse(bytes)
+        let profile: Self = yaml::parse(bytes)?;
+        // Backups would go on without the hooks and globs that it was meant to bring.
+        if profile == Self::default() {
+            return Err(Problem::error(
+                "empty-profile",
+                "the profile is empty",
+                "if it was downloaded, fetch it again; or remove it from the target",
+            ));
+        }
+        Ok(profile)
     }
 
     pub fn builtin(name: &str) -> Option<Self> {

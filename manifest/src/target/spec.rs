@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::endpoints::RconSpec;
 use super::hooks::HooksSpec;
-use super::yaml::{self, or_empty};
+use super::yaml::{self, flag, number, or_empty};
 use crate::{Agent, Engine, Monitor, Policy, Problem, Role, Verification};
 
 /// One server: its volumes, its repository, and how to pause it.
@@ -37,16 +37,16 @@ pub struct TargetSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub consistency: Option<Policy>,
     /// Lets a backup stop the server when nothing else meets the policy.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "flag")]
     pub allow_stop: bool,
     /// Runs no quiesce or flush hook.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "flag")]
     pub skip_quiesce: bool,
     /// After this long a paused server is resumed and the backup fails. Default: `5m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_pause: Option<String>,
     /// For volumes whose ctimes all change without cause.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "flag")]
     pub ignore_ctime: bool,
     /// A folder that persists, for the record of a pending resume.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -139,7 +139,7 @@ pub struct VolumeSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub essential: Vec<String>,
     /// Accepts that the volume is empty although the last point had data in it.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "flag")]
     pub allow_empty: bool,
 }
 
@@ -158,7 +158,7 @@ pub struct Schedule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) jitter: Option<String>,
     /// Starts no run until this is taken back.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "flag")]
     pub suspend: bool,
 }
 
@@ -167,16 +167,22 @@ pub struct Schedule {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
 pub struct Retention {
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_last: Option<i32>,
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_hourly: Option<i32>,
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_daily: Option<i32>,
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_weekly: Option<i32>,
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_monthly: Option<i32>,
+    #[serde(default, deserialize_with = "number")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) keep_yearly: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]

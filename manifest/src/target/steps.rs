@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{Span, SpanRelativeTo};
 
 use super::hooks::{HooksSpec, StepSpec};
 use crate::text::quoted;
 use crate::{Action, Hooks, Problem, Step, printable};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-const MAX_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl HooksSpec {
     /// Takes each list from `self` or else from `defaults`. A bad step goes to `problems`.
@@ -85,25 +84,27 @@ impl StepSpec {
     }
 }
 
-/// Reads `500ms`, `90s`, `1m30s` and the like. A bare number is refused: its unit is a guess.
+/// Reads `500ms`, `1m30s`, `2d` and the like, up to a week. A bare number is refused: its unit is a guess.
 pub fn duration(text: &str) -> Result<Duration, Problem> {
-    let signed = text
-        .trim()
-        .to_ascii_lowercase()
-        .parse::<SignedDuration>()
-        .ok();
+    duration_up_to(text, 7)
+}
+
+pub(crate) fn duration_up_to(text: &str, days: u64) -> Result<Duration, Problem> {
+    let span = text.trim().to_ascii_lowercase().parse::<Span>();
+    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     signed
-        .and_then(|signed| Duration::try_from(signed).ok())
-        .filter(|duration| !duration.is_zero() && *duration <= MAX_DURATION)
+        .and_then(Duration::try_from)
+        .ok()
+        .filter(|duration| !duration.is_zero() && *duration <= Duration::from_hours(24 * days))
         .ok_or_else(|| {
-            let message = format!(
-                "{} is not a duration above zero and up to 168h",
-                quoted(text)
-            );
             Problem::error(
                 "bad-duration",
-                message,
-                "write a number with a unit, such as 500ms, 30s, 5m or 1h",
+                format!(
+                    "{} is not a duration above zero and up to {}h ({days}d)",
+                    quoted(text),
+                    24 * days
+                ),
+                "write a number with a unit, such as 500ms, 30s, 5m, 1h, 2d or 1w",
             )
         })
 }

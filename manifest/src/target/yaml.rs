@@ -1,6 +1,9 @@
 //! Reads a target or profile as people save it, within limits.
 
-use serde::de::{Deserialize, DeserializeOwned, Deserializer};
+use std::str::FromStr;
+
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
+use serde_json::Value;
 use serde_saphyr::Error;
 use serde_saphyr::budget::BudgetBreach;
 
@@ -53,6 +56,47 @@ where
     T: Deserialize<'de> + Default,
 {
     Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+/// Reads a whole number, also in quotes, as templates and variables produce it.
+pub(crate) fn number<'de, D, T>(input: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr,
+{
+    let parse = |text: String| {
+        let refusal = |_| {
+            format!(
+                "{} is not a whole number, or is out of range",
+                quoted(&text)
+            )
+        };
+        text.parse().map_err(refusal).map_err(de::Error::custom)
+    };
+    scalar(input)?.map(parse).transpose()
+}
+
+/// Reads `true` or `false` in any of YAML's spellings, also in quotes.
+pub(super) fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    let Some(text) = scalar(input)? else {
+        return Ok(false);
+    };
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" => Ok(true),
+        "false" | "no" | "n" | "off" => Ok(false),
+        _ => Err(de::Error::custom(format!(
+            "{} is neither true nor false",
+            quoted(&text)
+        ))),
+    }
+}
+
+fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    Ok(match Value::deserialize(input)? {
+        Value::Null => None,
+        Value::String(text) => Some(text.trim().to_owned()),
+        other => Some(other.to_string()),
+    })
 }
 
 /// Puts the usual mistakes in a user's words, and passes on the parser's for the rest.

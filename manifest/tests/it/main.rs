@@ -9,6 +9,7 @@ mod retention;
 mod schemas;
 mod selection;
 mod target;
+mod typed;
 
 use savepoint_manifest::{Manifest, Problem, Target, TargetSpec};
 

@@ -43,12 +43,14 @@ fn interval(text: &str) -> Result<Duration, String> {
 
 pub fn run(global: &Global, args: Args) -> Result<Output> {
     let token = match &args.token_file {
-        Some(file) => Some(
-            String::from_utf8(read_up_to(file, LARGEST_TOKEN)?).map_err(|_| {
-                let message = format!("{} is not UTF-8 text; save it as that", file.display());
+        Some(file) => {
+            let bytes = read_up_to(file, LARGEST_TOKEN)?;
+            let text = savepoint_manifest::decode_text(&bytes).map_err(|cause| {
+                let message = format!("{} is not text: {cause}; save it as UTF-8", file.display());
                 Error::new(Code::Usage, message)
-            })?,
-        ),
+            })?;
+            Some(text.into_owned())
+        }
         None => std::env::var("SAVEPOINT_UI_TOKEN").ok(),
     };
     let gate = Gate::new(args.listen, token.as_deref(), args.host)?;

@@ -1,10 +1,10 @@
 //! Secrets are read when a step needs them, so that nothing we store or print holds one.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
-use savepoint_manifest::Rcon;
+use savepoint_manifest::{Rcon, decode_text};
 
 use crate::error::{Context, Error, Result};
 
@@ -67,9 +67,11 @@ pub fn from_variable(name: &str) -> Result<String> {
 }
 
 pub fn from_file(path: &Path) -> Result<String> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES)));
-    let text = text.context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
+    let unreadable = || format!("cannot read {}", path.display());
+    read.context(unreadable)?;
+    Ok(decode_text(&bytes).context(unreadable)?.into_owned())
 }
 
 fn bare(line: &str) -> String {

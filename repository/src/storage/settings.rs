@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{Span, SpanRelativeTo};
 
 use super::{Silence, Variables, secrets::Secrets};
 use crate::format::blob::USUAL_LEVEL;
@@ -64,7 +64,9 @@ impl Settings {
                 name,
                 "a time from 1s to 24h, such as 90s",
                 |text| {
-                    let time = Duration::try_from(text.parse::<SignedDuration>().ok()?).ok()?;
+                    let span: Span = text.to_lowercase().parse().ok()?;
+                    let time = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+                    let time = Duration::try_from(time).ok()?;
                     (1..=86_400).contains(&time.as_secs()).then_some(time)
                 },
             )
