@@ -14,6 +14,7 @@ pub fn cases() -> Vec<Case> {
         sub_paths_and_claims_that_are_not_mounted_are_discovered,
         a_restore_that_is_refused_leaves_the_server_up,
         the_wipe_of_an_excluded_volume_is_undone_by_naming_it,
+        each_job_sees_that_the_volume_has_stayed_mounted,
     ]
 }
 
@@ -195,4 +196,18 @@ fn the_wipe_of_an_excluded_volume_is_undone_by_naming_it(ns: &Namespace) {
     let named = json!({"point": "undo", "only": ["control"]});
     game.start("Restore", "named", &named).succeeds();
     assert_eq!(game.read("control/note").unwrap(), "mine");
+}
+
+/// Otherwise every backup would read every file.
+fn each_job_sees_that_the_volume_has_stayed_mounted(ns: &Namespace) {
+    let game = ns
+        .server("game")
+        .target(&json!({"initRepository": true}))
+        .create();
+    let [first, second] = ["first", "second"].map(|name| {
+        let status = game.backup(name).succeeds();
+        let manifest: Value = serde_json::from_str(text(&status["manifest"])).unwrap();
+        volume(&manifest, "world")["mountId"].clone()
+    });
+    assert!(first.is_string() && first == second, "{first}, {second}");
 }
