@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use savepoint_manifest::{Operation, ServerIdentity, Target};
 use savepoint_repository::{Access, Session};
 
+use crate::points::Owner;
 use crate::server::Server;
 
 pub struct Job<'a> {
     pub target: &'a Target,
     pub server: &'a dyn Server,
     pub identity: ServerIdentity,
+    /// Tells its points from those of another server of the same name.
+    pub owner: Owner,
     pub operation: Operation,
     pub session: &'a Session,
     /// For handing the repository to stock restic.

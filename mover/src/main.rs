@@ -5,6 +5,7 @@
 //!   through one trait, which `host` and `kube` implement with `hooks`.
 //! - `points`: recovery points in a repository. `access`: opening it. `restic`: the stock binary.
 //!   `lasting`: whether it lies in a place that lasts.
+//! - `verdict`: whether a new point holds a good world.
 //! - `upkeep`, `archive`, `service`: retention and verification, tar, and `savepoint run`.
 //! - `overview`, `ui`, `doctor`: what an administrator is shown, as a model, a page and checks.
 //! - `tree`, `disk`: a volume's entries in memory, and safe access to them on disk.
@@ -36,6 +37,7 @@ mod tether;
 mod tree;
 mod ui;
 mod upkeep;
+mod verdict;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -1,5 +1,6 @@
 //! Archives that another tool wrote, such as Pterodactyl or docker-mc-backup.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -17,13 +18,16 @@ use super::nest::take_tree;
 use super::unpack::unpack;
 use crate::capture::put_checked;
 use crate::error::{Error, Result};
+use crate::points::{History, Owner};
 use crate::tree::{self, Body, Entry};
+use crate::verdict::{Evidence, Held};
 
 pub fn read(
     session: &Session,
     input: File,
     map: &[String],
     target: &Target,
+    owner: &Owner,
     note: Option<String>,
 ) -> Result<(Manifest, Vec<Node>)> {
     let map = Map::parse(map)?;
@@ -34,7 +38,7 @@ pub fn read(
         .map(|entry| entry.stat.mtime.secs)
         .max()
         .and_then(|secs| Timestamp::from_second(secs).ok());
-    let (mut volumes, mut roots) = (Vec::new(), Vec::new());
+    let (mut volumes, mut roots, mut trees) = (Vec::new(), Vec::new(), Vec::new());
     for (name, mut entries) in map.sort_out(found.entries)? {
         let root = take_tree(&mut entries, Path::new(""))?
             .ok_or_else(|| Error::failed(format!("what is mapped to {name} is no folder")))?;
@@ -60,9 +64,10 @@ pub fn read(
             name: name.as_bytes().into(),
             ..stored.node
         });
+        trees.push((name, root));
     }
     let captured_at = newest.unwrap_or(Timestamp::MAX).min(Timestamp::now());
-    let manifest = Manifest {
+    let mut manifest = Manifest {
         schema_version: SCHEMA_VERSION,
         kind: Kind::Import,
         scan_started_at: captured_at,
@@ -93,7 +98,37 @@ pub fn read(
         volumes,
         prerequisites: Vec::new(),
     };
+    judge(session, target, owner, &trees, &mut manifest)?;
     Ok((manifest, roots))
+}
+
+/// As a backup of the same files would be judged. A volume of which only a subfolder was mapped is
+/// meant to be smaller, and one that the target lacks has nothing to be compared with.
+fn judge(
+    session: &Session,
+    target: &Target,
+    owner: &Owner,
+    trees: &[(&str, Entry)],
+    manifest: &mut Manifest,
+) -> Result<()> {
+    let held = trees.iter().filter_map(|(name, tree)| {
+        let (volume, coverage) = (target.volume(name)?, &manifest.volume(name)?.coverage);
+        let is_whole = (&coverage.include, &coverage.narrowed_to)
+            == (&volume.coverage.include, &volume.coverage.narrowed_to);
+        is_whole.then_some(Held {
+            volume,
+            tree,
+            root: None,
+        })
+    });
+    let evidence = Evidence {
+        session,
+        history: &History::recent(session, owner)?,
+        replacement: None,
+        volumes: held.collect(),
+        trees: HashSet::new(),
+    };
+    evidence.judge(manifest)
 }
 
 /// Containers make absolute links, to their own `/data`. Those are kept as they are: neither an

@@ -12,7 +12,7 @@ use super::unpack::unpack;
 use crate::access::require_writable;
 use crate::capture::put_checked;
 use crate::error::{Code, Error, Result};
-use crate::points::{self, Point, VOLUMES};
+use crate::points::{self, Owner, Point, VOLUMES};
 use crate::{tree, upkeep};
 
 /// Without `map`, the archive must be one that `export` wrote.
@@ -24,16 +24,17 @@ pub fn import(
     note: Option<String>,
 ) -> Result<Point> {
     require_writable(session)?;
+    let owner = Owner::on_host(target);
     if !map.is_empty() {
         let (manifest, roots) =
-            foreign::read(session, input, map, target, note).map_err(refusal)?;
-        return points::commit(session, manifest.to_bytes(), roots, None);
+            foreign::read(session, input, map, target, &owner, note).map_err(refusal)?;
+        return points::commit(session, manifest.to_bytes(), roots, None, &owner);
     }
     let (bytes, roots) = read_own(session, input).map_err(refusal)?;
     let id = savepoint_manifest::point_id(&bytes);
     let mut point = match points::find(session, &id, None) {
         Ok(point) if point.pinned().is_some() => session.flush().map(|()| point)?,
-        _ => points::commit(session, bytes, roots, None)?,
+        _ => points::commit(session, bytes, roots, None, &owner)?,
     };
     // It has its old date, so the next `forget` might otherwise remove it at once.
     point.snapshot_id = upkeep::set_kept(session, &point, true)?;

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::fault;
 use crate::interrupt::Limit;
 use crate::job::Job;
-use crate::points::{self, Point};
+use crate::points::{History, Point, Standing};
 
 /// After a live pass this long, another one leaves less for the cut.
 const WORTH_CATCHING_UP: Duration = Duration::from_secs(10);
@@ -31,12 +31,14 @@ pub struct Options {
 
 pub struct Backup {
     pub point: Point,
+    /// Of the server, with this point.
+    pub standing: Standing,
     /// What the live pass found new or changed.
     pub files_read: u64,
     pub bytes_read: u64,
     /// What the repository grew by, after deduplication and compression.
     pub bytes_added: u64,
-    /// The point is good, but the server is still paused.
+    /// The point is saved, but the server is still paused.
     pub resume_failure: Option<Error>,
 }
 
@@ -45,7 +47,7 @@ pub fn backup(job: &Job, mut sources: Vec<Source>, options: Options) -> Result<B
     let session = job.session;
     let engine = check_repository(job)?;
     crate::lasting::warn(job.session.repository(), job.target);
-    let parents = parents(job)?;
+    let (history, parents) = look_back(job)?;
     check_volumes(job, &sources, &parents, &options)?;
     gaps::warn(job.target, &sources, &parents);
     let pause = Pause::plan(job.target, job.server)?;
@@ -88,6 +90,7 @@ pub fn backup(job: &Job, mut sources: Vec<Source>, options: Options) -> Result<B
         consistency: outcome.consistency,
         parent: parents.first().map(|point| point.snapshot_id),
         atomicity: None,
+        history: Some(&history),
     };
     let committed = check_volumes(job, &sources, &parents, &options).and_then(|()| {
         let started = Instant::now();
@@ -101,6 +104,7 @@ pub fn backup(job: &Job, mut sources: Vec<Source>, options: Options) -> Result<B
     });
     match committed {
         Ok(point) => Ok(Backup {
+            standing: history.with(&point).standing(),
             point,
             files_read,
             bytes_read,
@@ -117,10 +121,18 @@ pub fn check_repository<'a>(job: &'a Job) -> Result<Engine<'a>> {
     Engine::of(job)
 }
 
-pub(super) fn parents(job: &Job) -> Result<Vec<Point>> {
-    let captured = job.target.volumes.iter().filter(|v| v.is_captured());
-    let names = captured.map(|volume| volume.name.as_str());
-    points::last_backups(job.session, &job.identity.name, names.collect())
+/// The history back to the last good point, and its backups, newest first.
+pub(super) fn look_back(job: &Job) -> Result<(History, Vec<Point>)> {
+    /// A volume that is new would otherwise have us read every manifest.
+    const DEPTH: usize = 32;
+    let history = History::until(job.session, &job.owner, |history| {
+        let mut captured = job.target.volumes.iter().filter(|v| v.is_captured());
+        let is_found = |name| history.backups().any(|point| point.volume(name).is_some());
+        history.reaches_a_good_point()
+            && (history.points.len() >= DEPTH || captured.all(|volume| is_found(&volume.name)))
+    })?;
+    let parents = history.backups().take(DEPTH).cloned().collect();
+    Ok((history, parents))
 }
 
 pub(super) fn put_tree(session: &Session, tree: &[u8], parent_is_damaged: bool) -> Result<Id> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use savepoint_manifest::{Kind, Manifest};
 
-use super::backup::{adopt, check_repository, check_volumes, parents, put_tree};
+use super::backup::{adopt, check_repository, check_volumes, look_back, put_tree};
 use super::trust::Trust;
 use super::{Backup, Draft, Options, Pass, Source, gaps};
 use crate::error::Result;
@@ -18,7 +18,7 @@ pub fn copy_clones(
     is_still_down: bool,
 ) -> Result<Backup> {
     let engine = check_repository(job)?;
-    let parents = parents(job)?;
+    let (history, parents) = look_back(job)?;
     check_volumes(job, &sources, &parents, &options)?;
     gaps::warn(job.target, &sources, &parents);
     // A clone is always newly mounted. What counts is the volume that it was made from.
@@ -47,10 +47,13 @@ pub fn copy_clones(
         consistency,
         parent: parents.first().map(|point| point.snapshot_id),
         atomicity: taken.atomicity,
+        history: Some(&history),
     };
     let put = |tree: &[u8]| put_tree(job.session, tree, parent_is_damaged);
+    let point = draft.commit(job, &sources, &put)?;
     Ok(Backup {
-        point: draft.commit(job, &sources, &put)?,
+        standing: history.with(&point).standing(),
+        point,
         files_read,
         bytes_read,
         bytes_added: engine.added_bytes(),

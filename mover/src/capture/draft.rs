@@ -1,5 +1,8 @@
 //! Turns captured volumes into a manifest and a committed point.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
 use jiff::Timestamp;
 use rustix::process::{getegid, geteuid};
 use savepoint_manifest::{
@@ -11,11 +14,12 @@ use super::Source;
 use crate::disk::Stat;
 use crate::error::Result;
 use crate::job::Job;
-use crate::points::{self, Point};
+use crate::points::{self, History, Point};
 use crate::tree::{self, Entry};
+use crate::verdict::{Evidence, Held, Replacement};
 use crate::{fault, interrupt};
 
-pub struct Draft {
+pub struct Draft<'a> {
     pub kind: Kind,
     pub scan_started_at: Timestamp,
     pub captured_at: Timestamp,
@@ -24,9 +28,11 @@ pub struct Draft {
     pub parent: Option<Id>,
     /// Of the CSI snapshots that the sources are clones of, if they are.
     pub atomicity: Option<Atomicity>,
+    /// What the point is judged against. A safety point is not judged.
+    pub history: Option<&'a History>,
 }
 
-impl Draft {
+impl Draft<'_> {
     /// `put` stores one encoded tree.
     pub fn commit(
         self,
@@ -35,7 +41,16 @@ impl Draft {
         put: &(impl Fn(&[u8]) -> Result<Id> + Sync),
     ) -> Result<Point> {
         let (mut volumes, mut roots) = (Vec::new(), Vec::new());
-        let nothing = missing_root();
+        let (nothing, mut held) = (missing_root(), Vec::new());
+        let trees = Mutex::new(HashSet::new());
+        let put = |tree: &[u8]| {
+            let id = put(tree)?;
+            trees
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(id);
+            Ok(id)
+        };
         for volume in &job.target.volumes {
             let source = sources
                 .iter()
@@ -51,7 +66,12 @@ impl Draft {
                     continue;
                 }
             };
-            let stored = tree::store(root, put)?;
+            held.push(Held {
+                volume,
+                tree: root,
+                root: source.map(|source| source.path.as_path()),
+            });
+            let stored = tree::store(root, &put)?;
             let tree = stored.node.subtree.map(|id| id.to_string());
             volumes.push(VolumeRecord {
                 included: true,
@@ -66,7 +86,7 @@ impl Draft {
                 ..stored.node
             });
         }
-        let manifest = Manifest {
+        let mut manifest = Manifest {
             schema_version: SCHEMA_VERSION,
             kind: self.kind,
             scan_started_at: self.scan_started_at,
@@ -90,10 +110,26 @@ impl Draft {
                 job.target.prerequisites()
             },
         };
+        if let Some(history) = self.history {
+            let evidence = Evidence {
+                session: job.session,
+                history,
+                replacement: Replacement::load(&job.scratch),
+                volumes: held,
+                trees: trees.into_inner().unwrap_or_else(PoisonError::into_inner),
+            };
+            evidence.judge(&mut manifest)?;
+        }
         fault::step("capture.commit")?;
         interrupt::check()?;
         job.server.confirm_ownership()?;
-        points::commit(job.session, manifest.to_bytes(), roots, self.parent)
+        points::commit(
+            job.session,
+            manifest.to_bytes(),
+            roots,
+            self.parent,
+            &job.owner,
+        )
     }
 
     fn left_out(&self, volume: &Volume) -> VolumeRecord {

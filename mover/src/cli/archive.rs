@@ -94,7 +94,7 @@ pub fn export(global: &Global, args: &Export) -> Result<Output> {
     let format = args.format()?;
     let setup = Setup::load(global)?;
     let session = setup.session()?;
-    let point = points::resolve(&session, &args.point, setup.server())?;
+    let point = points::resolve(&session, &args.point, setup.server().as_ref())?;
     if let (true, Format::Tar(compression)) = (is_stream, &format) {
         let out = BufWriter::new(io::stdout().lock());
         archive::export_tar(&session, &point, *compression, out)?;
@@ -145,6 +145,10 @@ pub fn import(global: &Global, args: &Import) -> Result<Output> {
         .file_name()
         .map(|name| format!("imported from {}", name.display()));
     let point = archive::import(&session, input, &args.map, &setup.target, note)?;
+    if let Some(problem) = crate::verdict::warning(&session, &point)? {
+        tracing::warn!("{}", savepoint_manifest::printable(&problem.message));
+    }
+    setup.note_standing(&session)?;
     let until = match point.is_kept() {
         true => "release it with `savepoint keep --release`",
         false => "forget it",

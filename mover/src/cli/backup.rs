@@ -4,15 +4,20 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use savepoint_manifest::{
-    Engine, Level, Policy, Problem, ServerState, TargetSpec, VolumeSpec, count, human_bytes,
+    Done, Engine, Level, Policy, Problem, ServerState, TargetSpec, VolumeSpec, count, human_bytes,
 };
+use serde_json::json;
 
 use super::setup::{Setup, absolute};
 use super::{Global, Output};
-use crate::access;
 use crate::capture::{self, Backup, Options, Source};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::points::Standing;
 use crate::server::Server;
+use crate::service::Webhook;
+use crate::{access, upkeep};
+
+const STILL_PAUSED: &str = "the point was saved, but the server is still paused";
 
 /// Capture the volumes as one point
 #[derive(clap::Args, Default)]
@@ -53,7 +58,42 @@ impl Args {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<Output> {
-    take(global, &args).map(report)
+    let setup = Setup::load_with(global, |spec| adjust(spec, &args))?;
+    let outcome = take(global, &args);
+    let (done, standing) = conclude(&outcome);
+    if !outcome
+        .as_ref()
+        .is_err_and(|error| error.code == Code::Interrupted)
+    {
+        setup.note(|record| record.note_backup(done.clone(), standing.cloned()));
+    }
+    match Webhook::of(setup.target.monitor.as_ref()) {
+        Ok(Some(webhook)) => webhook.post(&setup.target.name, "backup", &done, standing),
+        Ok(None) => {}
+        Err(error) => tracing::warn!("the webhook is not told: {error}"),
+    }
+    outcome.map(report)
+}
+
+/// How a backup ended and, if it made a point, where the server now stands.
+pub fn conclude(outcome: &Result<Backup>) -> (Done, Option<&Standing>) {
+    let message = match outcome {
+        Ok(Backup {
+            resume_failure: Some(error),
+            ..
+        }) => Err(Error::failed(format!(
+            "{STILL_PAUSED}: {}",
+            error.with_causes()
+        ))),
+        Ok(Backup { point, .. }) => Ok(format!(
+            "saved point {} ({})",
+            point.label(),
+            point.achieved()
+        )),
+        Err(error) => Err(Error::failed(error.with_causes())),
+    };
+    let standing = outcome.as_ref().ok().map(|backup| &backup.standing);
+    (upkeep::done(Timestamp::now(), message.as_deref()), standing)
 }
 
 pub fn take(global: &Global, args: &Args) -> Result<Backup> {
@@ -134,6 +174,7 @@ fn adjust(spec: &mut TargetSpec, args: &Args) {
 fn report(backup: Backup) -> Output {
     let Backup {
         point,
+        standing,
         files_read,
         bytes_read,
         bytes_added,
@@ -178,12 +219,12 @@ fn report(backup: Backup) -> Output {
             );
         }
     }
+    standing.warn();
     let mut json = point.to_json();
+    json["lastGoodPoint"] = json!(standing.last_point.as_ref().map(|point| &point.id));
+    json["warnings"] = standing.warnings().into();
     json["filesRead"] = files_read.into();
     json["bytesRead"] = bytes_read.into();
     json["bytesAdded"] = bytes_added.into();
-    Output::new(lines, json).with_error(
-        resume_failure
-            .map(|error| error.context("the point was saved, but the server is still paused")),
-    )
+    Output::new(lines, json).with_error(resume_failure.map(|error| error.context(STILL_PAUSED)))
 }

@@ -45,7 +45,8 @@ pub struct Diff {
 pub fn ls(global: &Global, args: &Ls) -> Result<Output> {
     let setup = Setup::load(global)?;
     let session = setup.session()?;
-    let volumes = points::resolve(&session, &args.point, setup.server())?.load(&session)?;
+    let volumes =
+        points::resolve(&session, &args.point, setup.server().as_ref())?.load(&session)?;
     let top = args
         .path
         .as_deref()
@@ -88,10 +89,12 @@ pub fn ls(global: &Global, args: &Ls) -> Result<Output> {
 pub fn diff(global: &Global, args: &Diff) -> Result<Output> {
     let setup = Setup::load(global)?;
     let session = setup.session()?;
-    let point = points::resolve(&session, &args.old, setup.server())?;
+    let point = points::resolve(&session, &args.old, setup.server().as_ref())?;
     let old = point.load(&session)?;
     let new = match &args.new {
-        Some(wanted) => points::resolve(&session, wanted, setup.server())?.load(&session)?,
+        Some(wanted) => {
+            points::resolve(&session, wanted, setup.server().as_ref())?.load(&session)?
+        }
         None => live(&setup, &session, &point)?,
     };
     let mut changes = Vec::new();

@@ -1,17 +1,22 @@
 //! `savepoint list`
 
+use std::collections::BTreeMap;
+
 use jiff::tz::TimeZone;
-use savepoint_manifest::human_bytes;
+use savepoint_manifest::{Suspicion, human_bytes, printable};
+use savepoint_repository::Session;
 
 use super::output::table;
 use super::setup::Setup;
 use super::{Global, Output};
 use crate::error::Result;
-use crate::points::{self, Point, State};
+use crate::points::{self, History, Owner, Point, State};
 
 pub fn run(global: &Global) -> Result<Output> {
     let setup = Setup::load(global)?;
-    let points = points::list(&setup.session()?, setup.server())?;
+    let session = setup.session()?;
+    let points = points::list(&session, setup.server_name())?;
+    let warnings = warnings(&setup, &session, &points);
     let heading = [
         "POINT",
         "TIME",
@@ -27,15 +32,35 @@ pub fn run(global: &Global) -> Result<Output> {
         .into_iter()
         .chain(points.iter().map(row))
         .collect();
-    let lines = if points.is_empty() {
+    let mut lines = if points.is_empty() {
         vec!["No points yet.".to_owned()]
     } else {
         table(&rows)
     };
+    lines.extend(warnings.first().map(|_| String::new()));
+    lines.extend(warnings);
     Ok(Output::new(
         lines,
         points.iter().map(Point::to_json).collect(),
     ))
+}
+
+fn warnings(setup: &Setup, session: &Session, points: &[Point]) -> Vec<String> {
+    let mut by_server: BTreeMap<&str, Vec<Point>> = BTreeMap::new();
+    for point in points.iter().filter(|point| point.pinned().is_some()) {
+        by_server
+            .entry(&point.snapshot.hostname)
+            .or_default()
+            .push(point.clone());
+    }
+    let of_server = |(name, points)| {
+        let owner = setup.server().unwrap_or_else(|| Owner::named(name));
+        let warnings = History::of(session, &owner, points).standing().warnings();
+        warnings
+            .into_iter()
+            .map(move |text| printable(&format!("{name}: {text}")))
+    };
+    by_server.into_iter().flat_map(of_server).collect()
 }
 
 fn row(point: &Point) -> [String; 8] {
@@ -74,7 +99,11 @@ fn row(point: &Point) -> [String; 8] {
         .map(|record| record.name.as_str())
         .collect::<Vec<_>>()
         .join(",");
-    let note = manifest.note.clone().unwrap_or_default();
+    let verdict = match point.suspect[..] {
+        [] => point.is_accepted().then(|| "accepted".to_owned()),
+        _ => Some(format!("SUSPECT: {}", Suspicion::join(&point.suspect))),
+    };
+    let note = Vec::from_iter(verdict.into_iter().chain(manifest.note.clone())).join("; ");
     [
         label,
         time,

@@ -55,7 +55,7 @@ pub fn run(global: &Global, command: Command) -> Result<Output> {
 }
 
 fn find(setup: &Setup, source: &str) -> Result<Found> {
-    let is_keyword = matches!(source, "latest" | "undo");
+    let is_keyword = points::is_keyword(source);
     if source == "-" || source.contains(['/', '.']) || (!is_keyword && Path::new(source).is_file())
     {
         let path = if source == "-" { "/dev/stdin" } else { source };
@@ -65,7 +65,7 @@ fn find(setup: &Setup, source: &str) -> Result<Found> {
         });
     }
     let session = setup.session()?;
-    let point = points::resolve(&session, source, setup.server())?;
+    let point = points::resolve(&session, source, setup.server().as_ref())?;
     let bytes = point.bytes.clone().ok_or_else(|| {
         let message = format!(
             "snapshot {} is a legacy one: it has no manifest, and its consistency is unknown",
@@ -118,6 +118,7 @@ fn validate(setup: &Setup, found: &Found, accept: Option<&Vec<Accept>>) -> Resul
     );
     if let Some((session, point)) = &found.point {
         problems.extend(point.problem.clone());
+        problems.extend(crate::verdict::warning(session, point)?);
         problems.extend(restore::check_data(session, point)?);
     }
     let (id, is_valid) = (

@@ -1,16 +1,19 @@
 //! The command line: one file for each command, and one place where errors become exit codes.
 //!
 //! Beside the commands: `setup` turns flags into a target and a job, `storage` has the storage
-//! flags, `output` prints, `replace` serves `restore` and `wipe`, and `reference` checks the docs.
+//! flags, `remember` records what a command did, `output` prints, `replace` serves `restore` and `wipe`, and `reference` checks the docs.
 
+mod accept;
 mod archive;
 mod backup;
 mod browse;
 mod doctor;
+mod health;
 mod init;
 mod list;
 mod manifest;
 mod output;
+mod remember;
 mod run;
 mod upkeep;
 mod verify;
@@ -103,6 +106,7 @@ enum Command {
     Ls(browse::Ls),
     Diff(browse::Diff),
     Verify(verify::Args),
+    Accept(accept::Args),
     Keep(upkeep::Keep),
     Forget(upkeep::Forget),
     Prune(upkeep::Prune),
@@ -112,7 +116,7 @@ enum Command {
     Ui(ui::Args),
     Doctor(doctor::Args),
     Run(run::Args),
-    /// Exit with 1 if the last good point of `savepoint run` is too old
+    /// Exit with 1 if the newest point is suspect, or the last good one is too old
     #[command(after_help = "Example:\n  savepoint -f survival.yaml health")]
     Health,
     /// Print a completion script for a shell
@@ -176,6 +180,7 @@ fn run(global: &Global, command: Command) -> Result<Output> {
         Command::Ls(args) => browse::ls(global, &args),
         Command::Diff(args) => browse::diff(global, &args),
         Command::Verify(args) => verify::run(global, &args),
+        Command::Accept(args) => accept::run(global, &args),
         Command::Keep(args) => upkeep::keep(global, &args),
         Command::Forget(args) => upkeep::forget(global, &args),
         Command::Prune(args) => upkeep::prune(global, &args),
@@ -185,7 +190,7 @@ fn run(global: &Global, command: Command) -> Result<Output> {
         Command::Ui(args) => ui::run(global, args),
         Command::Doctor(args) => doctor::run(global, args),
         Command::Run(args) => run::run(global, &args),
-        Command::Health => run::health(global),
+        Command::Health => health::run(global),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "savepoint", &mut script);

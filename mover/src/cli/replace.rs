@@ -1,5 +1,6 @@
 //! What `restore` and `wipe` share: plan, show, ask, run.
 
+use jiff::Timestamp;
 use savepoint_manifest::{Problem, count, human_bytes, printable};
 
 use serde_json::{Value, json};
@@ -11,6 +12,7 @@ use crate::access;
 use crate::error::{Error, Result};
 use crate::points::Point;
 use crate::restore::{self, Prepared, Request, Step, Summary, Wanted};
+use crate::verdict::Replacement;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -78,6 +80,16 @@ pub fn run(setup: &Setup, request: Request, flags: &Flags) -> Result<Output> {
         return Err(Error::refused(Vec::new()));
     }
     let report = prepared.execute(&job)?;
+    let replacement = Replacement {
+        time: Timestamp::now(),
+        point: prepared.point.as_ref().map(Point::label),
+        volumes: report
+            .volumes
+            .iter()
+            .map(|volume| volume.name.clone())
+            .collect(),
+    };
+    replacement.save(host.state_dir());
     let mut lines = vec![prepared.point.as_ref().map_or("Wiped.".into(), |point| {
         format!("Restored point {}.", point.label())
     })];

@@ -2,26 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
-use savepoint_manifest::{Accept, count, human_bytes};
+use savepoint_manifest::{Accept, count, human_bytes, printable};
 use serde_json::json;
 
 use super::replace::{self, Flags};
 use super::setup::Setup;
 use super::{Global, Output};
 use crate::error::{Code, Error, Result};
-use crate::points;
 use crate::restore::{self, Request, Wanted};
+use crate::{points, verdict};
 
 /// Make the volumes equal to a point, after saving their present state
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   savepoint -f survival.yaml restore latest
+  savepoint -f survival.yaml restore good                # the last point that is not suspect
   savepoint -f survival.yaml restore undo                # back to before the last restore or wipe
   savepoint -f survival.yaml restore 3fa9 --only 'world/playerdata/069a79f4*'
   savepoint -f survival.yaml restore 8c1d --map /data=world   # a plain restic snapshot
   savepoint -r /backups restore latest --to ./copy")]
 pub struct Args {
-    /// `latest`, `undo`, or the start of a point id or snapshot id
+    /// `latest`, `good`, `undo`, or the start of a point id or snapshot id
     point: String,
     #[command(flatten)]
     flags: Flags,
@@ -53,8 +54,27 @@ pub fn run(global: &Global, args: Args) -> Result<Output> {
             Code::Usage,
             "say where to restore: pass a target file with -f, or a folder with --to",
         )),
-        None => replace::run(&setup, request, &args.flags),
+        None => {
+            let own = Setup::load_under_own_name(global)?;
+            let request = match own.target.name == setup.target.name {
+                true => request,
+                false => from_other_server(&setup, &args.point, request)?,
+            };
+            replace::run(&own, request, &args.flags)
+        }
     }
+}
+
+/// `--server` says whose point is restored. `undo` is about these volumes, whoever is named.
+fn from_other_server(other: &Setup, wanted: &str, mut request: Request) -> Result<Request> {
+    if !wanted.eq_ignore_ascii_case("undo") {
+        let point = points::find(&other.session()?, wanted, other.server().as_ref())?;
+        if point.snapshot.hostname == other.target.name {
+            request.accept.push(Accept::Server);
+        }
+        request.wanted = Wanted::Point(point.snapshot_id.to_string());
+    }
+    Ok(request)
 }
 
 fn extract(
@@ -65,11 +85,12 @@ fn extract(
     dry_run: bool,
 ) -> Result<Output> {
     let session = setup.session()?;
-    let point = points::resolve(&session, wanted, setup.server())?;
-    point
-        .problem
-        .iter()
-        .for_each(|problem| tracing::warn!("{}", problem.message));
+    let point = points::resolve(&session, wanted, setup.server().as_ref())?;
+    let suspicion = verdict::warning(&session, &point)?;
+    let warnings = Vec::from_iter(point.problem.iter().chain(&suspicion));
+    for problem in &warnings {
+        tracing::warn!("{}", printable(&problem.message));
+    }
     let volumes = restore::extract(&session, &point, request, folder, dry_run)?;
     let verb = if dry_run { "Would write" } else { "Wrote" };
     let lines = volumes.iter().map(|volume| {
@@ -82,7 +103,7 @@ fn extract(
     });
     let json = json!({
         "point": point.id(), "snapshot": point.snapshot_id, "safetyPoint": null,
-        "dryRun": dry_run, "volumes": volumes, "warnings": Vec::from_iter(&point.problem),
+        "dryRun": dry_run, "volumes": volumes, "warnings": warnings,
     });
     Ok(Output::new(lines, json))
 }

@@ -1,19 +1,19 @@
-//! `savepoint run` and `savepoint health`
+//! `savepoint run`
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Chore, Done};
+use savepoint_manifest::{Chore, Done, printable};
 use savepoint_monitor::{http, routes};
 use serde_json::json;
 
 use super::setup::Setup;
 use super::{Global, Output, backup, recover, status, ui};
 use crate::error::{Code, Error, Result};
-use crate::service::{Record, Webhook};
-use crate::{access, host, interrupt, points, upkeep};
+use crate::points::{History, Standing};
+use crate::service::{Logbook, Record, Webhook};
+use crate::{access, interrupt, points, upkeep};
 
 const TICK: Duration = Duration::from_millis(500);
 
@@ -32,8 +32,11 @@ pub struct Args {
 struct Service<'a> {
     global: &'a Global,
     setup: Setup<'a>,
-    state_dir: PathBuf,
+    may_create: bool,
+    logbook: Logbook,
     record: Record,
+    /// False while the record cannot be written, so that the one in memory is the newer.
+    is_saved: bool,
     webhook: Option<Webhook>,
 }
 
@@ -44,8 +47,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Output> {
             Error::new(Code::Usage, "`run` needs a target file with a `schedule`")
         })?;
     tracing::info!("backing up {} at {}", setup.target.name, schedule.cron);
-    let state_dir = host::state_dir(&setup.target)?;
-    let record = Record::load(&state_dir).unwrap_or_else(|| Record::new(Timestamp::now()));
+    let logbook = setup.logbook()?;
     if let Some((address, file)) = args.listen.zip(global.file.clone()) {
         let global = global.clone();
         // Read for each request, since the service follows edits to the target.
@@ -62,12 +64,16 @@ pub fn run(global: &Global, args: &Args) -> Result<Output> {
         global,
         webhook: Webhook::of(setup.target.monitor.as_ref())?,
         setup,
-        state_dir,
-        record,
+        may_create: args.init,
+        record: logbook
+            .read()
+            .unwrap_or_else(|| Record::new(Timestamp::now())),
+        is_saved: true,
+        logbook,
     };
-    service.start(args.init)?;
+    service.start()?;
     while interrupt::check().is_ok() {
-        service.tick(args.init);
+        service.tick();
         std::thread::sleep(TICK);
     }
     Ok(Output::new([], json!(service.record)))
@@ -75,30 +81,47 @@ pub fn run(global: &Global, args: &Args) -> Result<Output> {
 
 impl Service<'_> {
     /// Only a mistake in the set-up ends the service. Storage or a server that is down may come back.
-    fn start(&mut self, may_create: bool) -> Result<()> {
+    fn start(&mut self) -> Result<()> {
         if let Err(error) = recover::settle(&self.setup) {
-            self.announce("recover", &failure(&error));
+            self.announce("recover", &failure(&error), None);
         }
-        let access = self.setup.access(may_create)?;
-        let may_create = may_create && self.record.last_point.is_none();
-        match access::open(&access, may_create)
-            .and_then(|session| points::find(&session, "latest", Some(&self.setup.target.name)))
-        {
-            Ok(point) => self.record.note_point(&point),
+        self.setup.access(false)?;
+        match self.consult_repository() {
             Err(error) if matches!(error.code, Code::WrongPassword | Code::Usage) => {
                 return Err(error);
             }
-            Err(error) if is_no_point(&error) && self.record.last_point.is_none() => {}
-            Err(error) => self.announce("start", &failure(&error)),
+            Err(error) => self.announce("start", &failure(&error), None),
+            Ok(()) => {}
         }
-        self.record.save(&self.state_dir)
+        self.write(|_| {})
+    }
+
+    /// The repository, not the record, says which points there are.
+    fn consult_repository(&mut self) -> Result<()> {
+        let had_points = self.record.standing.newest().is_some();
+        let session = access::open(&self.setup.access(self.may_create())?, self.may_create())?;
+        let owner = self.setup.owner();
+        let standing = History::recent(&session, &owner)?.standing();
+        standing.warn();
+        let has_points = standing.newest().is_some();
+        self.note(|record| record.standing = standing);
+        match had_points || has_points {
+            // It fails if the points are gone, or if the newest cannot be told.
+            true => points::find(&session, "latest", Some(&owner)).map(drop),
+            false => Ok(()),
+        }
+    }
+
+    /// A repository that has had points and is missing now is not mounted, and must not be made anew.
+    fn may_create(&self) -> bool {
+        self.may_create && self.record.standing.newest().is_none()
     }
 
     /// The chores get their turn even if the next backup is due already.
-    fn tick(&mut self, may_create: bool) {
+    fn tick(&mut self) {
         self.follow_target();
         if self.is_backup_due() {
-            self.back_up(may_create && self.record.last_point.is_none());
+            self.back_up();
         }
         for chore in self.due_chores() {
             if interrupt::check().is_err() {
@@ -118,90 +141,94 @@ impl Service<'_> {
             .map(|setup| self.setup = setup)
             .is_ok();
         // Each list of volumes has its own state folder, and that is where `health` looks.
-        if let Ok(folder) = host::state_dir(&self.setup.target)
-            && folder != self.state_dir
-            && self.record.save(&folder).is_ok()
+        if let Ok(logbook) = self.setup.logbook()
+            && !logbook.is_the_same_as(&self.logbook)
         {
-            self.state_dir = folder;
+            if !logbook.is_about_this(&self.record) {
+                self.record = Record::new(Timestamp::now());
+            }
+            (self.logbook, self.is_saved) = (logbook, false);
+            self.note(|_| {});
+            if let Err(error) = self.consult_repository() {
+                self.announce("start", &failure(&error), None);
+            }
+        } else if let Some(record) = self.logbook.read().filter(|_| self.is_saved) {
+            self.record = record;
         }
         is_current
     }
 
-    fn last_point_time(&self) -> Option<Timestamp> {
-        self.record.last_point.as_ref().map(|point| point.time)
-    }
-
     fn is_backup_due(&self) -> bool {
-        let (target, record) = (&self.setup.target, &self.record);
-        let last = record.last_scheduled.or(self.last_point_time());
+        let (target, now) = (&self.setup.target, Timestamp::now());
         let schedule = target.schedule.as_ref();
         schedule
             .and_then(|schedule| schedule.timetable(&target.name).ok())
-            .and_then(|timetable| timetable.due(last.unwrap_or(record.since), Timestamp::now()))
-            .is_some()
+            .and_then(|timetable| self.record.next_run(&timetable, now))
+            .is_some_and(|time| time <= now)
     }
 
     fn due_chores(&self) -> Vec<Chore> {
-        self.setup.target.calendar().due(
-            &self.record.upkeep,
-            self.last_point_time(),
-            self.record.since,
-            Timestamp::now(),
-        )
+        let (record, calendar) = (&self.record, self.setup.target.calendar());
+        let newest = record.standing.newest();
+        let mut due = calendar.due(&record.upkeep, newest, record.since, Timestamp::now());
+        // Without its volumes, a copied target could not tell its points from the original's.
+        due.retain(|chore| *chore != Chore::Forget || self.setup.owner().is_at_home());
+        due
     }
 
     fn perform(&mut self, chore: Chore) {
-        let last_point = self.record.last_point.as_ref();
+        let last_point = self.record.standing.last_point.as_ref();
         let done = upkeep::perform(
             chore,
             self.setup.target.calendar(),
+            &self.setup.owner(),
             last_point.map(|point| point.id.as_str()),
             || self.setup.access(false),
         );
         if interrupt::check().is_ok() {
-            self.announce(chore.as_str(), &done);
-            self.record.upkeep.record(chore, done);
-            self.save_record();
+            self.announce(chore.as_str(), &done, None);
+            self.note(|record| record.upkeep.record(chore, done));
         }
     }
 
-    /// A job that was interrupted stays due.
-    fn save_record(&self) {
-        if let Err(error) = interrupt::check().and_then(|()| self.record.save(&self.state_dir)) {
+    fn back_up(&mut self) {
+        let began = Timestamp::now();
+        let outcome = backup::take(self.global, &backup::Args::scheduled(self.may_create()));
+        let (done, standing) = backup::conclude(&outcome);
+        self.announce("backup", &done, standing);
+        standing.into_iter().for_each(Standing::warn);
+        // A job that was interrupted stays due.
+        if interrupt::check().is_ok() {
+            self.note(|record| {
+                record.last_scheduled = Some(began);
+                record.failures = record.failures.saturating_add(1);
+                record.note_backup(done, standing.cloned());
+            });
+        }
+    }
+
+    fn note(&mut self, change: impl FnOnce(&mut Record)) {
+        if let Err(error) = self.write(change) {
             tracing::warn!("{error}");
         }
     }
 
-    fn back_up(&mut self, may_create: bool) {
-        self.record.last_scheduled = Some(Timestamp::now());
-        let outcome =
-            backup::take(self.global, &backup::Args::scheduled(may_create)).and_then(|backup| {
-                self.record.note_point(&backup.point);
-                let message = format!(
-                    "saved point {} ({})",
-                    backup.point.label(),
-                    backup.point.achieved()
-                );
-                backup.resume_failure.map_or(Ok(message), |error| {
-                    Err(error.context("the point was saved, but the server is still paused"))
-                })
-            });
-        let done = outcome.map_or_else(
-            |error| failure(&error),
-            |message| Done {
-                time: Timestamp::now(),
-                succeeded: true,
-                message,
-            },
-        );
-        self.announce("backup", &done);
-        self.record.last_backup = Some(done);
-        self.save_record();
+    /// Starts from the record on disk, to which a command run by hand may have added.
+    fn write(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let (record, saved) = self.logbook.update(|stored| {
+            let stored = stored.filter(|_| self.is_saved);
+            let mut record = stored.unwrap_or_else(|| self.record.clone());
+            record.only_by_hand = false;
+            change(&mut record);
+            record
+        });
+        (self.record, self.is_saved) = (record, saved.is_ok());
+        saved
     }
 
     /// The webhook hears of every backup, and of all else that fails.
-    fn announce(&mut self, job: &str, done: &Done) {
-        let message = savepoint_manifest::printable(&done.message);
+    fn announce(&mut self, job: &str, done: &Done, standing: Option<&Standing>) {
+        let message = printable(&done.message);
         if done.succeeded {
             tracing::info!("{job}: {message}")
         } else {
@@ -214,46 +241,11 @@ impl Service<'_> {
         if let Some(webhook) = &self.webhook
             && (job == "backup" || !done.succeeded)
         {
-            webhook.post(&self.setup.target.name, job, done);
+            webhook.post(&self.setup.target.name, job, done, standing);
         }
     }
 }
 
-fn is_no_point(error: &Error) -> bool {
-    error.problems.iter().any(|found| found.code == "no-point")
-}
-
 fn failure(error: &Error) -> Done {
-    Done {
-        time: Timestamp::now(),
-        succeeded: false,
-        message: error.with_causes(),
-    }
-}
-
-/// Reads only the state folder and the volumes' roots, so it is quick and needs no password.
-pub fn health(global: &Global) -> Result<Output> {
-    let setup = Setup::load(global)?;
-    let record = Record::load(&host::state_dir(&setup.target)?);
-    let record = record.ok_or_else(|| {
-        Error::failed("`savepoint run` has never run for this target and state folder")
-    })?;
-    let owed = || {
-        recover::check(&setup, false)
-            .err()
-            .map(|error| error.to_string())
-    };
-    let illness = record
-        .illness(setup.target.calendar(), Timestamp::now())
-        .or_else(owed);
-    let last = record
-        .last_point
-        .as_ref()
-        .map_or("The first backup is not due yet.".to_owned(), |point| {
-            format!("The last good point is of {:.0}.", point.time)
-        });
-    Ok(
-        Output::new(illness.is_none().then_some(last), json!(record))
-            .with_error(illness.map(Error::failed)),
-    )
+    upkeep::done(Timestamp::now(), Err(error))
 }

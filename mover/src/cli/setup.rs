@@ -13,10 +13,11 @@ use super::Global;
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::job::Job;
+use crate::points::Owner;
 use crate::{access, restore};
 
 pub struct Setup<'a> {
-    global: &'a Global,
+    pub(super) global: &'a Global,
     /// Its paths are absolute.
     pub target: Target,
     /// The target file's folder, or else the current one.
@@ -26,6 +27,17 @@ pub struct Setup<'a> {
 impl<'a> Setup<'a> {
     pub fn load(global: &'a Global) -> Result<Self> {
         Self::load_with(global, |_| {})
+    }
+
+    /// For a restore or wipe, whose safety point belongs to the server whose files it holds. So
+    /// `--server` names only a target that has no name of its own.
+    pub fn load_under_own_name(global: &'a Global) -> Result<Self> {
+        let file = global.file.as_deref();
+        let spec = file
+            .map(|path| parse(path, TargetSpec::parse))
+            .transpose()?;
+        let own = spec.and_then(|spec| spec.name);
+        Self::load_with(global, |spec| spec.name = own.or(spec.name.take()))
     }
 
     /// `adjust` applies a command's own flags.
@@ -71,8 +83,22 @@ impl<'a> Setup<'a> {
     }
 
     /// The server's name, if the user gave one in any way.
-    pub fn server(&self) -> Option<&str> {
+    pub fn server_name(&self) -> Option<&str> {
         (self.global.file.is_some() || self.global.server.is_some()).then_some(&self.target.name)
+    }
+
+    /// Whose points are meant, if the user named a server.
+    pub fn server(&self) -> Option<Owner> {
+        self.server_name().map(|_| self.owner())
+    }
+
+    pub fn owner(&self) -> Owner {
+        Owner::on_host(&self.target)
+    }
+
+    /// The repository, unless it is left to restic's variables.
+    pub fn location(&self) -> Option<String> {
+        self.global.repo.clone().or(self.target.repository.clone())
     }
 
     /// Owns the server, and settles what an earlier command left.
@@ -95,7 +121,7 @@ impl<'a> Setup<'a> {
     }
 
     pub fn access(&self, may_create: bool) -> Result<Access> {
-        let location = self.global.repo.clone().or(self.target.repository.clone());
+        let location = self.location();
         let mut found = access::find(location, self.password_file(), may_create)?;
         self.global.storage.apply(&mut found.variables);
         Ok(Access {
@@ -140,6 +166,7 @@ impl<'a> Setup<'a> {
                 name: self.target.name.clone(),
                 uid: None,
             },
+            owner: self.owner(),
             operation: Operation {
                 uid: uuid::Uuid::new_v4().to_string(),
                 generation: 1,

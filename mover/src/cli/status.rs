@@ -14,6 +14,8 @@ use crate::overview::{Cluster, Fleet, InRepository, OnHost, Point, Server, Sourc
 
 /// A prune is an error on its row sooner than it holds up the other rows.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
+/// Likewise for storage that does not answer, which a backup would wait minutes for.
+const STORAGE_WAIT: &str = "10s";
 const SHOWN_POINTS: usize = 10;
 
 /// Show each server's last good point, what it covers, and what needs attention
@@ -93,13 +95,23 @@ fn in_repository(global: &Global) -> Result<Box<dyn Source>> {
     if global.lock_wait.is_none() {
         access.lock_wait = LOCK_WAIT;
     }
+    for patience in ["SAVEPOINT_RETRY_FOR", "SAVEPOINT_STUCK_REQUEST_TIMEOUT"] {
+        if access.variables.get(patience).is_none() {
+            access.variables.set(patience, STORAGE_WAIT);
+        }
+    }
     let host = global.file.as_deref().map(|file| on_host(file, &setup));
     Ok(Box::new(InRepository::new(access, host.transpose()?)))
 }
 
 pub fn on_host(file: &Path, setup: &Setup) -> Result<OnHost> {
     let target = setup.target.clone();
-    Ok(OnHost::new(&absolute(file)?, target, setup.watch()?))
+    Ok(OnHost::new(
+        &absolute(file)?,
+        target,
+        setup.watch()?,
+        setup.logbook()?,
+    ))
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Output> {
@@ -211,7 +223,7 @@ fn row(point: &Point) -> [String; 7] {
     cells([
         Some(point.label().into()),
         point.time.map(words::date),
-        Some(point.kind().into()),
+        Some(words::kind(point)),
         manifest.map(|manifest| manifest.consistency.achieved.to_string()),
         point.bytes().map(human_bytes),
         point.pause_ms().map(words::pause),

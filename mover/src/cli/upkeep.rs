@@ -1,6 +1,7 @@
 //! `savepoint forget`, `keep` and `prune`
 
-use savepoint_manifest::Problem;
+use jiff::Timestamp;
+use savepoint_manifest::{Chore, Problem};
 use serde_json::json;
 
 use super::output::{can_ask, confirm, table};
@@ -8,7 +9,7 @@ use super::setup::Setup;
 use super::{Global, Output};
 use crate::error::{Code, Error, Result};
 use crate::points;
-use crate::upkeep::{self, Verdict};
+use crate::upkeep::{self, Fate};
 
 /// Delete the points that the target's `retention` does not keep
 #[derive(clap::Args)]
@@ -59,16 +60,30 @@ pub fn forget(global: &Global, args: &Forget) -> Result<Output> {
         ));
     }
     let session = setup.session()?;
-    let named = |dry_run| upkeep::forget_these(&session, &args.points, setup.server(), dry_run);
-    let verdicts = if args.points.is_empty() {
-        upkeep::forget(
+    let named =
+        |dry_run| upkeep::forget_these(&session, &args.points, setup.server().as_ref(), dry_run);
+    let fates = if args.points.is_empty() {
+        let (began, retention) = (Timestamp::now(), setup.target.retention.clone());
+        let fates = upkeep::forget(
             &session,
-            &setup.target.name,
-            &setup.target.retention.clone().unwrap_or_default(),
+            &setup.owner(),
+            &retention.unwrap_or_default(),
             args.dry_run,
-        )?
+        );
+        if !args.dry_run {
+            let summary = fates.as_ref().map(|fates| Fate::summary(fates));
+            setup.note_chore(
+                Chore::Forget,
+                upkeep::done(began, summary.as_deref().map_err(|error| *error)),
+            );
+        }
+        fates?
     } else if args.dry_run || args.yes || (can_ask() && confirm(&describe(&named(true)?, true))?) {
-        named(args.dry_run)?
+        let fates = named(args.dry_run)?;
+        if !args.dry_run {
+            setup.note_standing(&session)?;
+        }
+        fates
     } else {
         return Err(Error::refused(vec![Problem::error(
             "not-confirmed",
@@ -76,31 +91,31 @@ pub fn forget(global: &Global, args: &Forget) -> Result<Output> {
             "pass --yes",
         )]));
     };
-    let points = verdicts.iter().map(|Verdict { point, reasons }| {
+    let points = fates.iter().map(|Fate { point, reasons }| {
         json!({
             "id": point.id(), "snapshot": point.snapshot_id, "time": point.snapshot.time,
             "keep": !reasons.is_empty(), "reasons": reasons,
         })
     });
-    let spared = verdicts
+    let spared = fates
         .iter()
-        .find(|verdict| verdict.is_kept() && !args.points.is_empty());
-    let spared = spared.map(|verdict| {
+        .find(|fate| fate.is_kept() && !args.points.is_empty());
+    let spared = spared.map(|fate| {
         Error::failed(format!(
             "{} stays, because it is {}",
-            verdict.point.label(),
-            verdict.reasons.join(" and ")
+            fate.point.label(),
+            fate.reasons.join(" and ")
         ))
     });
     Ok(Output::new(
-        describe(&verdicts, args.dry_run),
+        describe(&fates, args.dry_run),
         json!({"dryRun": args.dry_run, "points": points.collect::<Vec<_>>()}),
     )
     .with_error(spared))
 }
 
-fn describe(verdicts: &[Verdict], dry_run: bool) -> Vec<String> {
-    let row = |Verdict { point, reasons }: &Verdict| {
+fn describe(fates: &[Fate], dry_run: bool) -> Vec<String> {
+    let row = |Fate { point, reasons }: &Fate| {
         let (action, why) = if reasons.is_empty() {
             ("forget", "no rule keeps it".to_owned())
         } else {
@@ -117,17 +132,17 @@ fn describe(verdicts: &[Verdict], dry_run: bool) -> Vec<String> {
             why,
         ]
     };
-    let kept = verdicts.iter().filter(|verdict| verdict.is_kept()).count();
+    let kept = fates.iter().filter(|fate| fate.is_kept()).count();
     let total = format!(
         "{kept} kept, {} {}.",
-        verdicts.len() - kept,
+        fates.len() - kept,
         if dry_run {
             "would be forgotten"
         } else {
             "forgotten"
         }
     );
-    table(&verdicts.iter().map(row).collect::<Vec<_>>())
+    table(&fates.iter().map(row).collect::<Vec<_>>())
         .into_iter()
         .chain([total])
         .collect()
@@ -136,7 +151,7 @@ fn describe(verdicts: &[Verdict], dry_run: bool) -> Vec<String> {
 pub fn keep(global: &Global, args: &Keep) -> Result<Output> {
     let setup = Setup::load(global)?;
     let session = setup.session()?;
-    let point = points::find(&session, &args.point, setup.server())?;
+    let point = points::find(&session, &args.point, setup.server().as_ref())?;
     let snapshot = upkeep::set_kept(&session, &point, !args.release)?;
     let line = format!(
         "Point {} {}.",
@@ -154,7 +169,15 @@ pub fn keep(global: &Global, args: &Keep) -> Result<Output> {
 }
 
 pub fn prune(global: &Global, args: &Prune) -> Result<Output> {
-    let said = upkeep::prune(&Setup::load(global)?.access(false)?, args.dry_run)?;
+    let (setup, began) = (Setup::load(global)?, Timestamp::now());
+    let said = upkeep::prune(&setup.access(false)?, args.dry_run);
+    if !args.dry_run {
+        setup.note_chore(
+            Chore::Prune,
+            upkeep::done(began, said.as_ref().map(|_| "pruned")),
+        );
+    }
+    let said = said?;
     Ok(Output::new(
         [said.trim_end().to_owned()],
         json!({"dryRun": args.dry_run, "output": said}),

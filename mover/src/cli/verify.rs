@@ -1,11 +1,13 @@
 //! `savepoint verify`
 
-use savepoint_manifest::printable;
+use jiff::Timestamp;
+use savepoint_manifest::{Chore, printable};
 use serde_json::json;
 
 use super::setup::Setup;
 use super::{Global, Output};
-use crate::error::Result;
+use crate::error::{Code, Result};
+use crate::upkeep::Findings;
 use crate::{access, points, upkeep};
 
 /// Read points back, and name what is damaged
@@ -23,14 +25,22 @@ pub struct Args {
 
 pub fn run(global: &Global, args: &Args) -> Result<Output> {
     let setup = Setup::load(global)?;
-    // A cached copy would hide damage in the storage.
-    let session = access::open(&setup.access(false)?.without_cache(), false)?;
-    let points = match (&args.point, setup.server()) {
-        (Some(wanted), server) => vec![points::resolve(&session, wanted, server)?],
-        (None, Some(server)) => points::list_own(&session, server)?,
-        (None, None) => points::list(&session, None)?,
+    let began = Timestamp::now();
+    let findings = read_back(&setup, args);
+    let damage = findings.as_ref().ok().and_then(Findings::as_error);
+    let summary = findings.as_ref().map(Findings::summary);
+    let outcome = damage
+        .as_ref()
+        .map_or(summary.as_deref().map_err(|error| *error), Err);
+    // A part that is sound says nothing of damage that was found elsewhere.
+    let is_news = match outcome {
+        Ok(_) => args.point.is_none() && args.sample == 100,
+        Err(error) => !matches!(error.code, Code::Refused | Code::Usage | Code::Interrupted),
     };
-    let findings = upkeep::verify(&session, &points, args.sample)?;
+    if is_news {
+        setup.note_chore(Chore::Verify, upkeep::done(began, outcome));
+    }
+    let findings = findings?;
     let mut lines = Vec::new();
     for damage in &findings.damaged {
         lines.push(format!("Point {} is damaged:", damage.label));
@@ -55,13 +65,24 @@ pub fn run(global: &Global, args: &Args) -> Result<Output> {
             .iter()
             .map(|file| format!("Damaged or missing in the repository: {file}")),
     );
-    let error = findings.as_error();
+    let error = damage;
     lines.extend(
         error
             .is_none()
             .then(|| format!("Verified: {}.", findings.summary())),
     );
     Ok(Output::new(lines, json!(findings)).with_error(error))
+}
+
+fn read_back(setup: &Setup, args: &Args) -> Result<Findings> {
+    // A cached copy would hide damage in the storage.
+    let session = access::open(&setup.access(false)?.without_cache(), false)?;
+    let points = match (&args.point, setup.server()) {
+        (Some(wanted), server) => vec![points::resolve(&session, wanted, server.as_ref())?],
+        (None, Some(server)) => points::list_own(&session, &server.name)?,
+        (None, None) => points::list(&session, None)?,
+    };
+    upkeep::verify(&session, &points, args.sample)
 }
 
 fn percent(text: &str) -> Result<u8, &'static str> {

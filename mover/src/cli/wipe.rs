@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<Output> {
     replace::run(
-        &Setup::load(global)?,
+        &Setup::load_under_own_name(global)?,
         args.flags.request(Wanted::Nothing(args.volumes)),
         &args.flags,
     )

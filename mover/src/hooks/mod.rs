@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use savepoint_manifest::{Action, Hooks, Step, printable};
 use serde::{Deserialize, Serialize};
 
+pub use http::request;
 pub use runner::{Answer, Runner};
 
 use crate::error::Error;

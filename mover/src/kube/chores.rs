@@ -10,6 +10,7 @@ use serde_json::json;
 use super::link::{connect, retry};
 use super::work::check_lasting;
 use crate::error::{Context, Result};
+use crate::points::Owner;
 use crate::{interrupt, upkeep};
 
 pub fn run(name: &str, chores: &[Chore], access: impl Fn() -> Result<Access>) -> Result<()> {
@@ -25,6 +26,7 @@ pub fn run(name: &str, chores: &[Chore], access: impl Fn() -> Result<Access>) ->
         let done = upkeep::perform(
             *chore,
             target.spec.target.calendar(&server),
+            &Owner::of_point(&server, last_point),
             last_point,
             || access().and_then(|access| check_lasting(&access).map(|()| access)),
         );

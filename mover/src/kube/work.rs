@@ -15,7 +15,7 @@ use super::server::PodServer;
 use crate::capture::{self, Options, Source};
 use crate::error::{Code, Context, Error, Result};
 use crate::job::Job;
-use crate::points::Point;
+use crate::points::{Owner, Point};
 use crate::restore::{self, Recovery, Report, Request, Wanted};
 use crate::server::Server;
 use crate::{access, fault};
@@ -198,6 +198,7 @@ pub fn with_access<T>(
             name: target.name.clone(),
             uid: target.server_uid.clone(),
         },
+        owner: Owner::in_cluster(target, link.client.default_namespace()),
         operation: Operation {
             uid: link.holder.operation.uid.clone(),
             generation: link.generation,

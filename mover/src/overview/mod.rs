@@ -11,7 +11,7 @@ pub mod words;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Manifest, VolumeRecord};
+use savepoint_manifest::{Manifest, Suspicion, VolumeRecord};
 use savepoint_monitor::Health;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -61,6 +61,8 @@ pub struct Point {
     /// `pinned`, `legacy`, `altered` or `unreadable`.
     pub state: &'static str,
     pub problem: Option<String>,
+    /// Why it is suspect, unless it was accepted.
+    pub suspect: Vec<Suspicion>,
     /// Only one that can be believed.
     pub manifest: Option<Manifest>,
     /// What a legacy snapshot holds.

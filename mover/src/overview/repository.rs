@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use savepoint_manifest::{Kind, Role};
+use savepoint_manifest::Role;
 use savepoint_monitor::{Health, LastGood};
 use savepoint_repository::{Access, Id, Repository};
 
 use super::{Fleet, OnHost, Point, Server, Source};
 use crate::error::Result;
-use crate::points::{self, State};
+use crate::points::{self, History, Owner, Standing, State};
 
 pub struct InRepository {
     access: Access,
@@ -22,6 +22,7 @@ pub struct InRepository {
     listed: Option<Vec<Id>>,
     /// By server. A snapshot that cannot be read has no server's name.
     points: BTreeMap<String, Vec<Point>>,
+    standings: BTreeMap<String, Standing>,
 }
 
 impl InRepository {
@@ -43,6 +44,7 @@ impl InRepository {
             opened: None,
             listed: None,
             points: BTreeMap::new(),
+            standings: BTreeMap::new(),
         }
     }
 
@@ -67,11 +69,24 @@ impl InRepository {
             let is_whole = found.iter().all(|point| point.state != State::Unreadable);
             self.listed = is_whole.then(|| session.snapshots().iter().map(|(id, _)| *id).collect());
             self.points.clear();
+            let mut believed: BTreeMap<String, Vec<points::Point>> = BTreeMap::new();
             for point in &found {
                 let server = only.as_ref().unwrap_or(&point.snapshot.hostname);
                 let shown = self.show(point);
+                if shown.manifest.is_some() {
+                    believed
+                        .entry(server.clone())
+                        .or_default()
+                        .push(point.clone());
+                }
                 self.points.entry(server.clone()).or_default().push(shown);
             }
+            let here = self.on_host.as_ref().map(|on| Owner::on_host(&on.target));
+            let standings = believed.into_iter().map(|(name, points)| {
+                let owner = here.clone().unwrap_or_else(|| Owner::named(&name));
+                (name, History::of(&session, &owner, points).standing())
+            });
+            self.standings = standings.collect();
         }
         self.opened = Some(repository);
         Ok(())
@@ -92,6 +107,7 @@ impl InRepository {
             manifest: manifest.filter(|_| problem.is_none()),
             paths: Vec::from_iter(point.snapshot.paths.iter().filter(|_| is_legacy).cloned()),
             restore: self.command(point, problem.is_none()),
+            suspect: point.suspect.clone(),
             problem: problem.map(|problem| problem.to_string()),
         }
     }
@@ -116,15 +132,17 @@ impl InRepository {
 
     fn server(&self, name: &str) -> Arc<Server> {
         let points = self.points.get(name).cloned().unwrap_or_default();
-        let last_point = points.iter().rev().find_map(as_last_good);
+        let standing = self.standings.get(name).cloned().unwrap_or_default();
         let volumes = self.on_host.iter().flat_map(|on| &on.target.volumes);
         let required = volumes.filter(|volume| volume.role == Role::Required);
         Arc::new(Server {
             health: match &self.on_host {
-                Some(host) => host.health(last_point),
+                Some(host) => host.health(standing),
                 None => Health {
                     server: name.to_owned(),
-                    last_point,
+                    last_point: standing.last_point.map(LastGood::from),
+                    suspect: standing.suspect,
+                    rivals: standing.rivals,
                     ..Health::default()
                 },
             },
@@ -166,15 +184,4 @@ impl Source for InRepository {
         }
         fleet
     }
-}
-
-fn as_last_good(point: &Point) -> Option<LastGood> {
-    let manifest = point.manifest.as_ref()?;
-    (manifest.kind == Kind::Backup).then(|| LastGood {
-        id: point.id.clone(),
-        time: manifest.captured_at,
-        achieved: manifest.consistency.achieved,
-        pause_ms: point.pause_ms(),
-        bytes: point.bytes(),
-    })
 }

@@ -4,6 +4,16 @@ use jiff::Timestamp;
 use savepoint_manifest::{Role, VolumeRecord};
 use savepoint_monitor::Health;
 
+use super::Point;
+
+/// Such as `backup` or `SUSPECT backup`.
+pub fn kind(point: &Point) -> String {
+    match point.suspect[..] {
+        [] => point.kind().into(),
+        _ => format!("SUSPECT {}", point.kind()),
+    }
+}
+
 pub fn date(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

@@ -1,24 +1,34 @@
 //! Recovery points, as snapshots of a repository: reading them, choosing one, writing one.
 //!
 //! A point's snapshot holds `/manifest.json` and `/volumes/<name>/…`.
-//! `read` judges snapshots against their manifests, `select` finds the one meant, `write` commits.
+//! `read` checks snapshots against their manifests, `select` finds the one meant, `write` commits.
+//! A `history` is one server's points: `judged` says which are suspect, and `origin` and `kin`
+//! which are another server's of the same name.
 //! A `hold` keeps the points of an unfinished restore from being forgotten.
 
+mod history;
 pub mod hold;
+mod judged;
+mod kin;
+mod origin;
 mod read;
 mod select;
 mod write;
 
 use std::collections::BTreeMap;
 
-use savepoint_manifest::{Coverage, Kind, Level, Manifest, Problem, Selection};
+use savepoint_manifest::{Coverage, Kind, Level, Manifest, Problem, Selection, Suspicion};
 use savepoint_repository::{Id, Node, NodeKind, Session, Snapshot};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::tree::{self, Entry};
+pub use history::{History, Standing};
+pub use judged::suspicions;
+pub use kin::Kin;
+pub use origin::Owner;
 pub use read::{list, list_own};
-pub use select::{find, last_backups, resolve};
+pub use select::{find, is_keyword, resolve};
 pub use write::commit;
 
 pub const MANIFEST: &str = "manifest.json";
@@ -27,9 +37,12 @@ pub const VOLUMES: &str = "volumes";
 const ID_TAG: &str = "savepoint:id=";
 /// No retention forgets such a point.
 pub const KEEP_TAG: &str = "savepoint:keep";
+/// Such a point is good, whatever its manifest says.
+pub const ACCEPTED_TAG: &str = "savepoint:accepted";
 /// Marks what the `restic` engine leaves for a moment. These are not points.
 pub const WORKING_TAG: &str = "savepoint-working";
 
+#[derive(Clone)]
 pub struct Point {
     pub snapshot_id: Id,
     /// Empty if the snapshot file is unreadable.
@@ -42,6 +55,8 @@ pub struct Point {
     pub manifest: Option<Manifest>,
     /// The folders under `/volumes`, as the snapshot has them.
     pub volumes: Vec<Node>,
+    /// Why it is suspect. Of a point that was read by itself, [`suspicions`] knows more.
+    pub suspect: Vec<Suspicion>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +120,25 @@ impl Point {
     }
 
     pub fn is_kept(&self) -> bool {
-        self.snapshot.tags.iter().any(|tag| tag == KEEP_TAG)
+        self.has_tag(KEEP_TAG)
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.has_tag(ACCEPTED_TAG)
+    }
+
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.snapshot.tags.iter().any(|other| other == tag)
+    }
+
+    /// Version 0.1 judged no point.
+    fn was_judged(&self) -> bool {
+        self.pinned()
+            .is_some_and(|manifest| manifest.fingerprint.is_some())
+    }
+
+    fn records_origin(&self) -> bool {
+        origin::Origin::recorded_in(&self.snapshot).is_some()
     }
 
     /// All of each volume, by name. A legacy snapshot is one volume with no name.
@@ -144,6 +177,8 @@ impl Point {
             "server": self.snapshot.hostname,
             "consistency": self.achieved(),
             "kept": self.is_kept(),
+            "suspect": Some(&self.suspect).filter(|reasons| !reasons.is_empty()),
+            "accepted": self.is_accepted(),
             "paths": self.snapshot.paths,
             "problem": self.problem,
             "manifest": self.manifest,

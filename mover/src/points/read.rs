@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use savepoint_manifest::{MAX_MANIFEST_BYTES, Manifest, Problem};
 use savepoint_repository::{BlobKind, ErrorKind, Id, Node, Session, Snapshot, Tree};
 
-use super::{MANIFEST, Point, State, VOLUMES, WORKING_TAG, is_ours, tagged_id};
+use super::{MANIFEST, Point, State, VOLUMES, WORKING_TAG, is_ours, judged, tagged_id};
 use crate::error::{Error, Result};
 
 pub(super) type Listed = (Id, savepoint_repository::Result<Snapshot>);
@@ -14,7 +14,9 @@ type Blobs = HashMap<Id, Result<Vec<u8>, String>>;
 
 /// All points, oldest first, or one server's and the legacy ones, whose host names mean nothing.
 pub fn list(session: &Session, server: Option<&str>) -> Result<Vec<Point>> {
-    read(session, &snapshots(session, server))
+    let mut points = read(session, &snapshots(session, server))?;
+    judged::complete(&mut points);
+    Ok(points)
 }
 
 /// One server's points, oldest first, with the unreadable snapshots that may be among them.
@@ -49,7 +51,7 @@ pub(super) fn snapshots<'a>(session: &'a Session, server: Option<&str>) -> Vec<&
     found
 }
 
-/// Three rounds of requests, however many points there are.
+/// Three rounds of requests, however many points there are. Each is as suspect as its manifest says.
 pub(super) fn read(session: &Session, listed: &[&Listed]) -> Result<Vec<Point>> {
     let ours = listed
         .iter()
@@ -94,16 +96,20 @@ fn point(session: &Session, (id, read): &Listed, trees: &Blobs, data: &Blobs) ->
         bytes: None,
         manifest: None,
         volumes: Vec::new(),
+        suspect: Vec::new(),
     };
-    let verdict = match read {
+    let filled = match read {
         Err(error) => Err(unreadable(Error::from(error))),
         Ok(snapshot) if is_ours(snapshot) => fill(session, &mut point, trees, data),
         Ok(_) => return point,
     };
-    (point.state, point.problem) = match verdict {
+    (point.state, point.problem) = match filled {
         Ok(()) => (State::Pinned, None),
         Err((state, problem)) => (state, Some(problem)),
     };
+    if let Some(manifest) = point.pinned().filter(|_| !point.is_accepted()) {
+        point.suspect = manifest.suspect.clone();
+    }
     point
 }
 

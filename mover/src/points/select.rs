@@ -7,55 +7,61 @@ use savepoint_manifest::{Kind, Problem, is_in_future};
 use savepoint_repository::{Session, Snapshot};
 
 use super::read::{ours, read, snapshots};
-use super::{Point, State, is_ours, tagged_id};
+use super::{History, Kin, Owner, Point, State, is_ours, tagged_id};
 use crate::error::{Error, Result};
 
 const SEE_LIST: &str = "`savepoint list` shows the points";
 
+/// The newest point of a kind, which a word stands for.
+#[derive(Clone, Copy, PartialEq)]
+enum Newest {
+    Backup,
+    GoodBackup,
+    SafetyPoint,
+}
+
+impl Newest {
+    fn named(word: &str) -> Option<Self> {
+        match word.to_lowercase().as_str() {
+            "latest" => Some(Self::Backup),
+            "good" => Some(Self::GoodBackup),
+            "undo" => Some(Self::SafetyPoint),
+            _ => None,
+        }
+    }
+
+    fn fits(self, point: &Point) -> bool {
+        match self {
+            Self::Backup => point.is_pinned(Kind::Backup),
+            Self::GoodBackup => point.is_pinned(Kind::Backup) && point.suspect.is_empty(),
+            Self::SafetyPoint => point.is_pinned(Kind::Safety),
+        }
+    }
+}
+
+/// Whether this is `latest`, `good` or `undo`, and not the start of an id.
+pub fn is_keyword(wanted: &str) -> bool {
+    Newest::named(wanted).is_some()
+}
+
 /// Finds a point, and keeps `forget` away from it while the session lasts.
-pub fn resolve(session: &Session, wanted: &str, server: Option<&str>) -> Result<Point> {
-    let point = find(session, wanted, server)?;
+pub fn resolve(session: &Session, wanted: &str, owner: Option<&Owner>) -> Result<Point> {
+    let point = find(session, wanted, owner)?;
     session.mark_reading(&point.snapshot_id)?;
     Ok(point)
 }
 
-/// `wanted` is `latest`, `undo`, or a prefix of a point id or a snapshot id.
-pub fn find(session: &Session, wanted: &str, server: Option<&str>) -> Result<Point> {
-    match wanted.to_lowercase().as_str() {
-        "latest" => newest(session, server, Kind::Backup),
-        "undo" => newest(session, server, Kind::Safety),
-        prefix => by_prefix(session, prefix),
+/// `wanted` is a keyword, or a prefix of a point id or a snapshot id.
+pub fn find(session: &Session, wanted: &str, owner: Option<&Owner>) -> Result<Point> {
+    match (Newest::named(wanted), owner) {
+        (Some(wanted), Some(owner)) => newest(session, owner, wanted),
+        (Some(wanted), None) => newest(session, &only_server(session)?, wanted),
+        (None, _) => by_prefix(session, &wanted.to_lowercase()),
     }
 }
 
-/// The server's backups, newest first, as far back as it takes to find each of `volumes`.
-pub fn last_backups(
-    session: &Session,
-    server: &str,
-    mut volumes: BTreeSet<&str>,
-) -> Result<Vec<Point>> {
-    /// A volume that is new would otherwise have us read every manifest.
-    const DEPTH: usize = 50;
-    let mut found = Vec::new();
-    let candidates = ours(session, Some(server));
-    for listed in candidates.iter().rev().take(DEPTH) {
-        if volumes.is_empty() {
-            break;
-        }
-        for point in read(session, &[listed])?
-            .into_iter()
-            .filter(|point| point.is_pinned(Kind::Backup))
-        {
-            volumes.retain(|name| point.volume(name).is_none());
-            found.push(point);
-        }
-    }
-    Ok(found)
-}
-
-fn newest(session: &Session, server: Option<&str>, kind: Kind) -> Result<Point> {
-    let candidates = ours(session, server);
-    let servers: BTreeSet<&str> = candidates
+fn only_server(session: &Session) -> Result<Owner> {
+    let servers: BTreeSet<&str> = ours(session, None)
         .iter()
         .filter_map(|(_, read)| Some(read.as_ref().ok()?.hostname.as_str()))
         .collect();
@@ -67,33 +73,62 @@ fn newest(session: &Session, server: Option<&str>, kind: Kind) -> Result<Point> 
             "choose one with --server or -f",
         ));
     }
-    for listed in candidates.iter().rev() {
-        for point in read(session, &[listed])? {
-            match (&point.problem, point.state) {
-                // Passing over it would silently restore something older than the user expects.
-                (Some(problem), State::Unreadable) => {
-                    let message = format!(
-                        "snapshot {} may be the newest, but {}",
-                        point.label(),
-                        problem.message
-                    );
-                    return Err(refusal(
-                        "unreadable",
-                        message,
-                        &format!("name a point by its id; {SEE_LIST}"),
-                    ));
-                }
-                (Some(_), _) => {
-                    tracing::warn!("passing over the altered snapshot {}", point.label())
-                }
-                _ if point.is_pinned(kind) => return unless_in_future(point),
-                _ => {}
+    Ok(Owner::named(servers.first().unwrap_or(&"")))
+}
+
+fn newest(session: &Session, owner: &Owner, wanted: Newest) -> Result<Point> {
+    let history = History::until(session, owner, |history| match wanted {
+        Newest::GoodBackup => history.reaches_a_good_point(),
+        // Only a point that records its origin can be told from a rival's without the others.
+        _ => (history.lineage()).any(|point| wanted.fits(point) && point.records_origin()),
+    })?;
+    if let Some([one, other]) = &history.either {
+        let message = format!(
+            "two servers, at {one} and at {other}, back up as {:?}",
+            owner.name
+        );
+        let remedy = format!("name a point by its id; {SEE_LIST}");
+        return Err(refusal("ambiguous-server", message, &remedy));
+    }
+    history
+        .rivals
+        .iter()
+        .for_each(|rival| tracing::warn!("{}", savepoint_manifest::printable(rival)));
+    let lineage = history
+        .points
+        .into_iter()
+        .filter(|(_, kin)| *kin != Kin::Rival);
+    for (point, _) in lineage.rev() {
+        match (&point.problem, point.state) {
+            // Passing over it would silently restore something older than the user expects.
+            (Some(problem), State::Unreadable) => {
+                let message = format!(
+                    "snapshot {} may be the newest, but {}",
+                    point.label(),
+                    problem.message
+                );
+                return Err(refusal(
+                    "unreadable",
+                    message,
+                    &format!("name a point by its id; {SEE_LIST}"),
+                ));
             }
+            (Some(_), _) => {
+                tracing::warn!("passing over the altered snapshot {}", point.label())
+            }
+            _ if wanted.fits(&point) => return unless_in_future(point),
+            _ => {}
         }
     }
-    let whose = server
-        .map(|name| format!(" of server {name:?}"))
-        .unwrap_or_default();
+    let kind = match wanted {
+        Newest::Backup => "backup",
+        Newest::GoodBackup => "good",
+        Newest::SafetyPoint => "safety",
+    };
+    let whose = match owner.name.as_str() {
+        "" => String::new(),
+        name => format!(" of server {name:?}"),
+    };
     Err(refusal(
         "no-point",
         format!("the repository holds no {kind} point{whose}"),

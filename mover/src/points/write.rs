@@ -3,7 +3,7 @@
 use savepoint_manifest::Manifest;
 use savepoint_repository::{BlobKind, Id, Node, NodeKind, Session, Snapshot, Time, Tree};
 
-use super::{ID_TAG, MANIFEST, Point, State, VOLUMES, paths};
+use super::{ID_TAG, MANIFEST, Owner, Point, State, VOLUMES, history, paths};
 use crate::error::{Error, Result};
 
 /// `bytes` is the manifest. `volumes` are the roots of the included volumes, by name. Their trees are stored already.
@@ -12,6 +12,7 @@ pub fn commit(
     bytes: Vec<u8>,
     mut volumes: Vec<Node>,
     parent: Option<Id>,
+    owner: &Owner,
 ) -> Result<Point> {
     // A point that a restore would refuse must fail now, while someone is watching.
     let invalid =
@@ -57,7 +58,7 @@ pub fn commit(
             ..node(VOLUMES)
         },
     ];
-    let snapshot = Snapshot {
+    let mut snapshot = Snapshot {
         time: manifest.captured_at,
         parent,
         tree: session.put(BlobKind::Tree, &Tree { nodes }.encode())?,
@@ -71,6 +72,10 @@ pub fn commit(
         program_version: concat!("savepoint ", env!("CARGO_PKG_VERSION")).into(),
         ..Snapshot::default()
     };
+    if let Some(origin) = history::stamp(session, owner).filter(|_| owner.name == snapshot.hostname)
+    {
+        origin.record_in(&mut snapshot);
+    }
     let snapshot_id = session.commit(&snapshot)?;
     Ok(Point {
         snapshot_id,
@@ -78,6 +83,7 @@ pub fn commit(
         state: State::Pinned,
         problem: None,
         bytes: Some(bytes),
+        suspect: manifest.suspect.clone(),
         manifest: Some(manifest),
         volumes,
     })

@@ -50,8 +50,9 @@ pub fn prepare(job: &Job, request: Request) -> Result<Prepared> {
             (None, goal::narrow(clones::goals(manifest), &request.only)?)
         }
         Wanted::Point(wanted) => {
-            let point = points::resolve(job.session, wanted, Some(&job.identity.name))?;
+            let point = points::resolve(job.session, wanted, Some(&job.owner))?;
             problems.extend(check_point(job, &point, &request));
+            problems.extend(crate::verdict::warning(job.session, &point)?);
             let goals = if point.problem.is_none() {
                 goal::of_point(job.session, &point, &request, Some(job.target))?
             } else {

@@ -38,7 +38,7 @@ pub fn run_again(job: &Job, request: Request) -> Result<()> {
 
 fn destroys_unsaved(job: &Job, prepared: &Prepared) -> Result<bool> {
     // A safety point that is gone or damaged holds nothing.
-    let safety_point = points::find(job.session, "undo", Some(&job.identity.name))
+    let safety_point = points::find(job.session, "undo", Some(&job.owner))
         .and_then(|point| point.load(job.session))
         .unwrap_or_else(|_| BTreeMap::new());
     let mut found = false;

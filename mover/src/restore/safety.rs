@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::job::Job;
 use crate::points::Point;
 use crate::tree::{self, Data};
+use crate::verdict::Replacement;
 use crate::{interrupt, progress};
 
 pub struct Safety<'a> {
@@ -58,14 +59,7 @@ impl<'a> Safety<'a> {
             kind: Kind::Safety,
             scan_started_at: prepared.scan_started_at,
             captured_at: Timestamp::now(),
-            note: Some(
-                prepared
-                    .point
-                    .as_ref()
-                    .map_or("before a wipe".into(), |point| {
-                        format!("before restoring {}", point.label())
-                    }),
-            ),
+            note: Some(Replacement::note(prepared.point.as_ref().map(Point::label))),
             consistency: Consistency {
                 requested: Policy::BestEffort,
                 achieved,
@@ -76,6 +70,7 @@ impl<'a> Safety<'a> {
             },
             parent: None,
             atomicity: None,
+            history: None,
         };
         draft.commit(self.job, &prepared.sources, &|tree| {
             Ok(self.job.session.put(BlobKind::Tree, tree)?)

@@ -1,9 +1,12 @@
-//! What `savepoint run` remembers, and how it tells the world.
+//! What is remembered of a server's backups on a host, and how the world is told.
 //!
-//! `record` is the first and `webhook` the second. The loop itself is in `cli::run`.
+//! The `record` is the first, which a `logbook` keeps on disk, and the `webhook` the second.
+//! The loop of `savepoint run` is in `cli::run`.
 
+mod logbook;
 mod record;
 mod webhook;
 
+pub use logbook::Logbook;
 pub use record::Record;
 pub use webhook::Webhook;

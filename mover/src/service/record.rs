@@ -1,34 +1,29 @@
-//! What `savepoint run` has done so far. It outlives a restart, and `savepoint health` reads it.
-
-use std::path::Path;
+//! How a server's backups have gone so far. It outlives a restart, and `savepoint health` reads it.
 
 use jiff::Timestamp;
-use savepoint_manifest::{Calendar, Consistency, Done, Upkeep, is_in_future};
+use savepoint_manifest::{Calendar, Done, Timetable, Upkeep, is_in_future};
 use serde::{Deserialize, Serialize};
 
-use crate::disk::write_whole;
-use crate::error::{Context, Result};
-use crate::points::Point;
-
-const FILE: &str = "run.json";
+use crate::points::Standing;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
-    /// When it first ran.
+    /// When it was begun.
     pub since: Timestamp,
     pub last_scheduled: Option<Timestamp>,
-    pub last_point: Option<GoodPoint>,
+    #[serde(flatten)]
+    pub standing: Standing,
     pub last_backup: Option<Done>,
     pub upkeep: Upkeep,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GoodPoint {
-    pub id: String,
-    pub time: Timestamp,
-    pub bytes: u64,
-    pub consistency: Consistency,
+    /// How many scheduled backups in a row have made no point.
+    #[serde(default)]
+    pub failures: u32,
+    /// `savepoint run` has never written to it.
+    #[serde(default)]
+    pub only_by_hand: bool,
+    /// Which server and repository it is about.
+    pub(super) subject: Option<String>,
 }
 
 impl Record {
@@ -36,41 +31,40 @@ impl Record {
         Self {
             since,
             last_scheduled: None,
-            last_point: None,
+            standing: Standing::default(),
             last_backup: None,
             upkeep: Upkeep::default(),
+            failures: 0,
+            only_by_hand: true,
+            subject: None,
         }
     }
 
-    /// One that cannot be read is as good as none: the repository has the points.
-    pub fn load(state_dir: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(state_dir.join(FILE)).ok()?).ok()
+    /// There is a `standing` if the backup made a point.
+    pub fn note_backup(&mut self, done: Done, standing: Option<Standing>) {
+        if let Some(standing) = standing {
+            (self.standing, self.failures) = (standing, 0);
+        }
+        self.last_backup = Some(done);
     }
 
-    pub fn save(&self, state_dir: &Path) -> Result<()> {
-        let cannot = || format!("cannot write {}", state_dir.join(FILE).display());
-        let bytes = serde_json::to_vec(self).context(cannot)?;
-        write_whole(state_dir, FILE, &bytes).context(cannot)
-    }
-
-    pub fn note_point(&mut self, point: &Point) {
-        self.last_point = point
-            .pinned()
-            .zip(point.id())
-            .map(|(manifest, id)| GoodPoint {
-                id: id.to_string(),
-                time: manifest.captured_at,
-                bytes: manifest
-                    .volumes
-                    .iter()
-                    .fold(0, |sum, record| record.bytes.saturating_add(sum)),
-                consistency: manifest.consistency.clone(),
-            });
+    /// The schedule's next run or, if sooner, the next try after a failure.
+    pub fn next_run(&self, timetable: &Timetable, now: Timestamp) -> Option<Timestamp> {
+        let last = self.last_scheduled.or(self.standing.newest());
+        let last = last.unwrap_or(self.since);
+        let scheduled = timetable.due(last, now).or(timetable.next_after(last));
+        let failed = self.last_backup.as_ref().map(|done| done.time);
+        let retry = failed.and_then(|time| timetable.retry_at(time, self.failures));
+        scheduled.into_iter().chain(retry).min()
     }
 
     /// What is wrong, if anything.
     pub fn illness(&self, calendar: Calendar, now: Timestamp) -> Option<String> {
-        let last = self.last_point.as_ref().map(|point| point.time);
+        let warnings = self.standing.warnings();
+        if !warnings.is_empty() {
+            return Some(warnings.join("; "));
+        }
+        let last = self.standing.last_point.as_ref().map(|point| point.time);
         let failure = self
             .last_backup
             .as_ref()

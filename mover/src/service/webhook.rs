@@ -1,19 +1,30 @@
-//! Posts the outcome of each scheduled job.
+//! Posts the outcome of each backup, and of other work that fails.
 
 use std::time::{Duration, Instant};
 
-use savepoint_manifest::{Action, Done, Http, Monitor, Step};
-use serde_json::json;
+use reqwest::header::RETRY_AFTER;
+use reqwest::{StatusCode, Url};
+use savepoint_manifest::{Done, Http, Monitor};
+use serde_json::{Value, json};
 
-use crate::error::{Code, Error, Result};
-use crate::hooks::{Exited, Failure, Runner, Site};
+use crate::error::{Code, Context, Error, Result};
+use crate::hooks::{self, Exited, Failure, Site};
+use crate::interrupt;
+use crate::points::Standing;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS: usize = 2;
+/// How long a receiver that says "too many requests" is waited for, in all.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Webhook {
-    url: String,
+    url: Url,
     failure_suffix: String,
+}
+
+enum Answer {
+    Taken,
+    TryAfter(Duration),
 }
 
 impl Webhook {
@@ -36,62 +47,118 @@ impl Webhook {
         let Some(url) = from_variable.or(monitor.webhook.clone()) else {
             return Ok(None);
         };
-        if !reqwest::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-            return Err(Error::new(
-                Code::Usage,
-                "the webhook is not an http or https URL",
-            ));
-        }
+        let url = Url::parse(url.trim()).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.ok_or_else(|| Error::new(Code::Usage, "the webhook is not an http or https URL"))?;
         Ok(Some(Self {
             url,
             failure_suffix: monitor.failure_suffix.clone().unwrap_or_default(),
         }))
     }
 
-    /// A webhook that is down must not stop the backups.
-    pub fn post(&self, server: &str, job: &str, done: &Done) {
-        let verb = if done.succeeded {
-            "succeeded"
-        } else {
-            "FAILED"
-        };
-        let text = format!("{server}: {job} {verb}: {:.1500}", done.message);
-        // Discord shows `content` and Slack shows `text`. A file's name must not ping a channel.
-        let body = json!({
-            "server": server, "job": job, "succeeded": done.succeeded, "time": done.time, "message": done.message,
-            "content": text, "allowed_mentions": {"parse": []},
-            "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
-        });
-        let url = format!(
-            "{}{}",
-            self.url,
-            if done.succeeded {
-                ""
-            } else {
-                &self.failure_suffix
-            }
-        );
+    /// A webhook that is down must not stop the backups. `standing` is that after a new point.
+    pub fn post(&self, server: &str, job: &str, done: &Done, standing: Option<&Standing>) {
+        let is_well = done.succeeded && standing.is_none_or(|now| now.warnings().is_empty());
         let http = Http {
-            url,
+            url: self.url_for(is_well).into(),
             headers: [("content-type".into(), "application/json".into())].into(),
-            body: Some(body.to_string()),
+            body: Some(body(server, job, done, standing).to_string()),
             ..Http::default()
         };
-        let step = Step {
-            action: Action::Http(http),
-            timeout: TIMEOUT,
-            expect: None,
-            fail_on: None,
+        if let Err(error) = deliver(&http) {
+            tracing::warn!("the webhook was not reached: {error}");
+        }
+    }
+
+    /// The suffix extends the path. What it has after a `?` or `&` joins the query.
+    fn url_for(&self, is_well: bool) -> Url {
+        let mut url = self.url.clone();
+        if is_well {
+            return url;
+        }
+        let suffix = self.failure_suffix.as_str();
+        let (path, query) = suffix.split_once(['?', '&']).unwrap_or((suffix, ""));
+        let stem = match path.starts_with('/') {
+            true => self.url.path().trim_end_matches('/'),
+            false => self.url.path(),
         };
-        let mut runner = Runner::new(Anywhere, None, None);
-        let failures: Vec<Failure> = (0..ATTEMPTS)
-            .map_while(|_| runner.run(&step, TIMEOUT).err())
-            .collect();
-        // Not the answer's body, which often repeats the path and so the token.
-        let why = failures
-            .get(ATTEMPTS - 1)
-            .and_then(|failure| failure.message.split(", with ").next());
-        why.inspect(|why| tracing::warn!("the webhook was not reached: {why}"));
+        url.set_path(&format!("{stem}{path}"));
+        let queries = [self.url.query().unwrap_or(""), query];
+        let queries = Vec::from_iter(queries.into_iter().filter(|part| !part.is_empty()));
+        url.set_query(
+            Some(queries.join("&"))
+                .filter(|all| !all.is_empty())
+                .as_deref(),
+        );
+        url
+    }
+}
+
+fn body(server: &str, job: &str, done: &Done, standing: Option<&Standing>) -> Value {
+    let warnings = standing.map(Standing::warnings).unwrap_or_default();
+    let suspect = standing.and_then(|now| now.suspect.as_ref());
+    let verb = match (done.succeeded, suspect) {
+        (false, _) => "FAILED",
+        (true, Some(_)) => "is SUSPECT",
+        (true, None) => "succeeded",
+    };
+    let message = [vec![done.message.clone()], warnings].concat().join("; ");
+    let text = format!("{server}: {job} {verb}: {message:.1500}");
+    // Discord shows `content` and Slack shows `text`. A file's name must not ping a channel.
+    json!({
+        "server": server, "job": job, "succeeded": done.succeeded, "time": done.time, "message": message,
+        "suspect": suspect.map(|point| &point.reasons),
+        "lastGoodPoint": standing.and_then(|now| Some(&now.last_point.as_ref()?.id)),
+        "content": text, "allowed_mentions": {"parse": []},
+        "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+    })
+}
+
+fn deliver(http: &Http) -> Result<()> {
+    let (deadline, mut failures) = (Instant::now() + PATIENCE, 0);
+    loop {
+        match send(http) {
+            Ok(Answer::Taken) => return Ok(()),
+            Ok(Answer::TryAfter(wait)) => {
+                let until = Instant::now() + wait;
+                if until > deadline {
+                    return Err(Error::failed(
+                        "it takes no more requests for now (status 429)",
+                    ));
+                }
+                while Instant::now() < until {
+                    interrupt::check()?;
+                    std::thread::sleep(Duration::from_millis(50));
+                }
+            }
+            Err(error) if failures + 1 == ATTEMPTS => return Err(error),
+            Err(_) => failures += 1,
+        }
+    }
+}
+
+/// No error holds the URL or the answer's body, which often repeats the token.
+fn send(http: &Http) -> Result<Answer> {
+    let sent = hooks::request(http, &Anywhere)?.timeout(TIMEOUT).send();
+    let response = sent
+        .map_err(reqwest::Error::without_url)
+        .context(|| "no answer")?;
+    match response.status() {
+        status if status.is_success() => Ok(Answer::Taken),
+        StatusCode::TOO_MANY_REQUESTS => {
+            let header = response.headers().get(RETRY_AFTER);
+            let seconds = header.and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
+            let wait = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let wait = wait.unwrap_or(Duration::from_secs(2));
+            Ok(Answer::TryAfter(
+                wait.clamp(Duration::from_millis(250), 2 * PATIENCE),
+            ))
+        }
+        status => Err(Error::failed(format!(
+            "the answer was status {}",
+            status.as_u16()
+        ))),
     }
 }
 
@@ -100,5 +167,34 @@ struct Anywhere;
 impl Site for Anywhere {
     fn exec(&self, _: &[String], _: Instant) -> Result<Exited, Failure> {
         Err(Failure::refused("a webhook runs no program"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_failure_suffix_never_lands_in_the_query_or_fragment() {
+        for (url, suffix, expected) in [
+            ("/ping/a", "/fail", "/ping/a/fail"),
+            (
+                "/ping/a/?create=1#top",
+                "/fail",
+                "/ping/a/fail?create=1#top",
+            ),
+            ("/push/a?msg=x", "?status=down", "/push/a?msg=x&status=down"),
+            ("/push/a?msg=x", "&status=down", "/push/a?msg=x&status=down"),
+            ("/topic", "-failed", "/topic-failed"),
+            ("/a/?b", "", "/a/?b"),
+        ] {
+            let webhook = Webhook {
+                url: format!("http://localhost{url}").parse().unwrap(),
+                failure_suffix: suffix.into(),
+            };
+            let failed = webhook.url_for(false);
+            assert_eq!(failed.as_str(), format!("http://localhost{expected}"));
+            assert_eq!(webhook.url_for(true), webhook.url);
+        }
     }
 }

@@ -11,7 +11,7 @@ mod point;
 mod server;
 
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -22,6 +22,8 @@ use serde_json::{Value, json};
 use crate::interrupt;
 use crate::overview::{Fleet, Source};
 pub use gate::Gate;
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a source last gave, and when. There is no time until it has first answered.
 type Reading = Mutex<(Fleet, Option<Timestamp>)>;
@@ -55,8 +57,21 @@ fn keep_reading(mut source: Box<dyn Source>, reading: &Reading, every: Duration)
     let mut last: Option<Instant> = None;
     while interrupt::check().is_ok() {
         if last.is_none_or(|last| last.elapsed() >= every) {
-            let (began, fleet) = (Timestamp::now(), source.read());
-            *reading.lock().unwrap_or_else(PoisonError::into_inner) = (fleet, Some(began));
+            let (began, name) = (Timestamp::now(), source.name());
+            let show = |fleet| {
+                *reading.lock().unwrap_or_else(PoisonError::into_inner) = (fleet, Some(began))
+            };
+            std::thread::scope(|scope| {
+                let (sender, receiver) = mpsc::channel();
+                let source = &mut source;
+                scope.spawn(move || sender.send(source.read()).is_ok());
+                // The last reading must not go on saying that all is well.
+                let fleet = receiver.recv_timeout(PATIENCE).or_else(|_| {
+                    show(Fleet::unread(name, "it does not answer".into()));
+                    receiver.recv()
+                });
+                fleet.into_iter().for_each(show);
+            });
             last = Some(Instant::now());
         }
         std::thread::sleep(Duration::from_millis(200));

@@ -90,6 +90,10 @@ pub fn state(server: &Server, times: Times) -> Markup {
     }
 }
 
+pub fn suspicions(point: &Point) -> Markup {
+    html! { @for reason in &point.suspect { div.bad { "Suspect: " (printable(&reason.message)) } } }
+}
+
 pub fn table(headings: &[&str], rows: Markup) -> Markup {
     html! {
         table {

@@ -4,12 +4,13 @@ use maud::{Markup, html};
 use savepoint_manifest::{Atomicity, Manifest, VolumeRecord, count, human_bytes, printable};
 
 use super::Times;
-use super::parts::{cell, covers, fact, frame, level, table, when};
+use super::parts::{cell, covers, fact, frame, level, suspicions, table, when};
 use crate::overview::{Point, Server, words};
 
 pub fn page(server: &Server, point: &Point, times: Times) -> Markup {
     let body = html! {
         @if let Some(problem) = &point.problem { p.bad { (printable(problem)) } }
+        (suspicions(point))
         @if point.state == "legacy" {
             p { "Another tool wrote this snapshot. It has no manifest, so what it covers and how consistent it is are unknown." }
         }

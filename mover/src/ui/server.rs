@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use savepoint_manifest::{Done, count, human_bytes, printable};
 
-use super::parts::{cell, covers, fact, frame, level, point_link, state, table, when};
+use super::parts::{cell, covers, fact, frame, level, point_link, state, suspicions, table, when};
 use super::{Times, chart};
 use crate::overview::{Point, Server, words};
 
@@ -53,11 +53,12 @@ fn row(server: &Server, point: &Point) -> Markup {
     let manifest = point.manifest.as_ref();
     let note = manifest.and_then(|manifest| manifest.note.as_deref());
     html! {
-        tr.ailing[point.problem.is_some()] {
+        tr.ailing[point.problem.is_some() || !point.suspect.is_empty()] {
             th scope="row" { (point_link(server, point)) }
             (cell("Time", point.time.map(words::date)))
             (cell("Kind", Some(html! {
                 (point.kind())
+                (suspicions(point))
                 @if let Some(note) = note { div.quiet { (printable(note)) } }
             })))
             @if let Some(manifest) = manifest {

@@ -1,78 +1,103 @@
-//! Applies a retention policy, and marks points that no policy may remove.
+//! Applies a retention policy, or forgets the points that are named.
 
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Dated, Problem, Retention};
-use savepoint_repository::{Id, Session, Snapshot};
+use savepoint_manifest::{Dated, Judged, Problem, Retention};
+use savepoint_repository::{Id, Session};
 
 use crate::error::{Code, Error, Result};
 use crate::interrupt;
-use crate::points::{self, KEEP_TAG, Point, State};
+use crate::points::{self, History, Kin, Owner, Point, State};
 
-pub struct Verdict {
+pub struct Fate {
     pub point: Point,
     /// Why it stays. With none, it goes.
     pub reasons: Vec<&'static str>,
 }
 
-impl Verdict {
+impl Fate {
     pub fn is_kept(&self) -> bool {
         !self.reasons.is_empty()
     }
+
+    pub fn summary(all: &[Self]) -> String {
+        let kept = all.iter().filter(|fate| fate.is_kept()).count();
+        format!("{kept} points kept, {} forgotten", all.len() - kept)
+    }
 }
 
-/// Judges the points of one server, and never another tool's snapshots.
+/// Applies the rules to the points of one server: never to another's, even under the same name.
 pub fn forget(
     session: &Session,
-    server: &str,
+    owner: &Owner,
     retention: &Retention,
     dry_run: bool,
-) -> Result<Vec<Verdict>> {
-    let points = points::list_own(session, server)?;
+) -> Result<Vec<Fate>> {
+    let history = History::whole(session, owner)?;
+    history.standing().warn();
+    let own = history
+        .points
+        .iter()
+        .filter(|(_, kin)| matches!(kin, Kin::Own | Kin::Former));
     // One point can have two snapshots, as after `keep` on append-only storage. It takes one slot.
     let mut seen = HashSet::new();
-    let pinned = points.iter().filter_map(|point| {
-        Some((
-            point.id()?,
-            Dated {
+    let pinned = own.filter_map(|(point, _)| Some((point.id()?, point, point.pinned()?)));
+    let pinned = Vec::from_iter(pinned.filter(|(id, ..)| seen.insert(*id)));
+    let states = Vec::from_iter(pinned.iter().map(|(_, _, manifest)| {
+        let trees = manifest
+            .volumes
+            .iter()
+            .filter_map(|record| record.tree.as_deref());
+        manifest
+            .fingerprint
+            .clone()
+            .unwrap_or_else(|| trees.collect())
+    }));
+    let judged = pinned
+        .iter()
+        .zip(&states)
+        .map(|((_, point, manifest), state)| Judged {
+            dated: Dated {
                 time: point.snapshot.time,
-                kind: point.pinned()?.kind,
+                kind: manifest.kind,
             },
-        ))
-    });
-    let (ids, dated): (Vec<Id>, Vec<Dated>) = pinned.filter(|(id, _)| seen.insert(*id)).unzip();
-    let reasons = retention.reasons(&dated, Timestamp::now());
+            is_suspect: !point.suspect.is_empty(),
+            state: Some(state),
+        });
+    let reasons = retention.reasons_for(&Vec::from_iter(judged), Timestamp::now());
     let reasons = reasons.map_err(|problem| {
         Error::new(Code::Usage, "the retention is not valid").with_problems(vec![problem])
     })?;
-    let by_id: HashMap<Id, Vec<&str>> = ids.into_iter().zip(reasons).collect();
-    let judge = |point: Point| {
-        let by_rule = point
-            .pinned()
-            .and(point.id())
-            .and_then(|id| by_id.get(&id))
-            .cloned();
-        Verdict {
-            reasons: by_rule.unwrap_or_else(|| vec![point.state.name()]),
-            point,
-        }
+    let by_id: HashMap<Id, Vec<&str>> = pinned.iter().map(|(id, ..)| *id).zip(reasons).collect();
+    let fate = |(point, kin): (Point, Kin)| {
+        let by_rule = point.pinned().and(point.id()).and_then(|id| by_id.get(&id));
+        let reasons = match kin {
+            Kin::Rival => vec!["another server's"],
+            Kin::Earlier => vec!["made elsewhere, by a server that may still run"],
+            Kin::Own | Kin::Former => by_rule.cloned().unwrap_or_else(|| vec![point.state.name()]),
+        };
+        Fate { point, reasons }
     };
-    carry_out(session, points.into_iter().map(judge).collect(), dry_run)
+    carry_out(
+        session,
+        history.points.into_iter().map(fate).collect(),
+        dry_run,
+    )
 }
 
 /// Forgets points that the user has named.
 pub fn forget_these(
     session: &Session,
     wanted: &[String],
-    server: Option<&str>,
+    server: Option<&Owner>,
     dry_run: bool,
-) -> Result<Vec<Verdict>> {
-    let mut verdicts: Vec<Verdict> = Vec::new();
+) -> Result<Vec<Fate>> {
+    let mut fates: Vec<Fate> = Vec::new();
     for name in wanted {
         let point = points::find(session, name, server)?;
         let is_foreign = point.state != State::Unreadable
-            && server.is_some_and(|server| server != point.snapshot.hostname);
+            && server.is_some_and(|server| server.name != point.snapshot.hostname);
         if point.state == State::Legacy || is_foreign {
             let message = format!("{} is another server's or another tool's", point.label());
             return Err(Error::refused(vec![Problem::error(
@@ -81,22 +106,22 @@ pub fn forget_these(
                 "use that server's name, or `restic forget`",
             )]));
         }
-        if verdicts
+        if fates
             .iter()
-            .all(|verdict| verdict.point.snapshot_id != point.snapshot_id)
+            .all(|fate| fate.point.snapshot_id != point.snapshot_id)
         {
-            verdicts.push(Verdict {
+            fates.push(Fate {
                 point,
                 reasons: Vec::new(),
             });
         }
     }
-    carry_out(session, verdicts, dry_run)
+    carry_out(session, fates, dry_run)
 }
 
-fn carry_out(session: &Session, mut verdicts: Vec<Verdict>, dry_run: bool) -> Result<Vec<Verdict>> {
+fn carry_out(session: &Session, mut fates: Vec<Fate>, dry_run: bool) -> Result<Vec<Fate>> {
     let being_read = session.repository().snapshots_being_read()?;
-    for Verdict { point, reasons } in &mut verdicts {
+    for Fate { point, reasons } in &mut fates {
         reasons.extend(point.is_kept().then_some("kept"));
         reasons.extend(
             being_read
@@ -108,49 +133,9 @@ fn carry_out(session: &Session, mut verdicts: Vec<Verdict>, dry_run: bool) -> Re
     if !dry_run {
         points::hold::remove_lapsed(session);
     }
-    for verdict in verdicts
-        .iter()
-        .filter(|verdict| !dry_run && !verdict.is_kept())
-    {
+    for fate in fates.iter().filter(|fate| !dry_run && !fate.is_kept()) {
         interrupt::check()?;
-        session.remove_snapshot(&verdict.point.snapshot_id)?;
+        session.remove_snapshot(&fate.point.snapshot_id)?;
     }
-    Ok(verdicts)
-}
-
-/// Tags the snapshot as `restic tag` would, which gives it a new id. The point's id stays.
-pub fn set_kept(session: &Session, point: &Point, is_kept: bool) -> Result<Id> {
-    if point.pinned().is_none() {
-        let message = format!(
-            "snapshot {} is {}, and no policy forgets those",
-            point.label(),
-            point.state.name()
-        );
-        return Err(Error::refused(vec![Problem::error(
-            "not-pinned",
-            message,
-            "it needs no mark",
-        )]));
-    }
-    if point.is_kept() == is_kept {
-        return Ok(point.snapshot_id);
-    }
-    let mut tags = point.snapshot.tags.clone();
-    tags.retain(|tag| tag != KEEP_TAG);
-    tags.extend(is_kept.then(|| KEEP_TAG.to_owned()));
-    let original = point.snapshot.original.or(Some(point.snapshot_id));
-    let id = session.commit(&Snapshot {
-        tags,
-        original,
-        ..point.snapshot.clone()
-    })?;
-    match session.remove_snapshot(&point.snapshot_id) {
-        // Append-only storage keeps both, and one mark is enough.
-        Err(error) if is_kept => tracing::warn!(
-            "the unmarked copy of the snapshot stays: {}",
-            Error::from(error)
-        ),
-        other => other?,
-    }
-    Ok(id)
+    Ok(fates)
 }

@@ -1,27 +1,31 @@
 //! Keeping a repository in order. None of this touches a server or its volumes.
 //!
-//! `forget` applies retention and `verify` reads points back. This file prunes, and does the
+//! `forget` applies retention, `marks` keeps or accepts a point, and `verify` reads points back. This file prunes, and does the
 //! scheduled chores.
 
 mod forget;
+mod marks;
 mod verify;
 
 use jiff::Timestamp;
 use savepoint_manifest::{Calendar, Chore, Done};
 use savepoint_repository::{Access, Repository};
 
-pub use forget::{Verdict, forget, forget_these, set_kept};
-pub use verify::verify;
+pub use forget::{Fate, forget, forget_these};
+pub use marks::{accept, set_kept};
+pub use verify::{Findings, verify};
 
 use crate::error::{Code, Error, Result};
 use crate::interrupt::Limit;
+use crate::points::Owner;
 use crate::restic::Restic;
 use crate::{access, points};
 
-/// Does one scheduled chore. `last_point` is the id of the newest point that the caller knows of.
+/// Does one scheduled chore. `last_point` is the id of the last good point that the caller knows of.
 pub fn perform(
     chore: Chore,
     calendar: Calendar,
+    owner: &Owner,
     last_point: Option<&str>,
     access: impl FnOnce() -> Result<Access>,
 ) -> Done {
@@ -29,17 +33,13 @@ pub fn perform(
     let time = Timestamp::now();
     let outcome = access().and_then(|access| match chore {
         Chore::Forget => access::open(&access, false).and_then(|session| {
-            let verdicts = forget(
+            let fates = forget(
                 &session,
-                calendar.server,
+                owner,
                 &calendar.retention.cloned().unwrap_or_default(),
                 false,
             )?;
-            let kept = verdicts.iter().filter(|verdict| verdict.is_kept()).count();
-            Ok(format!(
-                "{kept} points kept, {} forgotten",
-                verdicts.len() - kept
-            ))
+            Ok(Fate::summary(&fates))
         }),
         Chore::Prune => prune(&access, false).map(|_| "pruned".to_owned()),
         Chore::Verify => access::open(&access.without_cache(), false).and_then(|session| {
@@ -63,14 +63,16 @@ pub fn perform(
             findings.as_error().map_or(Ok(findings.summary()), Err)
         }),
     });
+    done(time, outcome.as_deref())
+}
+
+/// How work that began at `time` has ended.
+pub fn done(time: Timestamp, outcome: Result<&str, &Error>) -> Done {
+    let message = outcome.map_or_else(Error::with_causes, String::from);
     Done {
         time,
         succeeded: outcome.is_ok(),
-        message: outcome
-            .unwrap_or_else(|error| error.with_causes())
-            .chars()
-            .take(2000)
-            .collect(),
+        message: message.chars().take(2000).collect(),
     }
 }
 

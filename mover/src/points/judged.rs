@@ -1,0 +1,86 @@
+//! The verdict on stored points: the manifest's, unless the point was accepted or is too old to
+//! have one.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use savepoint_manifest::{Kind, Manifest, Suspicion, is_in_future};
+use savepoint_repository::Session;
+
+use super::read::{ours, read};
+use super::{Point, tagged_id};
+use crate::error::Result;
+use crate::verdict::{Replacement, by_counts};
+
+/// What the next point of one server is compared with.
+#[derive(Default)]
+struct Earlier {
+    last_good: Option<(String, Manifest)>,
+    replaced: HashSet<String>,
+}
+
+/// Sets each point's `suspect`. `points` are oldest first, and may be of several servers.
+pub(super) fn complete(points: &mut [Point]) {
+    // Append-only storage keeps the unmarked snapshot beside the marked one.
+    let accepted = points.iter().filter(|point| point.is_accepted());
+    let accepted: HashSet<_> = accepted.filter_map(Point::id).collect();
+    let (mut servers, now) = (HashMap::<String, Earlier>::new(), Timestamp::now());
+    for point in points {
+        let Some(manifest) = point.pinned() else {
+            continue;
+        };
+        let earlier = servers.entry(manifest.server.name.clone()).or_default();
+        earlier.replaced.extend(
+            Replacement::after(manifest)
+                .into_iter()
+                .flat_map(|done| done.volumes),
+        );
+        let reasons = match manifest.kind {
+            _ if point.id().is_some_and(|id| accepted.contains(&id)) => Vec::new(),
+            Kind::Backup | Kind::Import if !point.was_judged() => {
+                let last_good = earlier.last_good.as_ref();
+                let last_good = last_good.map(|(label, manifest)| (label.as_str(), manifest));
+                by_counts(manifest, last_good, |volume| {
+                    earlier.replaced.contains(volume)
+                })
+            }
+            _ => manifest.suspect.clone(),
+        };
+        if manifest.kind == Kind::Backup
+            && reasons.is_empty()
+            && !is_in_future(manifest.captured_at, now)
+        {
+            *earlier = Earlier {
+                last_good: Some((point.label(), manifest.clone())),
+                replaced: HashSet::new(),
+            };
+        }
+        point.suspect = reasons;
+    }
+}
+
+/// Why a point that was read by itself is suspect.
+pub fn suspicions(session: &Session, point: &Point) -> Result<Vec<Suspicion>> {
+    if point
+        .pinned()
+        .is_none_or(|manifest| manifest.kind == Kind::Safety)
+    {
+        return Ok(Vec::new());
+    }
+    let mut related = ours(session, Some(&point.snapshot.hostname));
+    if point.was_judged() {
+        related.retain(|(_, read)| {
+            read.as_ref()
+                .is_ok_and(|other| tagged_id(other) == tagged_id(&point.snapshot))
+        });
+        if related.len() < 2 {
+            return Ok(point.suspect.clone());
+        }
+    }
+    let mut points = read(session, &related)?;
+    complete(&mut points);
+    let found = points
+        .into_iter()
+        .find(|found| found.snapshot_id == point.snapshot_id);
+    Ok(found.map_or(point.suspect.clone(), |found| found.suspect))
+}

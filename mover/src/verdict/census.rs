@@ -1,0 +1,154 @@
+//! The files of a volume, counted by what they say about its world. Pure.
+
+use std::collections::BTreeSet;
+use std::ops::AddAssign;
+use std::path::Path;
+
+/// Of more names than this, none is remembered.
+const NAMES: usize = 64;
+
+const PASSING_FOLDERS: [&str; 5] = ["logs", "log", "crash-reports", "backups", "backup"];
+const PASSING_ENDINGS: [&str; 7] = [".log", ".tmp", ".lock", ".pid", "-journal", "-wal", "-shm"];
+const PROGRAM_ENDINGS: [&str; 5] = [".jar", ".so", ".dll", ".exe", ".pak"];
+const SAVE_WORDS: [&str; 9] = [
+    "sav", "backup", "slot", "snapshot", ".bak", ".old", ".zip", ".gz", ".ark",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sort {
+    /// Logs, journals and the game's own archives. They come and go in ordinary play.
+    Passing,
+    /// The same in every world, so it tells none from another.
+    Program,
+    /// Perhaps one of several saves that the game writes in turn, each whole.
+    Save,
+    World,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub files: u64,
+    pub bytes: u64,
+}
+
+/// Volatile and passing files are in none of its tallies.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    pub all: Tally,
+    /// All but programs.
+    pub data: Tally,
+    /// What lies in and below the folders that hold an essential file.
+    pub around_essentials: Tally,
+    /// How many of the data files are of [`Sort::Save`].
+    pub saves: u64,
+    /// Of an earlier point's data, what the new point holds too, wherever that is now.
+    pub shared: Tally,
+    /// The data files' names, with each number as `#`. Empty if there are many.
+    pub names: BTreeSet<String>,
+}
+
+impl Sort {
+    pub fn of(path: &Path) -> Self {
+        let name = lowercase_name(path);
+        let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+        if is_log(path) || ends(&PASSING_ENDINGS) || lies_in(path, &PASSING_FOLDERS) {
+            Self::Passing
+        } else if ends(&PROGRAM_ENDINGS) {
+            Self::Program
+        } else if SAVE_WORDS.iter().any(|word| name.contains(word)) || has_date(&name) {
+            Self::Save
+        } else {
+            Self::World
+        }
+    }
+}
+
+/// LevelDB's `000012.log` is none: it holds the newest part of a world.
+pub fn is_log(path: &Path) -> bool {
+    let name = lowercase_name(path);
+    match name.split_once(".log") {
+        Some((stem, rest)) if rest.is_empty() || rest.starts_with(['.', '-']) => {
+            !(stem.len() == 6 && stem.bytes().all(|byte| byte.is_ascii_digit()))
+        }
+        _ => name.starts_with("debug.txt") || lies_in(path, &["logs"]),
+    }
+}
+
+impl Census {
+    /// `shared` is how many of the file's bytes the new point has too.
+    pub fn add(&mut self, path: &Path, sort: Sort, bytes: u64, shared: Option<u64>) {
+        let file = Tally { files: 1, bytes };
+        if sort != Sort::Passing {
+            self.all += file;
+        }
+        // An empty file is the same in every world.
+        if matches!(sort, Sort::Save | Sort::World) && bytes > 0 {
+            self.data += file;
+            self.saves += u64::from(sort == Sort::Save);
+            self.shared += shared.map_or(Tally::default(), |bytes| Tally { files: 1, bytes });
+            if self.has_all_names() {
+                self.names.insert(shape(path, sort));
+            }
+        }
+    }
+
+    pub fn has_all_names(&self) -> bool {
+        self.data.files <= NAMES as u64
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.files = self.files.saturating_add(other.files);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+}
+
+impl AddAssign for Census {
+    fn add_assign(&mut self, other: Self) {
+        self.all += other.all;
+        self.data += other.data;
+        self.around_essentials += other.around_essentials;
+        self.saves += other.saves;
+        self.shared += other.shared;
+        if self.has_all_names() {
+            self.names.extend(other.names);
+        }
+    }
+}
+
+/// What stays of a name when the game numbers its next save.
+fn shape(path: &Path, sort: Sort) -> String {
+    if sort == Sort::Save {
+        return "a save".into();
+    }
+    let name = lowercase_name(path);
+    let words = name.split(|c: char| c.is_ascii_digit());
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join("#")
+}
+
+fn has_date(name: &str) -> bool {
+    name.as_bytes().windows(6).any(|part| {
+        matches!(
+            part,
+            [
+                b'2',
+                b'0',
+                b'2'..=b'9',
+                b'0'..=b'9',
+                b'-' | b'0' | b'1',
+                b'0'..=b'9'
+            ]
+        )
+    })
+}
+
+fn lies_in(path: &Path, folders: &[&str]) -> bool {
+    let mut above = path.parent().into_iter().flatten();
+    above.any(|folder| folders.iter().any(|name| folder.eq_ignore_ascii_case(name)))
+}
+
+fn lowercase_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().to_ascii_lowercase()
+}

@@ -1,0 +1,297 @@
+//! Walks one volume of a new point beside the same volume of an earlier one.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use savepoint_manifest::{Globs, Suspicion};
+use savepoint_repository::{ErrorKind, Id, Node, NodeKind};
+
+use super::baseline::Baseline;
+use super::census::{Census, Sort, is_log};
+use super::essentials::{Essentials, Found, Seen};
+use super::{Evidence, Held, links, rules};
+use crate::disk::MAX_DEPTH;
+use crate::error::{Error, Result};
+use crate::tree::{Body, Entry};
+
+/// Each costs a walk of the folder that it leads to.
+const MOST_FOLLOWED_LINKS: usize = 100;
+
+pub struct Survey<'a> {
+    evidence: &'a Evidence<'a>,
+    held: &'a Held<'a>,
+    volatile: Globs,
+    essentials: Essentials<'a>,
+    /// The starts of the ids of the volume's blobs, sorted.
+    blobs: Vec<u64>,
+}
+
+pub struct Findings {
+    pub reasons: Vec<Suspicion>,
+    /// A digest of the names and contents of the files, logs and volatile ones aside.
+    pub content: u128,
+}
+
+/// A folder as the earlier point has it.
+#[derive(Clone, Copy)]
+enum Then {
+    Absent,
+    Same,
+    Tree(Id),
+}
+
+#[derive(Default)]
+struct Totals {
+    then: Census,
+    now: Census,
+    seen: Seen,
+    /// With volatile and passing ones.
+    files: u64,
+    content: u128,
+    /// Symlinks that do not lead to a file, if there are essentials to look for.
+    links: Vec<PathBuf>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(evidence: &'a Evidence<'a>, held: &'a Held<'a>) -> Result<Self> {
+        let invalid = |problem| Error::failed("a glob is not valid").with_problems(vec![problem]);
+        let mut blobs = Vec::new();
+        collect_blobs(held.tree, &mut blobs);
+        blobs.par_sort_unstable();
+        Ok(Self {
+            evidence,
+            held,
+            volatile: Globs::new(&held.volume.volatile).map_err(invalid)?,
+            essentials: Essentials::new(&held.volume.essential).map_err(invalid)?,
+            blobs,
+        })
+    }
+
+    pub fn against(&self, baseline: Baseline) -> Result<Findings> {
+        let (volume, tree, root) = (self.held.volume, Some(self.held.tree), Path::new(""));
+        let (then, earlier) = match baseline {
+            Baseline::Point(point, node) => (self.then(node, tree), point.pinned()),
+            _ => (Then::Absent, None),
+        };
+        let (mut totals, is_damaged) = match self.folder(root, then, tree) {
+            Err(error) if error.kind() == ErrorKind::Damaged => {
+                (self.folder(root, Then::Absent, tree)?, true)
+            }
+            walked => (walked?, false),
+        };
+        let record = earlier.and_then(|manifest| manifest.volume(&volume.name));
+        let is_empty = totals.files == 0;
+        let may_be_empty = volume.allow_empty || self.volatile.matches("any file", false);
+        let change = match (baseline, record) {
+            (Baseline::Point(point, _), Some(record)) if is_damaged => rules::shrunk(
+                &volume.name,
+                "volume",
+                &point.label(),
+                record.into(),
+                totals.now.all,
+            ),
+            (Baseline::Point(point, _), _) => {
+                rules::against(&volume.name, &point.label(), &totals.then, &totals.now)
+            }
+            (Baseline::None, _) => (is_empty && !may_be_empty).then(|| rules::empty(&volume.name)),
+            (Baseline::Anything, _) => None,
+        };
+        let mut reasons = Vec::from_iter(change.filter(|_| self.held.is_required()));
+        // A wiped volume lacks its essentials until the game has made a new world.
+        let was_wiped = matches!(baseline, Baseline::Anything)
+            || record.is_some_and(|record| record.files == 0);
+        if !(was_wiped && totals.now.all.files == 0) {
+            let outward = self.look_behind_links(&mut totals);
+            reasons.extend(
+                self.essentials
+                    .reasons(&volume.name, &totals.seen, outward.as_deref()),
+            );
+        }
+        Ok(Findings {
+            reasons,
+            content: totals.content,
+        })
+    }
+
+    /// A folder's tree names its files' inodes, so with its own inode it cannot be another folder's.
+    fn then(&self, node: &Node, now: Option<&Entry>) -> Then {
+        let is_in_place = now.is_some_and(|now| now.stat.inode == node.inode && node.inode != 0);
+        match node.subtree {
+            Some(id) if is_in_place && self.evidence.trees.contains(&id) => Then::Same,
+            Some(id) => Then::Tree(id),
+            None => Then::Absent,
+        }
+    }
+
+    fn folder(
+        &self,
+        path: &Path,
+        then: Then,
+        now: Option<&Entry>,
+    ) -> savepoint_repository::Result<Totals> {
+        let nodes = match then {
+            Then::Tree(id) if path.iter().count() <= MAX_DEPTH => {
+                self.evidence.session.read_tree(&id)?.nodes
+            }
+            _ => Vec::new(),
+        };
+        let child = |name: &OsStr| now?.child(name).filter(|child| child.is_kept());
+        let node = |name: &OsStr| {
+            let found = nodes.binary_search_by(|node| node.name.as_slice().cmp(name.as_bytes()));
+            nodes.get(found.ok()?)
+        };
+        let (mut totals, mut subfolders) = (Totals::default(), Vec::new());
+        let (mut had_essential, mut has_essential) = (false, false);
+        for old in &nodes {
+            let name = OsStr::from_bytes(&old.name);
+            let (path, new) = (path.join(name), child(name));
+            if old.kind == NodeKind::Dir {
+                let new = new.filter(|new| new.stat.is_dir());
+                subfolders.push((path, self.then(old, new), new));
+                continue;
+            }
+            had_essential |= self.essentials.matches(&path);
+            if now.is_some() && new.is_none_or(|new| new.stat.is_dir()) {
+                self.essentials
+                    .note(&mut totals.seen, &path, Found::Missing, true);
+            }
+            if !self.volatile.matches(&path, false) {
+                totals
+                    .then
+                    .add(&path, Sort::of(&path), old.size, self.shared_bytes(old));
+            }
+        }
+        let is_same = matches!(then, Then::Same);
+        let children = now.map_or(&[][..], Entry::children);
+        for new in children.iter().filter(|child| child.is_kept()) {
+            let (path, old) = (path.join(&*new.name), node(&new.name));
+            if !new.stat.is_dir() {
+                has_essential |=
+                    self.file(&mut totals, path, new, old.is_some_and(|old| old.size > 0));
+            } else if old.is_none_or(|old| old.kind != NodeKind::Dir) {
+                subfolders.push((path, if is_same { then } else { Then::Absent }, Some(new)));
+            }
+        }
+        if is_same {
+            (totals.then, had_essential) = (totals.now.clone(), has_essential);
+            totals.then.shared = totals.then.data;
+        }
+        let below = subfolders
+            .into_par_iter()
+            .map(|(path, then, now)| self.folder(&path, then, now));
+        for inner in below.collect::<Result<Vec<_>, _>>()? {
+            totals.absorb(inner);
+        }
+        for (census, is_home) in [
+            (&mut totals.then, had_essential),
+            (&mut totals.now, has_essential),
+        ] {
+            if is_home {
+                census.around_essentials = census.all;
+            }
+        }
+        Ok(totals)
+    }
+
+    /// Counts a file of the new point, and returns whether it is essential.
+    fn file(&self, totals: &mut Totals, path: PathBuf, file: &Entry, had_content: bool) -> bool {
+        totals.files += 1;
+        if !self.volatile.matches(&path, false) {
+            totals.now.add(&path, Sort::of(&path), size(file), None);
+            if !is_log(&path) {
+                totals.content = totals.content.wrapping_add(digest(&path, file));
+            }
+        }
+        if self.held.volume.essential.is_empty() {
+            return false;
+        }
+        let end = match file.body {
+            Body::Symlink(_) => links::follow(&self.evidence.volumes, self.held, &path),
+            _ => Some(file),
+        };
+        let is_essential = self.essentials.matches(&path);
+        if is_essential && end.is_none_or(|end| !end.stat.is_dir()) {
+            self.essentials
+                .note(&mut totals.seen, &path, found(end), had_content);
+        }
+        if end.is_none_or(|end| end.stat.is_dir()) {
+            totals.links.push(path);
+        }
+        is_essential
+    }
+
+    /// Looks for what is still missing in folders that are captured under another path. Returns a
+    /// link that leads to nothing captured.
+    fn look_behind_links(&self, totals: &mut Totals) -> Option<PathBuf> {
+        let mut outward = None;
+        for link in totals.links.iter().take(MOST_FOLLOWED_LINKS) {
+            if self.essentials.are_all_found(&totals.seen) {
+                break;
+            }
+            match links::follow(&self.evidence.volumes, self.held, link) {
+                Some(folder) => folder.walk(&mut link.clone(), &mut |path, entry| {
+                    if entry.data().is_some() && entry.is_kept() {
+                        self.essentials
+                            .note(&mut totals.seen, path, found(Some(entry)), false);
+                    }
+                }),
+                None => outward = outward.or(Some(link.clone())),
+            }
+        }
+        outward
+    }
+
+    /// Roughly, since a node does not say how long each of its blobs is.
+    fn shared_bytes(&self, old: &Node) -> Option<u64> {
+        let is_held = |id: &&Id| self.blobs.binary_search(&start(id)).is_ok();
+        let shared = old.content.iter().filter(is_held).count() as u64;
+        (shared > 0).then(|| old.size / old.content.len() as u64 * shared)
+    }
+}
+
+impl Totals {
+    fn absorb(&mut self, other: Self) {
+        self.then += other.then;
+        self.now += other.now;
+        self.seen += other.seen;
+        self.files += other.files;
+        self.content = self.content.wrapping_add(other.content);
+        self.links.extend(other.links);
+    }
+}
+
+fn found(end: Option<&Entry>) -> Found {
+    match end.map(size) {
+        None => Found::Elsewhere,
+        Some(0) => Found::Empty,
+        Some(_) => Found::Content,
+    }
+}
+
+/// As a node records it: a symlink has none.
+fn size(entry: &Entry) -> u64 {
+    entry.data().map_or(0, |_| entry.stat.size)
+}
+
+fn digest(path: &Path, file: &Entry) -> u128 {
+    let mut bytes = [path.as_os_str().as_bytes(), &[0]].concat();
+    bytes.extend(file.blobs().iter().flat_map(Id::as_bytes));
+    if let Body::Symlink(target) = &file.body {
+        bytes.extend_from_slice(target);
+    }
+    let id = Id::of(&bytes);
+    u128::from_le_bytes(std::array::from_fn(|at| id.as_bytes()[at]))
+}
+
+fn start(id: &Id) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|at| id.as_bytes()[at]))
+}
+
+fn collect_blobs(entry: &Entry, blobs: &mut Vec<u64>) {
+    blobs.extend(entry.blobs().iter().map(start));
+    for child in entry.children() {
+        collect_blobs(child, blobs);
+    }
+}
