@@ -1,0 +1,104 @@
+//! One test's own host, which goes when the test does.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use savepoint_tests::{Cmd, Outcome, binary, have_root, project_root, tool, wait_for};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// `test-game` in the current folder, as a JVM would run it: it exits with 143 after SIGTERM, or
+/// with what `exit-code` says. It crashes on a world that is `corrupt`.
+pub const GAME: &str = r#"#!/bin/sh
+[ -e level.dat ] || echo good >level.dat
+[ "$(cat level.dat)" != corrupt ] || exit 1
+mkdir -p /tmp/control && touch /tmp/control/idle
+trap 'kill $!; wait; exit "$(cat exit-code || echo 143)"' TERM
+test-game --control /tmp/control serve . /tmp/extra --rcon 0.0.0.0:25575 &
+wait
+"#;
+
+pub struct Machine {
+    folder: TempDir,
+    /// Takes the host down when its input ends, even if this process is killed.
+    janitor: Child,
+}
+
+impl Machine {
+    /// `options` are those of `one-host up`.
+    pub fn boot(options: &[&str]) -> Option<Self> {
+        have_root("boot a host").then_some(())?;
+        let folder = TempDir::with_prefix_in("savepoint-host-", "/var/tmp").unwrap();
+        let janitor = Command::new(tool("setsid"))
+            .args(["sh", "-c", r#"cat; "$0" down "$1""#])
+            .arg(project_root().join("scripts/one-host"))
+            .arg(folder.path())
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let machine = Self { folder, janitor };
+        machine.one_host("up").args(options).ok();
+        let programs = [binary("savepoint"), binary("test-game"), tool("restic")];
+        let bin = machine.folder.path().join("local/bin");
+        Cmd::new("cp").args(programs).arg(bin).ok();
+        Some(machine)
+    }
+
+    fn one_host(&self, verb: &str) -> Cmd {
+        Cmd::new(project_root().join("scripts/one-host"))
+            .arg(verb)
+            .arg(self.folder.path())
+    }
+
+    pub fn power_cycle(&self) {
+        self.one_host("power-cycle").ok();
+    }
+
+    /// Where a path inside is seen from outside.
+    pub fn path(&self, inside: &str) -> PathBuf {
+        self.folder.path().join(format!("root{inside}"))
+    }
+
+    pub fn sh(&self, script: &str) -> Cmd {
+        let variables = [
+            "SAVEPOINT_TARGET=/etc/savepoint/target.yaml",
+            "SAVEPOINT_TEST_CHEAP_KEY=1",
+        ];
+        let shell = self.one_host("run").arg("env").args(variables);
+        shell.args(["sh", "-ec", script])
+    }
+
+    pub fn put(&self, path: &str, content: &str) {
+        fs::write(self.path("/tmp/put"), content).unwrap();
+        self.sh(&format!("install -D /tmp/put {path}")).ok();
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, script: &str) {
+        wait_for(script, || {
+            let once = self.sh(&format!("{script} || {{ sleep 0.2; false; }}"));
+            once.run().status.success()
+        });
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.sh("journalctl -n 60").run());
+        }
+        // This closes its input.
+        let _ = self.janitor.wait();
+    }
+}
+
+pub fn project_file(path: &str) -> String {
+    fs::read_to_string(project_root().join(path)).unwrap()
+}
+
+/// The level of the point that `backup --json` has made.
+#[track_caller]
+pub fn achieved(backup: Outcome) -> Value {
+    backup.json()["manifest"]["consistency"]["achieved"].take()
+}
