@@ -20,7 +20,7 @@ pub struct OperationStatus {
     pub conditions: Option<Vec<Condition>>,
     pub waiting_for: Option<String>,
     pub progress: Option<String>,
-    /// The worker has been waiting for half a minute on a repository that moves no data.
+    /// The worker has been waiting for half a minute on storage that makes no progress.
     pub stalled: Option<bool>,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,

@@ -41,7 +41,7 @@ pub use manifest::{
 pub use problem::{Problem, Severity};
 pub use retention::{Dated, Judged};
 pub use selection::{Coverage, Scope, Selection};
-pub use snapshots::{Atomicity, ClaimShape, SnapshotRecord};
+pub use snapshots::{Atomicity, ClaimShape, Counted, SnapshotRecord};
 pub use suspicion::Suspicion;
 pub use target::{
     Action, Agent, AgentCall, BasicAuth, Hooks, Http, MAX_TARGET_BYTES, Profile, ProfileVolume,

@@ -35,6 +35,20 @@ pub struct SnapshotRecord {
     pub sub_path: Option<String>,
     #[serde(flatten)]
     pub shape: ClaimShape,
+    /// Of the live volume just after the cut, since nobody reads the snapshot itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counted: Option<Counted>,
+}
+
+/// A volume's files, each tally as their number and their bytes. Logs and volatile paths are in none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Counted {
+    pub all: [u64; 2],
+    /// All but programs and empty files.
+    pub data: [u64; 2],
+    /// In and below the folders that hold an essential file.
+    pub around_essentials: [u64; 2],
 }
 
 /// What it takes to make a claim from a snapshot, also when the original is gone.

@@ -234,7 +234,7 @@ async fn holder(
         Ok(planned) => planned,
         Err(obstacle) => return Ok(Err(obstacle)),
     };
-    let mut plan = match snapshots::plan::complete(&context.client, target, plan).await? {
+    let mut plan = match snapshots::plan::complete(context, target, plan).await? {
         Ok(plan) => plan,
         Err(problem) => return Ok(Err(Obstacle::Problem(problem))),
     };

@@ -47,7 +47,7 @@ fn stall(
         return None;
     }
     if holder.worker.iter().any(|worker| worker.started) {
-        return is_stalled.then(|| "its repository had stopped moving data".into());
+        return is_stalled.then(|| "its storage had stopped making progress".into());
     }
     // Whoever asks for a restore does not want the old world started while an image is pulled.
     if holder.operation.kind != OperationKind::Backup || waited < WAIT_FOR_START {

@@ -92,6 +92,12 @@ impl Method {
         }
     }
 
+    /// Whether a worker could mount the claims beside the server.
+    pub fn lets_worker_mount(&self) -> bool {
+        let mut modes = self.shapes.values().flat_map(|shape| &shape.access_modes);
+        !modes.any(|mode| mode == "ReadWriteOncePod")
+    }
+
     /// The value of a claim's member label, and the end of its snapshot's name.
     pub fn tag(&self, operation_uid: &str, claim: &str) -> String {
         let index = self.shapes.keys().take_while(|name| *name != claim).count();

@@ -6,25 +6,30 @@
 //! - `group`: a group snapshot's members, and when it can be deleted. Pure.
 //! - `objects`: the snapshot resources, which are read untyped, and whether one is as pinned.
 //! - `point`: the ConfigMap that makes a set of snapshots a point.
+//! - `owner`, `history`: whose the points are, and what follows from them together. Both pure.
 //! - `storage`: reads what `method` judges.
 
 mod delay;
 mod group;
+mod history;
 mod method;
 mod objects;
 mod orders;
+mod owner;
 mod point;
 mod request;
 pub mod storage;
 
 pub use delay::Delay;
 pub use group::{Group, wrong_members};
+pub use history::{History, Stored};
 pub use method::{Claim, Class, Classes, Method, Storage};
 pub use objects::{
     GROUP_API, Progress, SNAPSHOT_API, claim_of, content_resource, group_resource, pin,
     snapshot_resource, verify,
 };
-pub use orders::{CsiSpec, Orders};
+pub use orders::{Baseline, CsiSpec, Orders, Past};
+pub use owner::Owner;
 pub use point::{POINT_LABEL, SnapshotPoint, record_name};
 pub use request::Request;
 

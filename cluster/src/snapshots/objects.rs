@@ -85,6 +85,7 @@ pub fn pin(
         cut_at: progress.cut_at?,
         sub_path: None,
         shape,
+        counted: None,
     })
 }
 

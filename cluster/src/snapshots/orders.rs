@@ -1,9 +1,11 @@
 //! The target's `csi` block, and the part of a plan that comes from it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use savepoint_manifest::{Atomicity, Manifest, Problem, SnapshotRecord, Strategy};
+use savepoint_manifest::{Atomicity, Manifest, Problem, SnapshotRecord, Strategy, VolumeRecord};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +30,8 @@ pub struct CsiSpec {
     /// Deleting a Backup then deletes its snapshots, also when `historyLimit` does it.
     #[serde(default)]
     pub delete_with_backup: bool,
+    /// Under `csi`, a backup mounts the claims read-only, to count their files. Default: true.
+    pub count_files: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +45,30 @@ pub struct Orders {
     pub clone_storage_class: Option<String>,
     pub ready_timeout: Duration,
     pub delete_with_backup: bool,
+    #[serde(default)]
+    pub counts_files: bool,
+    /// What a backup's point is compared with.
+    #[serde(default)]
+    pub past: Past,
+    /// For the operation's status.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Past {
+    pub last_good: Option<Baseline>,
+    /// By volume, the good point that it was restored from since. After a wipe there is none.
+    pub replaced: BTreeMap<String, Option<Baseline>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Baseline {
+    pub id: String,
+    pub captured_at: Timestamp,
+    pub volumes: Vec<VolumeRecord>,
 }
 
 impl Orders {
@@ -66,9 +94,14 @@ impl Plan {
     /// Where a restore's worker finds the clones. A backup's has them in place of the volumes.
     pub const CLONES: &str = "/clones";
 
-    /// A backup by snapshots leaves the server's claims alone.
+    /// A backup by snapshots needs the server's claims only to count their files.
     pub fn mounts_claims(&self) -> bool {
-        self.snapshots.is_none() || !matches!(self.task, Task::Backup(_))
+        let is_backup = matches!(self.task, Task::Backup(_));
+        !is_backup
+            || self
+                .snapshots
+                .as_ref()
+                .is_none_or(|orders| orders.counts_files)
     }
 
     /// The manifest of the snapshots that the present worker reads, if it reads any.

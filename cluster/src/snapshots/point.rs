@@ -5,9 +5,10 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
-use savepoint_manifest::{Kind, Manifest, Problem, is_in_future, point_id};
+use savepoint_manifest::{Manifest, Problem, point_id};
 use serde_json::{Value, json};
 
+use super::{History, Owner};
 use crate::{OperationStatus, VolumeStatus};
 
 /// On a committed record. Its value is the start of the point's id.
@@ -53,62 +54,15 @@ impl SnapshotPoint {
         &self.id[..12]
     }
 
-    /// `wanted` is `latest`, `undo`, or the start of an id.
+    /// As [`History::resolve`], for a server of which only the name is known.
     pub fn resolve(
         records: &[ConfigMap],
         wanted: &str,
         server: &str,
         now: Timestamp,
     ) -> Result<Self, Problem> {
-        let wanted = wanted.to_lowercase();
-        let kind = match wanted.as_str() {
-            "latest" => Some(Kind::Backup),
-            "undo" => Some(Kind::Safety),
-            _ => None,
-        };
-        let mut found = Vec::new();
-        for point in records.iter().filter_map(Self::of) {
-            match (point, kind) {
-                // Passing over it could restore something older than the user expects.
-                (Err(problem), Some(_)) => {
-                    let message =
-                        format!("a point that may be the newest is unreadable: {problem}");
-                    return Err(Problem::error("NoPoint", message, "name a point by its id"));
-                }
-                (Ok(point), Some(kind))
-                    if point.manifest.kind == kind && point.manifest.server.name == server =>
-                {
-                    found.push(point)
-                }
-                (Ok(point), None) if !wanted.is_empty() && point.id.starts_with(&wanted) => {
-                    found.push(point)
-                }
-                _ => {}
-            }
-        }
-        if kind.is_none() && found.len() > 1 {
-            let message = format!("several points start with {wanted:?}");
-            return Err(Problem::error("NoPoint", message, "give more of the id"));
-        }
-        let newest = found.into_iter().max_by_key(|p| p.manifest.captured_at);
-        let newest = newest.ok_or_else(|| {
-            Problem::error(
-                "NoPoint",
-                format!("no point of snapshots in this namespace matches {wanted:?}"),
-                format!(
-                    "`kubectl get configmaps -L {POINT_LABEL}` lists them; one in a repository needs a target of another strategy"
-                ),
-            )
-        })?;
-        let (label, time) = (newest.label(), newest.manifest.captured_at);
-        if kind.is_some() && is_in_future(time, now) {
-            let message = format!(
-                "point {label} is dated {time:.0}, in the future, so it may not be the newest"
-            );
-            let remedy = "check the clock, then name a point by its id or delete that one";
-            return Err(Problem::error("NoPoint", message, remedy));
-        }
-        Ok(newest)
+        let history = History::new(records, &Owner::named(server));
+        Ok(history.resolve(wanted, now)?.point.clone())
     }
 
     /// What an operation's status says of it.

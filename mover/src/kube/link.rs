@@ -1,5 +1,6 @@
 //! Blocking access to what this Job may see: its lease, its operation, and the pods.
 
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Pod;
@@ -27,6 +28,8 @@ pub struct Link {
     pub plan: Plan,
     /// Of the repository.
     pub silence: Silence,
+    /// Since when the snapshots that it waits for have got nowhere.
+    pub stuck_since: Mutex<Option<Instant>>,
 }
 
 impl Link {
@@ -54,7 +57,15 @@ impl Link {
             generation: lease.spec.generation,
             plan,
             silence: Silence::default(),
+            stuck_since: Mutex::default(),
         })
+    }
+
+    /// For how long the repository, or the snapshots, have kept it waiting without any progress.
+    pub fn stalled_for(&self) -> Duration {
+        let since = self.stuck_since.lock().ok().and_then(|since| *since);
+        let stuck = since.map_or(Duration::ZERO, |since| since.elapsed());
+        stuck.max(self.silence.duration())
     }
 
     /// Fails unless the lease still lets this worker work.

@@ -39,7 +39,7 @@ pub fn run(lease: &str) -> Result<()> {
             {
                 let _ = link.report(&OperationStatus {
                     progress: progress::current(),
-                    stalled: Some(link.silence.duration() > STALLED_AFTER),
+                    stalled: Some(link.stalled_for() > STALLED_AFTER),
                     ..OperationStatus::default()
                 });
             }

@@ -7,13 +7,14 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::PostParams;
 use kube::{Api, Client, ResourceExt};
-use savepoint_cluster::snapshots::SnapshotPoint;
-use savepoint_cluster::{BackupTarget, Operation, Outcome, Phase, RestoreSpec};
+use savepoint_cluster::snapshots::Owner;
+use savepoint_cluster::{BackupTarget, Operation, OperationStatus, Outcome, Phase, RestoreSpec};
 use savepoint_manifest::{Manifest, Problem, Role, SnapshotRecord};
 use serde_json::json;
 
 use super::clones::claim_from;
 use super::plan::{Failure, check_clonable, find_point, split};
+use super::points;
 use crate::{Context, report};
 
 /// With the Restore's UID, so that a second try knows the claims of the first.
@@ -27,12 +28,12 @@ pub async fn restore(
     spec: &RestoreSpec,
 ) -> Result<Result<(), Problem>> {
     let (client, namespace) = (&context.client, operation.namespace());
-    let point = match split(create(client, operation, target, spec).await)? {
-        Ok(point) => point,
+    let owner = points::owner(context, target, None);
+    let status = match split(create(client, operation, &owner, spec).await)? {
+        Ok(status) => json!(status),
         Err(problem) => return Ok(Err(problem)),
     };
     let reference = operation.reference();
-    let status = json!(point.status());
     reference
         .patch_status(client, namespace, None, status)
         .await?;
@@ -47,11 +48,11 @@ pub async fn restore(
 async fn create(
     client: &Client,
     operation: &Operation,
-    target: &BackupTarget,
+    owner: &Owner,
     spec: &RestoreSpec,
-) -> Result<SnapshotPoint, Failure> {
+) -> Result<OperationStatus, Failure> {
     let (namespace, uid) = (operation.namespace(), operation.reference().uid);
-    let point = find_point(client, target, spec).await?;
+    let (point, warnings) = find_point(client, namespace, owner, spec).await?;
     let sources = sources(&point.manifest, spec)?;
     let pinned: Vec<_> = sources.values().copied().collect();
     check_clonable(client, namespace, &pinned, None).await?;
@@ -82,7 +83,10 @@ async fn create(
             }
         }
     }
-    Ok(point)
+    Ok(OperationStatus {
+        warnings: Some(warnings),
+        ..point.status()
+    })
 }
 
 async fn is_made(

@@ -3,15 +3,18 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
-use savepoint_cluster::snapshots::{Method, Orders, SnapshotPoint, storage, verify};
+use savepoint_cluster::snapshots::{
+    History, Method, Orders, Owner, Past, SnapshotPoint, storage, verify,
+};
 use savepoint_cluster::{BackupTarget, Plan, RestoreSpec, Task, is_status};
 use savepoint_manifest::{Problem, SnapshotRecord, Strategy, duration};
 
-use crate::report;
+use super::points;
+use crate::{Context, report};
 
 /// The inner error is one that only the user can mend.
 pub async fn complete(
-    client: &Client,
+    context: &Context,
     target: &BackupTarget,
     mut plan: Plan,
 ) -> Result<Result<Plan, Problem>> {
@@ -22,7 +25,7 @@ pub async fn complete(
         Strategy::CsiRestic => matches!(plan.task, Task::Backup(_)),
     };
     if is_by_snapshots {
-        match split(orders(client, target, &plan).await)? {
+        match split(orders(context, target, &plan).await)? {
             Ok(orders) => plan.snapshots = Some(orders),
             Err(problem) => return Ok(Err(problem)),
         }
@@ -69,7 +72,11 @@ pub(super) fn split<T>(outcome: Result<T, Failure>) -> Result<Result<T, Problem>
     }
 }
 
-async fn orders(client: &Client, target: &BackupTarget, plan: &Plan) -> Result<Orders, Failure> {
+async fn orders(context: &Context, target: &BackupTarget, plan: &Plan) -> Result<Orders, Failure> {
+    let (client, owner) = (
+        &context.client,
+        points::owner(context, target, Some(&plan.target)),
+    );
     let (spec, strategy) = (&target.spec.csi, target.spec.strategy);
     let namespace = target.namespace().unwrap_or_default();
     let (takes_snapshots, low_space) = match &plan.task {
@@ -89,13 +96,23 @@ async fn orders(client: &Client, target: &BackupTarget, plan: &Plan) -> Result<O
         clone_storage_class: spec.clone_storage_class.clone(),
         ready_timeout: duration(spec.ready_timeout.as_deref().unwrap_or("1h"))?,
         delete_with_backup: spec.delete_with_backup && matches!(plan.task, Task::Backup(_)),
+        counts_files: false,
+        past: Past::default(),
+        warnings: Vec::new(),
     };
     if takes_snapshots {
         let storage = storage::read(client, &namespace, &plan.claims()).await?;
         orders.method = Some(Method::choose(strategy, spec, &storage)?);
     }
+    if strategy == Strategy::Csi && matches!(plan.task, Task::Backup(_)) {
+        orders.counts_files =
+            spec.count_files != Some(false) && orders.method.iter().all(Method::lets_worker_mount);
+        orders.past = points::past(client, &namespace, &owner, plan).await?;
+        orders.warnings = owner.rivals();
+    }
     if let Task::Restore(restore) = &plan.task {
-        let point = find_point(client, target, restore).await?;
+        let (point, warnings) = find_point(client, &namespace, &owner, restore).await?;
+        orders.warnings = warnings;
         let (cloned, class) = (
             plan.cloned(&point.manifest),
             spec.clone_storage_class.as_deref(),
@@ -106,25 +123,32 @@ async fn orders(client: &Client, target: &BackupTarget, plan: &Plan) -> Result<O
     Ok(orders)
 }
 
+/// Also returns what to warn of.
 pub(super) async fn find_point(
     client: &Client,
-    target: &BackupTarget,
+    namespace: &str,
+    owner: &Owner,
     restore: &RestoreSpec,
-) -> Result<SnapshotPoint, Failure> {
+) -> Result<(SnapshotPoint, Vec<String>), Failure> {
     if !restore.map.is_empty() {
         let message = "`map` is for legacy snapshots in a repository";
         return Err(Problem::error("Refused", message, "remove it").into());
     }
-    let records = storage::records(client, &target.namespace().unwrap_or_default()).await?;
+    let records = storage::records(client, namespace).await?;
     let wanted = restore.point.as_deref().unwrap_or_default();
-    let point = SnapshotPoint::resolve(&records, wanted, &target.server_name(), Timestamp::now())?;
+    let history = History::new(&records, owner);
+    let found = history.resolve(wanted, Timestamp::now())?;
+    let point = found.point.clone();
     let flaws = point.manifest.check().into_iter().filter(Problem::is_error);
     let flaws = flaws.map(|flaw| Problem {
         code: "Refused",
         ..flaw
     });
     refuse(flaws.collect())?;
-    Ok(point)
+    Ok((
+        point,
+        found.warning().into_iter().chain(owner.rivals()).collect(),
+    ))
 }
 
 pub(super) async fn check_clonable(

@@ -1,20 +1,20 @@
 //! Applies a target's `retention` to its points of snapshots, after each backup that made one.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, anyhow};
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams};
-use savepoint_cluster::snapshots::{SnapshotPoint, storage, verify};
+use savepoint_cluster::snapshots::{History, Stored, storage, verify};
 use savepoint_cluster::{Restore, Task};
-use savepoint_manifest::{Dated, Problem, Retention};
 
-use super::{SOURCE_LABEL, sweep};
+use super::{SOURCE_LABEL, points, sweep};
 use crate::act::unless;
 use crate::drive::Held;
 
-/// On a point's record, with any value: retention leaves it.
-const KEEP_ANNOTATION: &str = "savepoint.dev/keep";
+/// By id, the points that could not be restored, with the codes that say why.
+type Flaws = HashMap<String, Vec<&'static str>>;
 
 pub async fn apply(held: &Held<'_>) -> Result<()> {
     let target = &held.plan.target;
@@ -28,33 +28,33 @@ pub async fn apply(held: &Held<'_>) -> Result<()> {
     // Any of them may name one of these points. The next backup catches up.
     let restores = held.api::<Restore>().list(&ListParams::default()).await?;
     let is_finished = |restore: &Restore| restore.status.iter().any(|now| now.is_finished());
-    if !restores.iter().all(is_finished) {
+    let (true, Some(owner)) = (restores.iter().all(is_finished), points::owner_of(held)) else {
+        return Ok(());
+    };
+    let records = storage::records(&held.context.client, held.namespace).await?;
+    let history = History::new(&records, &owner);
+    let is_new =
+        |stored: &&Stored| stored.point.manifest.operation.uid == held.holder.operation.uid;
+    let Some(newest) = history.own().find(is_new) else {
+        return Ok(());
+    };
+    let expired = |flaws: &Flaws| {
+        let expired = history.expired(retention, newest, |stored| {
+            flaws.contains_key(&stored.point.id)
+        });
+        expired.map_err(|problem| anyhow!("{problem}"))
+    };
+    if expired(&Flaws::new())?.is_empty() {
         return Ok(());
     }
-    let records = storage::records(&held.context.client, held.namespace).await?;
-    let expired = expired(&records, &target.name, retention, Timestamp::now());
-    let (expired, kept) = expired.map_err(|problem| anyhow!("{problem}"))?;
-    for point in kept.iter().filter(|_| !expired.is_empty()) {
-        // A point whose snapshots are lost must not push out a sound one. In time it expires itself.
-        let volumes = point.manifest.volumes.iter();
-        let pinned: Vec<_> = volumes
-            .filter_map(|volume| Some((volume.name.as_str(), volume.snapshot.as_ref()?)))
-            .collect();
-        if let Some(problem) = verify(&held.context.client, held.namespace, &pinned)
-            .await?
-            .first()
-        {
-            tracing::warn!(
-                "retention deletes nothing of {}, since point {} is unusable: {problem}",
-                target.name,
-                point.label()
-            );
-            return Ok(());
-        }
-    }
-    for (record, point) in expired {
+    let flaws = flaws(held, &history).await?;
+    for Stored { record, point, .. } in expired(&flaws)? {
+        // Such as copies that a tool has brought from another namespace, along with the record.
+        let are_others = flaws
+            .get(&point.id)
+            .is_some_and(|codes| codes.contains(&"SnapshotReplaced"));
         let uid = &point.manifest.operation.uid;
-        if !is_being_read(held, uid).await? {
+        if !are_others && !is_being_read(held, uid).await? {
             // The record goes last, so that after a crash the point is found and deleted again.
             sweep::delete_snapshots(held, uid).await?;
             let (api, name) = (held.api::<ConfigMap>(), record.name_any());
@@ -69,32 +69,26 @@ pub async fn apply(held: &Held<'_>) -> Result<()> {
     Ok(())
 }
 
-type Recorded<'a> = (&'a ConfigMap, SnapshotPoint);
-
-/// Also returns the points that a rule keeps. A record that cannot be read is left alone.
-fn expired<'a>(
-    records: &'a [ConfigMap],
-    server: &str,
-    retention: &Retention,
-    now: Timestamp,
-) -> Result<(Vec<Recorded<'a>>, Vec<SnapshotPoint>), Problem> {
-    let mut points: Vec<_> = records
-        .iter()
-        .filter_map(|record| Some((record, SnapshotPoint::of(record)?.ok()?)))
-        .filter(|(_, point)| point.manifest.server.name == server)
-        .collect();
-    points.sort_by_key(|(_, point)| point.manifest.captured_at);
-    let dated = points.iter().map(|(_, point)| Dated {
-        time: point.manifest.captured_at,
-        kind: point.manifest.kind,
-    });
-    let mut reasons = retention
-        .reasons(&dated.collect::<Vec<_>>(), now)?
-        .into_iter();
-    let kept = points.extract_if(.., |_| reasons.next().is_none_or(|why| !why.is_empty()));
-    let kept = kept.map(|(_, point)| point).collect();
-    points.retain(|(record, _)| !record.annotations().contains_key(KEEP_ANNOTATION));
-    Ok((points, kept))
+async fn flaws(held: &Held<'_>, history: &History<'_>) -> Result<Flaws> {
+    let mut flaws = Flaws::new();
+    for Stored { point, .. } in Vec::from_iter(history.own()) {
+        let pinned = point.manifest.snapshots();
+        let pinned =
+            Vec::from_iter(pinned.map(|(volume, snapshot)| (volume.name.as_str(), snapshot)));
+        let problems = verify(&held.context.client, held.namespace, &pinned).await?;
+        if let Some(problem) = problems.first() {
+            tracing::warn!(
+                "point {} in {} is unusable: {problem}",
+                point.label(),
+                held.namespace
+            );
+            flaws.insert(
+                point.id.clone(),
+                problems.iter().map(|problem| problem.code).collect(),
+            );
+        }
+    }
+    Ok(flaws)
 }
 
 /// A new claim may be filled only once its first pod comes.

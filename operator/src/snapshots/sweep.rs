@@ -10,7 +10,7 @@ use savepoint_cluster::snapshots::{
 };
 use savepoint_cluster::{OPERATION_LABEL, is_status};
 
-use super::{clones, groups, retention};
+use super::{clones, groups, points, retention};
 use crate::act::unless;
 use crate::drive::Held;
 
@@ -38,6 +38,7 @@ async fn sweep(held: &Held<'_>) -> Result<()> {
     }
     // Early, so that a controller that is late finds nothing to take.
     let unlabelled = groups::unlabel_claims(held).await;
+    points::note_replacement(held).await?;
     if !is_committed(held).await? {
         groups::settle(held).await?;
         return delete_snapshots(held, uid).await.and(unlabelled);

@@ -185,7 +185,7 @@ pub async fn backup_plan(
 
 async fn discover(context: &Context, target: &BackupTarget) -> Result<Found> {
     let plan = match backup_plan(context, target).await? {
-        Ok(plan) => snapshots::plan::complete(&context.client, target, plan).await?,
+        Ok(plan) => snapshots::plan::complete(context, target, plan).await?,
         Err(problem) => Err(problem),
     };
     Ok(plan.map(|plan| {

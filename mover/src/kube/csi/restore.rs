@@ -53,7 +53,8 @@ pub fn replace(
     };
     with_access(link, server, &access, true, |job| {
         let mut prepared = restore::prepare(job, request)?;
-        status.warnings = Some(prepared.warnings.iter().map(ToString::to_string).collect());
+        let warnings = prepared.warnings.iter().map(ToString::to_string);
+        status.warnings = Some(warnings.chain(orders.warnings.clone()).collect());
         link.report(&status)?;
         work::report_replaced(link, &prepared.execute_with(job, &before_swap)?)
     })

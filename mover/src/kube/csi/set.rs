@@ -10,7 +10,7 @@ use savepoint_cluster::snapshots::{
     Classes, Delay, Group, Method, Orders, Progress, Request, claim_of, content_resource, pin,
     snapshot_resource, wrong_members,
 };
-use savepoint_cluster::{OperationStatus, is_status};
+use savepoint_cluster::{OperationKind, OperationStatus, is_status};
 use savepoint_manifest::{Atomicity, SnapshotRecord};
 
 use crate::error::{Code, Context, Error, Result};
@@ -87,6 +87,7 @@ impl<'a> Set<'a> {
         loop {
             let mut uncut = self.read()?;
             uncut.retain(|object| Progress::of(object).cut_at.is_none());
+            self.note_stall(&uncut);
             if uncut.is_empty() {
                 return Ok(None);
             }
@@ -120,6 +121,7 @@ impl<'a> Set<'a> {
             let records = self.pin_all(members.as_ref().unwrap_or(&objects))?;
             objects.extend(members.into_iter().flatten());
             objects.retain(|object| !Progress::of(object).is_ready);
+            self.note_stall(&objects);
             let delay = objects.iter().map(|object| Delay::of(object, None)).max();
             let mut progress = format!(
                 "snapshots ready: {} of {}",
@@ -144,9 +146,25 @@ impl<'a> Set<'a> {
         }
     }
 
+    /// Lets a wake or a restore that waits go first. Snapshots do not tell how far they are, so slow
+    /// ones count only for a sleeping server's backup. One that stops its server would never finish.
+    fn note_stall(&self, pending: &[DynamicObject]) {
+        let holder = &self.link.holder;
+        let keeps_asleep =
+            holder.preparation.asleep && holder.operation.kind == OperationKind::Backup;
+        let is_stuck = |object| keeps_asleep || Progress::of(object).error.is_some();
+        if let Ok(mut since) = self.link.stuck_since.lock() {
+            *since = pending
+                .iter()
+                .any(is_stuck)
+                .then(|| since.unwrap_or_else(Instant::now));
+        }
+    }
+
     fn show(&self, progress: String, shown: &mut String) {
         let status = OperationStatus {
             progress: Some(progress.clone()),
+            stalled: Some(false),
             ..OperationStatus::default()
         };
         if progress != *shown && self.link.report(&status).is_ok() {

@@ -1,6 +1,8 @@
 //! The pure rules of CSI snapshots.
 #![allow(clippy::unwrap_used, reason = "a panic fails the test")]
 
+mod history;
+
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::ConfigMap;
