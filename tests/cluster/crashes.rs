@@ -1,5 +1,8 @@
 //! The mover, the game or the operator dies part of the way.
 
+use std::fs::{Permissions, set_permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use savepoint_cluster_tests::{
     Case, Namespace, SYSTEM, Server, cases, cases_alone, condition, merge, text,
 };
@@ -9,6 +12,7 @@ use serde_json::{Value, json};
 pub fn cases() -> Vec<Case> {
     let mut cases = cases![
         a_restore_that_dies_in_its_swap_keeps_the_server_down_until_it_is_completed,
+        a_volume_that_is_closed_in_mid_swap_keeps_the_fence_up,
         a_game_that_is_only_unreachable_keeps_the_debt,
         a_game_that_restarts_while_quiesced_inherits_no_debt,
         a_pod_that_is_replaced_while_quiesced_inherits_no_debt,
@@ -54,6 +58,30 @@ fn a_mover_that_dies_after_stopping_the_server_lets_it_start_again(ns: &Namespac
     game.wipe("wipe").fails_with("WorkerLost");
     game.wait_for_start(2);
     assert_eq!(game.read("world/level.txt").unwrap(), "kept");
+}
+
+fn a_volume_that_is_closed_in_mid_swap_keeps_the_fence_up(ns: &Namespace) {
+    let user = json!({"securityContext": {"runAsUser": 1000, "runAsGroup": 1000}});
+    let plan = ns.server("game").pod(&user);
+    let game = plan.target(&json!({"initRepository": true})).create();
+    let chown = savepoint_tests::Cmd::new("chown").args(["-R", "1000:1000"]);
+    chown.arg(game.folder("world")).ok();
+    let chmod = |mode| set_permissions(game.folder("world"), Permissions::from_mode(mode)).unwrap();
+    game.fault("stop:restore.swap");
+    let wipe = game.start("Wipe", "wipe", &json!({"volumes": ["world"]}));
+    wipe.frozen_worker();
+    game.fault("");
+    chmod(0o000);
+    wipe.thaw();
+    ns.wait_for("a recovery to be tried", || {
+        game.holder()["attempt"].as_u64() > Some(0)
+    });
+    assert_eq!(game.holder()["swapping"], true);
+    assert_eq!(game.count("started"), 1);
+
+    chmod(0o777);
+    wipe.succeeds();
+    game.wait_for_release();
 }
 
 fn a_restore_that_dies_in_its_swap_keeps_the_server_down_until_it_is_completed(ns: &Namespace) {

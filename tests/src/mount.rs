@@ -66,6 +66,29 @@ impl Mount {
         Some(Self(at.to_owned()))
     }
 
+    /// overlayfs as containers have it, where a folder of `lower` cannot be renamed.
+    pub fn overlay(at: &Path, lower: &Path) -> Option<Self> {
+        let mut options = format!("redirect_dir=nofollow,lowerdir={}", lower.display());
+        for layer in ["upper", "work"] {
+            let folder = lower.with_extension(layer);
+            std::fs::create_dir(&folder).unwrap();
+            options += &format!(",{layer}dir={}", folder.display());
+        }
+        Self::new(at, &["-t", "overlay", "-o", &options, "overlay"])
+    }
+
+    /// mergerfs, which makes a file on the first of `disks` that has its folder.
+    pub fn pool(at: &Path, disks: &[PathBuf]) -> Option<Self> {
+        prepare(at)?;
+        let options = ["-o", "category.create=epff,minfreespace=0"];
+        let mergerfs = Cmd::new(tool("mergerfs")).args(options);
+        mergerfs
+            .arg(std::env::join_paths(disks).unwrap())
+            .arg(at)
+            .ok();
+        Some(Self(at.to_owned()))
+    }
+
     /// Makes an existing folder read-only, even for root.
     pub fn read_only(at: &Path) -> Option<Self> {
         Self::new(at, &["-o", "bind,ro", at.to_str().unwrap()])

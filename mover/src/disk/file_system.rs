@@ -25,6 +25,8 @@ pub enum FileSystem {
     /// Also virtiofs.
     Fuse,
     NineP,
+    Tmpfs,
+    Overlay,
     Other,
 }
 
@@ -37,6 +39,8 @@ impl FileSystem {
             Ok(0x2fc1_2fc1) => Self::Zfs,
             Ok(0x6573_5546) => Self::Fuse,
             Ok(0x0102_1997) => Self::NineP,
+            Ok(0x0102_1994) => Self::Tmpfs,
+            Ok(0x794c_7630) => Self::Overlay,
             _ => Self::Other,
         }
     }

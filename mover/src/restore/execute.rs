@@ -320,6 +320,7 @@ impl Prepared {
             let stranded = swap::rename_all(workspace, &site.plan.steps)?;
             if !stranded.is_empty() {
                 workspace.note(IN_PLACE)?;
+                fault::step("restore.copy")?;
                 Build::new(job.session, &workspace.root, &workspace.root_path, None)
                     .reading(site.clone.as_ref())
                     .copy(

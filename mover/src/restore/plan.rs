@@ -233,3 +233,51 @@ fn names<'a>(links: &'a Links, file: &Entry) -> Option<&'a usize> {
         .get(&(file.stat.device, file.stat.inode))
         .filter(|_| file.stat.is_hard_linked())
 }
+
+#[cfg(test)]
+mod tests {
+    use savepoint_repository::{Node, NodeKind};
+
+    use super::*;
+    use crate::disk::Stat;
+    use crate::tree::Data;
+
+    /// A folder of hard-linked files, with these inode numbers.
+    fn linked(inodes: impl IntoIterator<Item = u64>) -> Entry {
+        let stat = |kind, inode| {
+            Stat::from(&Node {
+                kind,
+                inode,
+                links: 2,
+                ..Node::default()
+            })
+        };
+        let file = |(number, inode): (usize, u64)| {
+            let mut file = Entry::empty_root(stat(NodeKind::File, inode));
+            file.name = Path::new(&format!("{number:06}")).as_os_str().into();
+            file.set_data(Data::Blobs(Box::default()), false);
+            file
+        };
+        Entry {
+            body: Body::Folder(Box::new(Folder {
+                entries: inodes.into_iter().enumerate().map(file).collect(),
+                ..Folder::default()
+            })),
+            ..Entry::empty_root(stat(NodeKind::Dir, 0))
+        }
+    }
+
+    /// Comparing all the names once for each name would take minutes.
+    #[test]
+    fn a_file_with_as_many_names_as_ext4_allows_is_left_as_it_is() {
+        let [live, wanted] = [1, 2].map(|inode| linked(vec![inode; 65_000]));
+        assert_eq!(Plan::new(&live, &wanted).steps, []);
+    }
+
+    #[test]
+    fn only_files_whose_names_differ_are_replaced() {
+        let plan = Plan::new(&linked([1, 1, 2, 2, 3, 3]), &linked([7, 7, 8, 9, 8, 9]));
+        let replaced = ["000002", "000003", "000004", "000005"].map(Path::new);
+        assert_eq!(Vec::from_iter(plan.puts()), replaced);
+    }
+}

@@ -12,6 +12,7 @@ use super::prepare::Site;
 use super::unfinished::has_mark_or_journal;
 use crate::capture::Source;
 use crate::disk::Dir;
+use crate::disk::FileSystem::{self, Btrfs, Overlay, Tmpfs, Xfs};
 use crate::error::{Context, Result};
 use crate::tree::{Body, Entry};
 
@@ -23,11 +24,6 @@ const LONG_SYMLINK: usize = 60;
 /// `.savepoint`, its two folders and its journal.
 const WORKSPACE_ENTRIES: u64 = 4;
 
-const TMPFS: u32 = 0x0102_1994;
-const XFS: u32 = 0x5846_5342;
-const BTRFS: u32 = 0x9123_683e;
-const OVERLAYFS: u32 = 0x794c_7630;
-
 #[derive(Clone, Copy, Default)]
 struct Room {
     bytes: u64,
@@ -36,7 +32,7 @@ struct Room {
 
 /// One file system, with what the plans ask of it.
 struct Disk {
-    kind: u32,
+    kind: FileSystem,
     block: u64,
     size: u64,
     /// One that does not count its inodes has no end of them.
@@ -97,7 +93,7 @@ impl Disk {
     fn of(root: &Dir) -> io::Result<Self> {
         let space = rustix::fs::fstatvfs(root)?;
         Ok(Self {
-            kind: rustix::fs::fstatfs(root)?.f_type as u32,
+            kind: FileSystem::of(root),
             // NFS and ZFS report the size of a transfer or a record, which small files do not fill.
             block: match space.f_frsize {
                 block @ 512..=65536 => block,
@@ -126,7 +122,7 @@ impl Disk {
                 let stat = &entry.stat;
                 let cost = if stat.is_hard_linked() && !linked.insert((stat.device, stat.inode)) {
                     // tmpfs charges an inode for each name.
-                    let inodes = u64::from(self.kind == TMPFS);
+                    let inodes = u64::from(self.kind == Tmpfs);
                     Room { bytes: 0, inodes }
                 } else {
                     self.cost(entry)
@@ -140,7 +136,7 @@ impl Disk {
         self.needed.bytes = self.needed.bytes.saturating_add(self.listing(new_names));
 
         // Deleting from the lower layer of an overlay frees nothing, and which layer it is cannot be seen.
-        let doomed = site.plan.doomed().filter(|_| self.kind != OVERLAYFS);
+        let doomed = site.plan.doomed().filter(|_| self.kind != Overlay);
         let mut freed = self.freed;
         for top in doomed.filter_map(|path| live.find(path)) {
             top.walk(&mut PathBuf::new(), &mut |_, entry| {
@@ -169,7 +165,7 @@ impl Disk {
             Body::Symlink(_) | Body::Special => 0,
         };
         // These two make their inodes out of free space.
-        let inode = if matches!(self.kind, XFS | BTRFS) {
+        let inode = if matches!(self.kind, Xfs | Btrfs) {
             512
         } else {
             0
@@ -183,7 +179,7 @@ impl Disk {
     /// The bytes that these names take in a folder, whose blocks may be only half full.
     fn listing<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> u64 {
         match self.kind {
-            TMPFS => 0,
+            Tmpfs => 0,
             _ => entries
                 .map(|entry| 2 * (entry.name.len() as u64 + 12))
                 .sum(),
@@ -192,7 +188,7 @@ impl Disk {
 
     fn folder(&self, listing: u64) -> u64 {
         match self.kind {
-            TMPFS | XFS | BTRFS => listing,
+            Tmpfs | Xfs | Btrfs => listing,
             _ => self.in_blocks(listing.max(1)),
         }
     }

@@ -88,3 +88,60 @@ fn a_snapshot_of_one_file_cannot_be_mapped_onto_a_volume() {
         .exits(20)
         .says("has no folder");
 }
+
+/// restic decides what each list of patterns means. What it left out must stay as it is.
+#[test]
+fn what_a_snapshot_says_that_it_left_out_is_left_alone() {
+    let sandbox = Sandbox::new("builtin");
+    let files = [
+        "level.dat",
+        "server.jar",
+        "#notes",
+        "{a,b}.txt",
+        "a.txt",
+        "old ",
+        "cache/x",
+        "logs/1.log",
+        "logs/latest.log",
+        "mods/rare.jar",
+        "mods/cache/x",
+        "mods/logs/2.log",
+        "world/cache/x",
+    ];
+    let write_all = |content: &str| {
+        for file in files {
+            sandbox.write(format!("data/world/{file}"), content);
+        }
+    };
+    let world = sandbox.path("data/world").canonicalize().unwrap();
+    let world = world.to_str().unwrap();
+    let rooted = format!("{world}/logs|{world}/../*/mods/**/x|/cache");
+    // The patterns, then where restic runs, what it is given, and what is mapped.
+    for (patterns, folder, path, from) in [
+        ("*.jar|!mods|#notes|{a,b}.txt|old ", ".", world, world),
+        ("world/cache/|./logs/[0-9].log", "data/world", ".", world),
+        (&rooted, ".", "data", "/data/world"),
+        ("data/**/logs/**|c?c**e|!mods/cache", "data", "world", world),
+    ] {
+        write_all("old");
+        let backup = sandbox
+            .restic("backup --json -q -r")
+            .arg(sandbox.path("repo"));
+        let backup = backup.args(patterns.split('|').map(|it| format!("--exclude={it}")));
+        let summary = backup.arg(path).current_dir(sandbox.path(folder)).ok();
+        let name = summary.json()["snapshot_id"].as_str().unwrap().to_owned();
+        let restore = || sandbox.restore(&name).arg(format!("--map={from}=world"));
+        restore().args(["--to", &name]).ok();
+
+        write_all("new");
+        sandbox.write("data/world/later.dat", "in no snapshot");
+        restore().ok();
+        for file in files {
+            let is_held = sandbox.exists(format!("{name}/world/{file}"));
+            let expected = if is_held { "old" } else { "new" };
+            let found = sandbox.read(&format!("data/world/{file}"));
+            assert_eq!(found, expected, "{file} under {patterns}");
+        }
+        assert!(!sandbox.exists("data/world/later.dat"));
+    }
+}

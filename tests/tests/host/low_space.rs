@@ -80,3 +80,48 @@ fn a_mark_that_had_no_room_gets_the_request_once_files_are_deleted() {
         .without_folder_times()
         .assert_eq(&saved);
 }
+
+/// The point has `count` folders with a file in each. `mount` makes the disk that it goes to.
+fn many_folders(count: usize, mount: impl Fn(&Sandbox) -> Option<Mount>, lack: Option<&str>) {
+    let sandbox = Sandbox::new("builtin");
+    for number in 0..count {
+        sandbox.write(format!("data/world/players/{number}/player.dat"), "");
+    }
+    sandbox.backup();
+    let Some(_disk) = mount(&sandbox) else {
+        return;
+    };
+    sandbox.write("data/world/level.dat", "the present world");
+    let before = volumes(&sandbox);
+    let Some(lack) = lack else {
+        sandbox.restore("latest --low-space").ok();
+        return;
+    };
+    for flags in ["", "--low-space"] {
+        let refusal = sandbox.restore(&format!("latest {flags}")).exits(20);
+        refusal.says(lack).says("even --low-space needs more");
+        volumes(&sandbox).assert_eq(&before);
+    }
+}
+
+#[test]
+fn inodes_are_counted_for_files_and_for_folders() {
+    let disk = |sandbox: &Sandbox| Mount::tmpfs(&sandbox.path("data/world"), "64k,nr_inodes=100");
+    many_folders(60, disk, Some("inodes, and there is room for"));
+    many_folders(45, disk, None);
+}
+
+#[test]
+fn the_blocks_of_folders_are_counted() {
+    let nearly_full = |sandbox: &Sandbox| {
+        let world = sandbox.path("data/world");
+        let disk = Mount::ext4(&world, &sandbox.path("disk.img"))?;
+        let space = rustix::fs::statvfs(&world).unwrap();
+        let filler = (space.f_bavail - 100) * space.f_frsize;
+        // A restore leaves that folder alone.
+        sandbox.write("data/world/lost+found/filler", vec![1; filler as usize]);
+        Some(disk)
+    };
+    many_folders(150, nearly_full, Some("KiB, and there is room for"));
+    many_folders(50, nearly_full, None);
+}

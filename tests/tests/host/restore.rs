@@ -281,3 +281,23 @@ fn a_root_that_was_missing_at_the_backup_keeps_its_mode() {
     sandbox.restore("latest").ok();
     sandbox.tree("data/extra").assert_eq(&before);
 }
+
+#[test]
+fn a_restore_warns_when_it_changes_what_is_excluded_today() {
+    let sandbox = Sandbox::new("builtin");
+    sandbox.backup();
+    let warnings = |globs: &str| {
+        sandbox.target(&TWO_VOLUMES.replace("/data}", &format!("/data, {globs}}}")));
+        sandbox.restore("latest --dry-run").json()["warnings"].to_string()
+    };
+    sandbox.write("data/world/level.dat", "level 2");
+    assert_eq!(warnings("exclude: [/players/]"), "[]");
+
+    sandbox.write("data/world/players/steve.dat", "joined later");
+    sandbox.remove("data/world/players/alex.dat");
+    for globs in ["exclude: [/players/]", "include: [/level.dat]"] {
+        let found = warnings(globs);
+        let words = ["excluded-today", "2 files", "world/players/alex.dat"];
+        assert!(words.iter().all(|it| found.contains(it)), "{found}");
+    }
+}

@@ -68,36 +68,51 @@ fn a_mutated_archive_is_refused_or_gives_a_sound_point() {
 }
 
 #[test]
-fn a_mutated_journal_is_refused_or_touches_nothing_outside_its_volume() {
+fn a_mutated_journal_is_refused_or_leads_to_the_point() {
     let sandbox = server("");
+    sandbox.write("data/world/region/r.0.0.mca", "region");
+    let contents = || {
+        let entries = sandbox.tree("data").0.into_iter();
+        Vec::from_iter(entries.map(|(path, entry)| (path, entry.kind)))
+    };
+    sandbox.write("data/bystander", "safe");
+    let saved = contents();
     sandbox.backup();
     sandbox.write("data/world/level.dat", "later");
     sandbox.write("data/world/region/later.mca", "later");
-    sandbox.write("data/bystander", "safe");
-    assert!(
-        sandbox
-            .restore("latest")
-            .fault("kill:restore.swap")
-            .run()
-            .fault_fired()
-    );
+    let restore = sandbox.restore("latest").fault("kill:restore.swap");
+    assert!(restore.run().fault_fired());
+    sandbox.run("cp -a data crashed").ok();
+
     let journal = "data/world/.savepoint/journal";
-    let original = fs::read(sandbox.path(journal)).unwrap();
-    let escaping = String::from_utf8(original.clone())
-        .unwrap()
-        .replace("region/later.mca", "../bystander");
-    sandbox.write(journal, escaping);
-    sandbox.savepoint("recover").exits(22).says("leads out");
-    for seed in 0..60 {
-        sandbox.write(journal, mutate(&original, seed, b"\"[]{}.,/9-\\\0"));
-        // The fault keeps a journal that still parses from being finished and dropped.
-        sandbox
-            .savepoint("recover")
-            .fault("fail:restore.swap")
-            .exits(22);
+    let original = sandbox.read(journal);
+    let bystander = sandbox.path("data/bystander");
+    for outside in ["../bystander", bystander.to_str().unwrap()] {
+        sandbox.write(journal, original.replace("region/later.mca", outside));
+        sandbox.savepoint("recover").exits(22).says("leads out");
     }
-    assert_eq!(sandbox.read("data/bystander"), "safe");
-    sandbox.write(journal, original);
-    sandbox.savepoint("recover").ok();
-    assert_eq!(sandbox.read("data/world/level.dat"), "level");
+    // These still parse: a step that does nothing, one that removes too much, and one that fails.
+    let misled = [
+        ("region/later.mca", "region/other.mca"),
+        ("region/later.mca", "region/r.0.0.mca"),
+        ("level.dat", "other.dat"),
+    ];
+    let misled = misled.map(|(right, wrong)| original.replace(right, wrong).into_bytes());
+    let random = (0..40).map(|seed| mutate(original.as_bytes(), seed, b"\"[]{}.,/9-\\\0"));
+    let (mut finished, mut refused) = (0, 0);
+    for mutant in misled.into_iter().chain(random) {
+        sandbox.remove("data");
+        sandbox.run("cp -a crashed data").ok();
+        sandbox.write(journal, &mutant);
+        let recovery = sandbox.savepoint("recover").run();
+        if recovery.exits_with_one_of(&[0, 22]).status.success() {
+            assert_eq!(contents(), saved, "{}", String::from_utf8_lossy(&mutant));
+            finished += 1;
+        } else {
+            assert!(sandbox.exists(journal));
+            assert_eq!(sandbox.read("data/bystander"), "safe");
+            refused += 1;
+        }
+    }
+    assert!(finished >= 3 && refused > 10, "{finished} and {refused}");
 }
