@@ -10,7 +10,7 @@ use savepoint_manifest::decode_text;
 use savepoint_repository::{Access, ErrorKind, Repository, Session, Variables};
 
 use crate::error::{Code, Context, Error, Result};
-use crate::{fault, interrupt};
+use crate::{fault, home, interrupt};
 
 const LARGEST: u64 = 64 << 10;
 const LOCK_WAIT: Duration = Duration::from_secs(30 * 60);
@@ -30,7 +30,7 @@ pub fn find(location: Option<String>, named_file: Option<&Path>, is_new: bool) -
         }
     };
     Ok(Access {
-        location,
+        location: home::expand_location(Path::new(""), &location)?,
         password: password(named_file, is_new)?,
         variables: Variables::from_environment()?,
         cancel: interrupt::flag(),
@@ -95,8 +95,8 @@ fn variable(name: &str) -> Option<String> {
 /// Like restic, reads UTF-16 too, and drops a byte order mark and the space around the text.
 fn read_trimmed(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes));
+    let read = std::fs::File::open(home::expand(path)?)
+        .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes));
     read.context(|| format!("cannot read {}", path.display()))
         .map_err(|error| error.with_code(Code::Usage))?;
     let text = decode_text(&bytes).map_err(|cause| {

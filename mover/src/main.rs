@@ -10,6 +10,7 @@
 //! - `overview`, `ui`, `doctor`: what an administrator is shown, as a model, a page and checks.
 //! - `tree`, `disk`: a volume's entries in memory, and safe access to them on disk.
 //! - `error`, `interrupt`, `progress`, `fault`: exit codes, signals, the bar, and crash tests.
+//! - `home`: `~` and `$HOME` in the paths that people type.
 //! - `tether`: children that stop when we die.
 
 mod access;
@@ -20,6 +21,7 @@ mod disk;
 mod doctor;
 mod error;
 mod fault;
+mod home;
 mod hooks;
 mod host;
 mod interrupt;

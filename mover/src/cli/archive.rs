@@ -12,7 +12,7 @@ use super::{Global, Output};
 use crate::archive::{self, Compression};
 use crate::disk::{self, Dir};
 use crate::error::{Code, Context, Error, Result};
-use crate::{points, progress};
+use crate::{home, points, progress};
 
 /// Write a point as a tar or zip archive, with its manifest first
 #[derive(clap::Args)]
@@ -78,7 +78,8 @@ impl Export {
 }
 
 pub fn export(global: &Global, args: &Export) -> Result<Output> {
-    let (path, is_stream) = (&args.archive, args.archive == Path::new("-"));
+    let path = &home::expand(&args.archive)?;
+    let is_stream = path == Path::new("-");
     if is_stream && (global.json || io::stdout().is_terminal()) {
         return Err(Error::new(
             Code::Usage,
@@ -131,7 +132,7 @@ pub fn export(global: &Global, args: &Export) -> Result<Output> {
 }
 
 pub fn import(global: &Global, args: &Import) -> Result<Output> {
-    let (setup, path) = (Setup::load(global)?, &args.archive);
+    let (setup, path) = (Setup::load(global)?, &home::expand(&args.archive)?);
     let input = match path == Path::new("-") {
         true => io::stdin().as_fd().try_clone_to_owned().map(File::from),
         false => File::open(path),

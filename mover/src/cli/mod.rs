@@ -80,7 +80,7 @@ struct Global {
     #[arg(long, global = true, value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// How long to wait while restic holds the repository exclusively, as for a prune [default: 30m]
-    #[arg(long, global = true, value_name = "DURATION")]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = storage::lock_wait)]
     lock_wait: Option<SignedDuration>,
     /// Print one JSON document on standard output
     #[arg(long, global = true)]

@@ -49,7 +49,13 @@ pub fn run(global: &Global, args: Args) -> Result<Output> {
         ..args.flags.request(Wanted::Point(args.point.clone()))
     };
     match args.to {
-        Some(folder) => extract(&setup, &args.point, &request, &folder, args.flags.dry_run),
+        Some(folder) => extract(
+            &setup,
+            &args.point,
+            &request,
+            &crate::home::expand(&folder)?,
+            args.flags.dry_run,
+        ),
         None if global.file.is_none() => Err(Error::new(
             Code::Usage,
             "say where to restore: pass a target file with -f, or a folder with --to",

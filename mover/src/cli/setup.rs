@@ -14,7 +14,7 @@ use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::job::Job;
 use crate::points::Owner;
-use crate::{access, restore};
+use crate::{access, home, restore};
 
 pub struct Setup<'a> {
     pub(super) global: &'a Global,
@@ -69,11 +69,17 @@ impl<'a> Setup<'a> {
         let profile =
             profile.filter(|name| name.contains(['/', '.']) || folder.join(name).is_file());
         let profile = profile
-            .map(|name| parse(&folder.join(name), Profile::parse))
+            .map(|name| {
+                parse(
+                    &folder.join(home::expand_in(&folder, name.as_ref())?),
+                    Profile::parse,
+                )
+            })
             .transpose()?;
         let mut target = spec
             .resolve(profile.as_ref())
             .map_err(|problems| invalid(file.as_deref(), problems))?;
+        home::expand_target(&folder, &mut target)?;
         target.anchor(&folder);
         Ok(Self {
             global,
@@ -124,6 +130,7 @@ impl<'a> Setup<'a> {
         let location = self.location();
         let mut found = access::find(location, self.password_file(), may_create)?;
         self.global.storage.apply(&mut found.variables);
+        home::expand_variables(&mut found.variables)?;
         Ok(Access {
             lock_wait: self
                 .global
@@ -223,7 +230,7 @@ impl<'a> Setup<'a> {
 /// Reads one byte more than `limit`, which is enough for a parser to refuse the file.
 pub fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path)
+    let read = std::fs::File::open(home::expand(path)?)
         .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     read.context(|| format!("cannot read {}", path.display()))
         .map_err(|error| error.with_code(Code::Usage))?;
@@ -231,7 +238,7 @@ pub fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {
 }
 
 pub fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(path)
+    std::path::absolute(home::expand(path)?)
         .context(|| format!("cannot locate {path:?}"))
         .map_err(|error| error.with_code(Code::Usage))
 }

@@ -1,5 +1,6 @@
 //! The flags for storage. Each overrides a variable, which is how a Secret sets the same thing.
 
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use savepoint_repository::Variables;
 
 #[derive(Clone, clap::Args)]
@@ -32,6 +33,12 @@ pub struct Flags {
     /// One of restic's options, such as s3.bucket-lookup=dns [env: SAVEPOINT_OPTIONS]
     #[arg(short, long, global = true, value_name = "NAME=VALUE")]
     option: Vec<String>,
+}
+
+/// Unlike other durations, it may be zero.
+pub fn lock_wait(text: &str) -> Result<SignedDuration, jiff::Error> {
+    let span: Span = text.to_lowercase().parse()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours())
 }
 
 impl Flags {

@@ -81,7 +81,8 @@ pub fn base(named: Option<PathBuf>) -> Result<PathBuf> {
                 "there is no home folder to keep state in; set stateDir or SAVEPOINT_STATE_DIR",
             )
         })?;
-    std::path::absolute(&base).context(|| format!("cannot locate {}", base.display()))
+    std::path::absolute(crate::home::expand(&base)?)
+        .context(|| format!("cannot locate {}", base.display()))
 }
 
 /// This server's folder, then the folders of this user's other servers.

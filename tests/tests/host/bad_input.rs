@@ -147,3 +147,49 @@ fn a_target_file_saved_on_windows_works() {
     sandbox.write("target.yaml", windows);
     assert_eq!(sandbox.backup()["manifest"]["versions"]["game"], "1.20");
 }
+
+#[test]
+fn paths_may_start_at_the_home_folder() {
+    let sandbox = Sandbox::without_repository("builtin");
+    sandbox.write("home/world/level.dat", "level");
+    sandbox.write("home/password", "hunter2");
+    sandbox.write(
+        "home/game.yaml",
+        "hooks: {status: [{exec: [~/status, '~']}]}",
+    );
+    sandbox.write_script("home/status", r#"[ "$1" = '~' ] && echo stopped"#);
+    sandbox.write(
+        "home/servers/a.yaml",
+        "repository: ~/repo\npasswordFile: $HOME/password\nstateDir: ${HOME}/state\nprofile: ~/game.yaml\nvolumes: [{name: world, path: ~/world}]",
+    );
+    let savepoint =
+        |line: &str| sandbox.savepoint_without_target(&format!("-f ~/servers/a.yaml {line}"));
+    assert_eq!(savepoint("backup --init").json()["consistency"], "stopped");
+    savepoint("export latest ~/a.tar --lock-wait 1d --retry-for 1d").ok();
+    savepoint("restore latest --to $HOME/out").ok();
+    savepoint("-r local:~/other --password-file ~/password init").ok();
+    savepoint("-r ~/other import ~/a.tar").ok();
+    let by_variables = sandbox.savepoint_without_target("backup world=~/out/world");
+    by_variables
+        .env("RESTIC_REPOSITORY", "~/other")
+        .env("RESTIC_PASSWORD_FILE", "~/password")
+        .env("SAVEPOINT_STATE_DIR", "~/state2")
+        .ok();
+    for made in ["repo/config", "other/config", "state", "state2", "a.tar"] {
+        assert!(sandbox.exists(format!("home/{made}")), "{made}");
+    }
+    savepoint("-r $BACKUPS/a init")
+        .exits(2)
+        .says("names a variable");
+    let strays = sandbox.run("find . -name ~ -o -name $*").ok();
+    assert_eq!(strays.stdout, "");
+}
+
+#[test]
+fn a_repository_in_a_folder_that_is_really_named_tilde_is_not_abandoned() {
+    let sandbox = Sandbox::without_repository("builtin");
+    sandbox.savepoint("-r ./~/repo backup --init").ok();
+    sandbox.write("target.yaml", format!("repository: ~/repo\n{TWO_VOLUMES}"));
+    sandbox.savepoint("backup --init").ok().says("move it to");
+    assert_eq!(sandbox.tree("~/repo/snapshots").files().len(), 2);
+}
