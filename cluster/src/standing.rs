@@ -44,18 +44,21 @@ pub struct Acceptance {
 }
 
 impl Standing {
+    /// Says why the newest point is suspect, names the last good one, and says what to do.
+    pub fn suspicion(&self) -> Option<String> {
+        let suspect = Suspect::from(self.suspect.clone()?);
+        let last_good = self.last_point.as_ref();
+        let why = suspect.describe(last_good.map(|point| (point.id.as_str(), point.time)));
+        Some(format!(
+            "{why}, by annotating the BackupTarget with {ACCEPT_ANNOTATION}={:.12}",
+            suspect.id
+        ))
+    }
+
     /// Sets `Good` and `NameUnique`.
     pub fn set_conditions(&self, conditions: &mut Vec<Condition>, now: Timestamp) {
-        let last_good = self.last_point.as_ref();
-        let last_good = last_good.map(|point| (point.id.as_str(), point.time));
-        match self.suspect.clone().map(Suspect::from) {
-            Some(suspect) => {
-                let (why, id) = (suspect.describe(last_good), &suspect.id);
-                let message = format!(
-                    "{why}, by annotating the BackupTarget with {ACCEPT_ANNOTATION}={id:.12}"
-                );
-                set_condition(conditions, "Good", false, "Suspect", &message, now)
-            }
+        match self.suspicion() {
+            Some(why) => set_condition(conditions, "Good", false, "Suspect", &why, now),
             None => set_condition(conditions, "Good", true, "Good", "", now),
         }
         let is_alone = self.rivals.is_empty();
@@ -88,6 +91,14 @@ impl TargetStatus {
     /// The newest point that this target made, suspect or not. Version 0.1 knew only good ones.
     pub fn newest(&self) -> Option<&LastPoint> {
         self.newest_point.as_ref().or(self.last_point.as_ref())
+    }
+
+    /// Whether it is known to be good, whatever its manifest says.
+    pub fn counts_as_good(&self, id: &str) -> bool {
+        let accepts_it = |asked: &Acceptance| {
+            id.starts_with(&asked.point) && asked.done.iter().any(|done| done.succeeded)
+        };
+        self.last_point.iter().any(|point| point.id == id) || self.accepted.iter().any(accepts_it)
     }
 
     /// The points that are yet to be accepted.

@@ -21,12 +21,14 @@ mod overview;
 mod problems;
 mod released;
 mod schedules;
+mod suspect;
 mod waiting;
 
 fn main() -> std::process::ExitCode {
     let topics = [
         crashes::cases(),
         outages::cases(),
+        suspect::cases(),
         off_site::cases(),
         schedules::cases(),
         csi::cases(),

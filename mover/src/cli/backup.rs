@@ -68,7 +68,7 @@ pub fn run(global: &Global, args: Args) -> Result<Output> {
         setup.note(|record| record.note_backup(done.clone(), standing.cloned()));
     }
     match Webhook::of(setup.target.monitor.as_ref()) {
-        Ok(Some(webhook)) => webhook.post(&setup.target.name, "backup", &done, standing),
+        Ok(Some(webhook)) => webhook.post(&setup.target.name, "backup", &done, standing.into()),
         Ok(None) => {}
         Err(error) => tracing::warn!("the webhook is not told: {error}"),
     }

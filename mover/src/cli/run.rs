@@ -241,7 +241,7 @@ impl Service<'_> {
         if let Some(webhook) = &self.webhook
             && (job == "backup" || !done.succeeded)
         {
-            webhook.post(&self.setup.target.name, job, done, standing);
+            webhook.post(&self.setup.target.name, job, done, standing.into());
         }
     }
 }

@@ -112,15 +112,19 @@ impl Link {
         retry(&self.runtime, write).context(|| "cannot report")
     }
 
+    /// The operation's, as it is now. One that has been deleted has an empty status.
+    pub fn status(&self) -> Result<OperationStatus> {
+        let namespace = self.client.default_namespace();
+        let operation = retry(&self.runtime, || {
+            self.holder.operation.get(&self.client, namespace)
+        })
+        .context(|| "cannot read the operation")?;
+        Ok(operation.map(|found| found.status).unwrap_or_default())
+    }
+
     /// A success that has been reported stands.
     pub fn report_failure(&self, failure: Outcome) -> Result<()> {
-        let operation = retry(&self.runtime, || {
-            self.holder
-                .operation
-                .get(&self.client, self.client.default_namespace())
-        })
-        .context(|| "cannot report")?;
-        match operation.and_then(|operation| operation.status.result) {
+        match self.status()?.result {
             Some(result) if result.phase == Phase::Succeeded => Ok(()),
             _ => self.report(&OperationStatus {
                 result: Some(failure),

@@ -3,8 +3,9 @@
 //! `link` reaches the lease, the operation and the pods. `server` implements the server trait with
 //! it, and `site` runs hooks in the pinned pod. `work` runs the same capture and restore as a host.
 //! `csi` adds the strategies that use snapshots.
-//! `chores` is the other kind of Job: forget, prune and verify.
+//! `chores` is the other kind of Job: accept, forget, prune and verify. `announce` tells the webhook.
 
+mod announce;
 pub mod chores;
 mod csi;
 mod link;
@@ -62,6 +63,9 @@ pub fn run(lease: &str) -> Result<()> {
                 ..OperationStatus::default()
             })?;
         }
+    }
+    if let Err(error) = announce::backup(&link, &outcome) {
+        tracing::warn!("the webhook is not told: {error}");
     }
     outcome
 }

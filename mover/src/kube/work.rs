@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use savepoint_cluster::step::WORKER_LOST;
-use savepoint_cluster::{BackupSpec, OperationStatus, Outcome, Phase, Plan, Task, VolumeStatus};
+use savepoint_cluster::{
+    BackupSpec, LastPoint, OperationStatus, Outcome, Phase, Plan, Standing, Task, VolumeStatus,
+};
 use savepoint_manifest::{Operation, ServerIdentity, local_path};
 use savepoint_repository::Access;
 
@@ -15,7 +17,7 @@ use super::server::PodServer;
 use crate::capture::{self, Options, Source};
 use crate::error::{Code, Context, Error, Result};
 use crate::job::Job;
-use crate::points::{Owner, Point};
+use crate::points::{self, Owner, Point};
 use crate::restore::{self, Recovery, Report, Request, Wanted};
 use crate::server::Server;
 use crate::{access, fault};
@@ -114,6 +116,7 @@ fn backup(link: &Link, server: &PodServer, spec: &BackupSpec) -> Result<()> {
     let result = succeeded(format!("saved point {}", backup.point.label()));
     link.report(&OperationStatus {
         result: Some(result),
+        standing: Some(stored(&backup.standing)),
         ..status_of(&backup.point)
     })?;
     backup.resume_failure.map_or(Ok(()), Err)
@@ -275,6 +278,19 @@ pub fn status_of(point: &Point) -> OperationStatus {
             .and_then(|bytes| String::from_utf8(bytes).ok())
             .filter(|text| text.len() <= OperationStatus::MAX_MANIFEST),
         ..OperationStatus::default()
+    }
+}
+
+/// As a status holds it.
+pub fn stored(standing: &points::Standing) -> Standing {
+    Standing {
+        last_point: standing.last_point.as_ref().map(|point| LastPoint {
+            id: point.id.clone(),
+            time: point.time,
+            achieved: point.consistency.achieved,
+        }),
+        suspect: standing.suspect.clone().map(Into::into),
+        rivals: standing.rivals.clone(),
     }
 }
 

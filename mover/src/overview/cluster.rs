@@ -215,7 +215,13 @@ fn point(target: &BackupTarget, id: &str, parsed: Result<SnapshotPoint, Problem>
         Err(problem) => return flawed("unreadable", problem.to_string()),
     };
     let (namespace, name) = (target.namespace().unwrap_or_default(), target.name_any());
+    let is_accepted = target.status.iter().any(|status| status.counts_as_good(id));
     Point {
+        suspect: if is_accepted {
+            Vec::new()
+        } else {
+            found.manifest.suspect.clone()
+        },
         restore: Some(format!(
             "apiVersion: savepoint.dev/v1alpha1\nkind: Restore\nmetadata:\n  generateName: restore-\n  namespace: {namespace:?}\nspec:\n  target: {name:?}\n  point: {:?}\n",
             found.label()

@@ -9,4 +9,4 @@ mod webhook;
 
 pub use logbook::Logbook;
 pub use record::Record;
-pub use webhook::Webhook;
+pub use webhook::{Outlook, Webhook};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::RETRY_AFTER;
 use reqwest::{StatusCode, Url};
-use savepoint_manifest::{Done, Http, Monitor};
+use savepoint_manifest::{Done, Http, Monitor, Suspicion};
 use serde_json::{Value, json};
 
 use crate::error::{Code, Context, Error, Result};
@@ -20,6 +20,25 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Webhook {
     url: Url,
     failure_suffix: String,
+}
+
+/// Where the server stands after a new point. The default says nothing of that.
+#[derive(Default)]
+pub struct Outlook {
+    pub warnings: Vec<String>,
+    /// Why that point is suspect, if it is.
+    pub suspect: Option<Vec<Suspicion>>,
+    pub last_good: Option<String>,
+}
+
+impl From<Option<&Standing>> for Outlook {
+    fn from(standing: Option<&Standing>) -> Self {
+        standing.map_or_else(Self::default, |now| Self {
+            warnings: now.warnings(),
+            suspect: now.suspect.as_ref().map(|point| point.reasons.clone()),
+            last_good: now.last_point.as_ref().map(|point| point.id.clone()),
+        })
+    }
 }
 
 enum Answer {
@@ -57,13 +76,13 @@ impl Webhook {
         }))
     }
 
-    /// A webhook that is down must not stop the backups. `standing` is that after a new point.
-    pub fn post(&self, server: &str, job: &str, done: &Done, standing: Option<&Standing>) {
-        let is_well = done.succeeded && standing.is_none_or(|now| now.warnings().is_empty());
+    /// A webhook that is down must not stop the backups.
+    pub fn post(&self, server: &str, job: &str, done: &Done, outlook: Outlook) {
+        let is_well = done.succeeded && outlook.warnings.is_empty();
         let http = Http {
             url: self.url_for(is_well).into(),
             headers: [("content-type".into(), "application/json".into())].into(),
-            body: Some(body(server, job, done, standing).to_string()),
+            body: Some(body(server, job, done, outlook).to_string()),
             ..Http::default()
         };
         if let Err(error) = deliver(&http) {
@@ -95,21 +114,21 @@ impl Webhook {
     }
 }
 
-fn body(server: &str, job: &str, done: &Done, standing: Option<&Standing>) -> Value {
-    let warnings = standing.map(Standing::warnings).unwrap_or_default();
-    let suspect = standing.and_then(|now| now.suspect.as_ref());
-    let verb = match (done.succeeded, suspect) {
+fn body(server: &str, job: &str, done: &Done, outlook: Outlook) -> Value {
+    let verb = match (done.succeeded, &outlook.suspect) {
         (false, _) => "FAILED",
         (true, Some(_)) => "is SUSPECT",
         (true, None) => "succeeded",
     };
-    let message = [vec![done.message.clone()], warnings].concat().join("; ");
+    let message = [vec![done.message.clone()], outlook.warnings]
+        .concat()
+        .join("; ");
     let text = format!("{server}: {job} {verb}: {message:.1500}");
     // Discord shows `content` and Slack shows `text`. A file's name must not ping a channel.
     json!({
         "server": server, "job": job, "succeeded": done.succeeded, "time": done.time, "message": message,
-        "suspect": suspect.map(|point| &point.reasons),
-        "lastGoodPoint": standing.and_then(|now| Some(&now.last_point.as_ref()?.id)),
+        "suspect": outlook.suspect,
+        "lastGoodPoint": outlook.last_good,
         "content": text, "allowed_mentions": {"parse": []},
         "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
     })

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::fault;
 use crate::kube::link::Link;
 use crate::kube::server::PodServer;
-use crate::kube::work::{refuse_if_unfinished, status_of, succeeded, with_job};
+use crate::kube::work::{refuse_if_unfinished, status_of, stored, succeeded, with_job};
 
 pub fn backup(link: &Link, server: &PodServer, orders: &Orders, spec: &BackupSpec) -> Result<()> {
     if let Some(taken) = super::clone_source(link)? {
@@ -136,6 +136,7 @@ fn copy(link: &Link, server: &PodServer, spec: &BackupSpec, taken: Manifest) -> 
         result: Some(succeeded(format!(
             "saved point {label}; {read} files were new or changed"
         ))),
+        standing: Some(stored(&backup.standing)),
         ..status_of(&backup.point)
     })
 }
