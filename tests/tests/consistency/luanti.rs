@@ -133,3 +133,23 @@ fn a_real_server_that_generates_map_is_backed_up_restored_and_plays_on() {
     sandbox.run("sh service start").ok();
     assert_eq!(server.explore()[0], first_after_backup);
 }
+
+#[test]
+fn no_point_of_real_play_is_suspect_but_a_new_world_in_its_place_is() {
+    let server = Luanti::start();
+    let sandbox = &server.0;
+    for policy in ["best-effort", "stopped"] {
+        for _ in 0..4 {
+            server.explore();
+            let point = sandbox.savepoint("backup --consistency").arg(policy).json();
+            assert!(point["suspect"].is_null(), "{}", point["suspect"]);
+        }
+    }
+    server.stop();
+    sandbox
+        .run("find world -maxdepth 1 -type f ! -name world.mt -delete")
+        .ok();
+    sandbox.remove("world/worldmods");
+    sandbox.run("sh service start").ok();
+    assert_eq!(sandbox.backup()["suspect"][0]["code"], "shrunk");
+}

@@ -7,8 +7,11 @@ mod brought_archives;
 mod browse;
 mod damage;
 mod mutations;
+mod outcomes;
 mod retention;
+mod rivals;
 mod service;
+mod suspect;
 
 use savepoint_tests::Sandbox;
 use serde_json::Value;

@@ -10,8 +10,8 @@ use crate::{VOLUMES, ids, server};
 
 type Posts = Arc<Mutex<Vec<(String, Value)>>>;
 
-/// Returns its URL, and the path and body of each request.
-fn webhook() -> (String, Posts) {
+/// Returns its URL, and the path and body of each request. It first turns some away, as Discord does.
+pub fn webhook(mut too_many: u32) -> (String, Posts) {
     let (listener, posts) = (TcpListener::bind("127.0.0.1:0").unwrap(), Posts::default());
     let (url, heard) = (
         format!("http://{}/secret-token", listener.local_addr().unwrap()),
@@ -35,6 +35,12 @@ fn webhook() -> (String, Posts) {
                     .unwrap()
             ];
             stream.read_exact(&mut body).unwrap();
+            if too_many > 0 {
+                too_many -= 1;
+                let answer = b"HTTP/1.1 429 Too Many Requests\r\nretry-after: 0.3\r\n\r\n";
+                stream.get_mut().write_all(answer).unwrap();
+                continue;
+            }
             heard.lock().unwrap().push((
                 head[0].split(' ').nth(1).unwrap().to_owned(),
                 serde_json::from_slice(&body).unwrap(),
@@ -50,7 +56,7 @@ fn webhook() -> (String, Posts) {
 
 #[test]
 fn the_service_recovers_backs_up_forgets_verifies_and_tells_when_backups_stop() {
-    let (url, posts) = webhook();
+    let (url, posts) = webhook(0);
     let every_second = "{cron: '* * * * * *'}";
     let rest = format!(
         "schedule: {{cron: '*/2 * * * * *'}}\nretention: {{keepLast: 2, keepSafety: 0h}}\nverification: {{schedule: {every_second}}}\nmonitor: {{webhookEnv: HOOK, failureSuffix: /fail, maxAge: 1h}}"
@@ -146,7 +152,7 @@ fn a_webhook_that_is_added_while_the_service_runs_is_called_and_outlasts_a_bad_e
     let sandbox = server(always);
     let service = sandbox.savepoint("run").spawn();
     wait_for("a backup", || service.stderr().contains("saved point"));
-    let (url, posts) = webhook();
+    let (url, posts) = webhook(0);
     sandbox.target(&format!(
         "{VOLUMES}\n{always}\nmonitor: {{webhook: '{url}'}}"
     ));
