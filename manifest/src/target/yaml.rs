@@ -46,7 +46,8 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPLAYED_EVENTS },
     };
-    serde_saphyr::from_str_with_options(&text, options).map_err(|error| explain(&error))
+    serde_saphyr::from_str_with_options(&text, options)
+        .map_err(|error| pasted(&text, &error).unwrap_or_else(|| explain(&error)))
 }
 
 /// Reads a key with nothing after it, as when all its items are commented out, as empty.
@@ -71,7 +72,11 @@ where
                 quoted(&text)
             )
         };
-        text.parse().map_err(refusal).map_err(de::Error::custom)
+        text.strip_suffix(".0")
+            .unwrap_or(&text)
+            .parse()
+            .map_err(refusal)
+            .map_err(de::Error::custom)
     };
     scalar(input)?.map(parse).transpose()
 }
@@ -97,6 +102,26 @@ fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Erro
         Value::String(text) => Some(text.trim().to_owned()),
         other => Some(other.to_string()),
     })
+}
+
+/// What comes along when text is copied from a page, and the parser would not name.
+fn pasted(text: &str, error: &Error) -> Option<Problem> {
+    let number = usize::try_from(error.location()?.line()).ok()?;
+    let line = text.lines().nth(number.checked_sub(1)?)?;
+    let (cause, remedy) = if line.contains('\u{a0}') {
+        ("it holds a no-break space", "type its spaces again")
+    } else if line.trim_start().starts_with("//") {
+        ("// does not start a comment", "use #")
+    } else if line.starts_with("```") {
+        ("it is a Markdown code fence", "remove the lines with ```")
+    } else {
+        return None;
+    };
+    Some(Problem::error(
+        "bad-yaml",
+        format!("line {number}: {cause}"),
+        remedy,
+    ))
 }
 
 /// Puts the usual mistakes in a user's words, and passes on the parser's for the rest.

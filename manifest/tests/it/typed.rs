@@ -20,6 +20,10 @@ hooks: {flush: [{http: {url: 'http://localhost/', status: <204>}}]}";
     let plain = target(&text.replace(['<', '>'], ""));
     assert!(plain.allow_stop && !plain.skip_quiesce && plain.ignore_ctime);
     assert_eq!(serde_json::json!(plain.retention)["keepLast"], 24);
+    assert_eq!(
+        target(&text.replace("<24>", "24.0").replace(['<', '>'], "")),
+        plain
+    );
     for quote in ["\"", "'"] {
         assert_eq!(target(&text.replace(['<', '>'], quote)), plain);
     }
@@ -37,6 +41,19 @@ fn what_is_no_number_or_flag_is_refused_with_its_line() {
     ] {
         let said = resolve(&format!("name: a\n{text}")).unwrap_err()[0].to_string();
         assert!(said.contains(value) && said.contains("line 2"), "{said}");
+    }
+}
+
+#[test]
+fn what_was_pasted_along_is_named() {
+    for (text, cause) in [
+        ("name:\u{a0}a\nengine: restic", "no-break space"),
+        ("schedule:\n\u{a0}\u{a0}cron: '@daily'", "no-break space"),
+        ("// my server\n{\"name\": \"a\"}", "comment"),
+        ("```yaml\nname: a\n```", "code fence"),
+    ] {
+        let said = resolve(text).unwrap_err()[0].to_string();
+        assert!(said.contains(cause), "{said}");
     }
 }
 
