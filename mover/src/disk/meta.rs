@@ -84,9 +84,10 @@ impl Dir {
 
 fn times((secs, nanos): (i64, u32)) -> Timestamps {
     Timestamps {
+        // Older FUSE file systems silently ignore a change of only one of the two.
         last_access: Timespec {
             tv_sec: 0,
-            tv_nsec: fs::UTIME_OMIT,
+            tv_nsec: fs::UTIME_NOW,
         },
         last_modification: Timespec {
             tv_sec: secs,

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use savepoint_manifest::Kind;
 use savepoint_repository::{BlobKind, Id, Session, Snapshot, Tree};
 
-use super::{Point, WORKING_TAG};
+use super::origin::Origin;
+use super::{Owner, Point, WORKING_TAG};
 use crate::error::{Error, Result};
 
 /// Followed by the server's name, this is a hold's host name. restic thus groups it with no point.
@@ -19,7 +20,7 @@ const OPERATION_TAG: &str = "savepoint:holds-operation=";
 /// Holds `point`, and the safety point that `operation` is going to make.
 pub fn place(
     session: &Session,
-    server: &str,
+    owner: &Owner,
     operation: &str,
     point: Option<&Point>,
 ) -> Result<Id> {
@@ -28,23 +29,29 @@ pub fn place(
         Some(format!("{OPERATION_TAG}{operation}")),
         (point.and_then(Point::id)).map(|id| format!("{POINT_TAG}{id}")),
     ];
-    Ok(session.commit(&Snapshot {
+    let times = backups(session, &owner.name).map(|backup| backup.time);
+    let mut hold = Snapshot {
         // Not before a backup that is there already, whatever its clock said.
-        time: backup_times(session, server).fold(Timestamp::now(), Timestamp::max),
+        time: times.fold(Timestamp::now(), Timestamp::max),
         tree: match point {
             Some(point) => point.snapshot.tree,
             None => session.put(BlobKind::Tree, &Tree { nodes: Vec::new() }.encode())?,
         },
         paths: vec!["/".into()],
-        hostname: format!("{HOST}{server}"),
+        hostname: format!("{HOST}{}", owner.name),
         tags: tags.into_iter().flatten().collect(),
         ..Snapshot::default()
-    })?)
+    };
+    if let Some(origin) = &owner.origin {
+        origin.record_in(&mut hold);
+    }
+    Ok(session.commit(&hold)?)
 }
 
 /// Call this once no restore of the server is unfinished. `placed` is this session's own hold.
-pub fn release_all(session: &Session, server: &str, placed: Option<Id>) {
-    let earlier = holds(session).filter(|hold| hold.server == server);
+pub fn release_all(session: &Session, owner: &Owner, placed: Option<Id>) {
+    let earlier = holds(session)
+        .filter(|hold| hold.server == owner.name && hold.may_be_of(owner.origin.as_ref()));
     remove(session, earlier.map(|hold| hold.id).chain(placed));
 }
 
@@ -77,7 +84,16 @@ impl Hold<'_> {
     /// No backup is taken while a restore is unfinished. So one ends a hold that nobody released,
     /// as on append-only storage or after a `recover` that needed no repository.
     fn has_lapsed(&self, session: &Session) -> bool {
-        backup_times(session, self.server).any(|time| time > self.snapshot.time)
+        backups(session, self.server).any(|backup| {
+            backup.time > self.snapshot.time && self.may_be_of(Origin::recorded_in(backup).as_ref())
+        })
+    }
+
+    /// Another server of the same name must not end this one's hold.
+    fn may_be_of(&self, origin: Option<&Origin>) -> bool {
+        let own = Origin::recorded_in(self.snapshot);
+        own.zip(origin)
+            .is_none_or(|(own, origin)| own.is_same_server(origin))
     }
 }
 
@@ -93,12 +109,10 @@ fn holds(session: &Session) -> impl Iterator<Item = Hold<'_>> {
     })
 }
 
-fn backup_times(session: &Session, server: &str) -> impl Iterator<Item = Timestamp> {
+fn backups<'a>(session: &'a Session, server: &str) -> impl Iterator<Item = &'a Snapshot> {
     let tag = format!("savepoint:kind={}", Kind::Backup);
     let snapshots = session.snapshots().iter().flat_map(|(_, read)| read);
-    snapshots
-        .filter(move |snapshot| snapshot.hostname == server && snapshot.tags.contains(&tag))
-        .map(|snapshot| snapshot.time)
+    snapshots.filter(move |snapshot| snapshot.hostname == server && snapshot.tags.contains(&tag))
 }
 
 /// A failure is no harm, since a hold lapses by itself.

@@ -46,7 +46,7 @@ impl Prepared {
         let hold = self.hold_points(job);
         let outcome = self.run(job, None);
         if refuse_unless_finished(job.target).is_ok() {
-            hold::release_all(job.session, &job.identity.name, hold);
+            hold::release_all(job.session, &job.owner, hold);
         }
         outcome
     }
@@ -61,8 +61,8 @@ impl Prepared {
         if !job.session.is_writable() || (self.point.is_none() && !self.request.safety_point) {
             return None;
         }
-        let (server, operation) = (&job.identity.name, &job.operation.uid);
-        hold::place(job.session, server, operation, self.point.as_ref())
+        let (owner, operation) = (&job.owner, &job.operation.uid);
+        hold::place(job.session, owner, operation, self.point.as_ref())
             .inspect_err(|error| {
                 tracing::warn!("if this restore is cut short, run `savepoint recover` before any `forget`, because its points could not be held: {error}");
             })

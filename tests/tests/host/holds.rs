@@ -63,3 +63,20 @@ fn a_hold_that_nobody_released_ends_with_the_next_backup() {
         sandbox.points().len()
     );
 }
+
+#[test]
+fn another_server_of_the_same_name_does_not_end_a_hold() {
+    let sandbox = Sandbox::new("builtin");
+    let point = killed(&sandbox, "--low-space");
+    sandbox.write("staging/level.dat", "a copy of the target runs here");
+    sandbox.write(
+        "staging.yaml",
+        "{name: survival, repository: repo, volumes: [{name: world, path: staging}]}",
+    );
+    for line in ["backup", "wipe --yes --assume-stopped"] {
+        let line = format!("-f staging.yaml {line}");
+        sandbox.savepoint_without_target(&line).ok();
+    }
+    sandbox.savepoint("forget").ok().says("unfinished restore");
+    assert!(is_listed(&sandbox, &point));
+}
