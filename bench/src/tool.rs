@@ -160,6 +160,11 @@ impl Bench {
             anyhow::bail!("`time` is not GNU time")
         };
         let report: Value = serde_json::from_str(&printed).unwrap_or_default();
+        ensure!(
+            report["suspect"].is_null(),
+            "a false alarm: {}",
+            report["suspect"]
+        );
         let held_ms = report["downtimeMs"]
             .as_f64()
             .or(report["manifest"]["consistency"]["pauseMs"].as_f64());

@@ -106,3 +106,26 @@ fn another_address_needs_a_token_and_a_token_is_required_once_set() {
     assert_eq!(status(&["-H", &bearer, "-H", "Host: evil.example"]), 403);
     assert!(!ui.process.stderr().contains(TOKEN));
 }
+
+#[test]
+fn it_says_why_a_point_is_suspect_and_so_do_the_metrics() {
+    let (sandbox, good) = backed_up();
+    let good = &good["id"].as_str().unwrap()[..12];
+    sandbox.write("data/world/level.dat", "");
+    sandbox.write("data/world/players/alex.dat", "");
+    sandbox.backup();
+    let served = Served::ui(sandbox.savepoint("ui"));
+    let fleet = served.get("/");
+    assert!(fleet.contains("is suspect: volume world shrank") && fleet.contains(good));
+    let server = served.get(&link(&fleet, "/server"));
+    assert!(
+        served
+            .get(&link(&server, "/point"))
+            .contains("Suspect: volume world shrank")
+    );
+
+    let target = sandbox.read("target.yaml") + "schedule: {cron: '0 0 1 1 *'}\n";
+    sandbox.write("target.yaml", target);
+    let labels = format!("reason=\"shrunk\",last_good=\"{good}\"}} 1");
+    Served::start(sandbox.savepoint("run")).until("/metrics", |body| body.contains(&labels));
+}

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES, noise, project_root};
+use savepoint_tests::{Sandbox, TWO_VOLUMES, binary, noise, project_root};
 use serde_json::Value;
 
 use crate::{VOLUMES, id, ids};
@@ -239,4 +239,15 @@ fn points_of_the_first_release_are_judged_by_their_counts() {
         sandbox.read("good/world/level.dat"),
         "old world/level.dat\n"
     );
+}
+
+/// The benchmark fails at a suspect point.
+#[test]
+fn play_on_the_benchmarks_worlds_raises_no_alarm() {
+    let sandbox = Sandbox::without_repository("builtin");
+    let flags = "--tools savepoint --scale 0.01 --repeats 1 --no-restore --folder tmp --savepoint";
+    let bench = sandbox
+        .command(binary("savepoint-bench"))
+        .args(flags.split(' '));
+    bench.arg(binary("savepoint")).ok().says("Tiny, scale");
 }
