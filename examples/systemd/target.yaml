@@ -11,5 +11,5 @@ hooks:
   start: [{exec: [systemctl, start, minecraft]}]
   status: [{exec: [systemctl, is-active, minecraft]}]
 schedule: {cron: "0 * * * *", timeZone: Europe/Berlin}
-retention: {keepLast: 24, keepDaily: 7, keepWeekly: 8}
+retention: {keepLast: 24, keepDaily: 7, keepWeekly: 8, timeZone: Europe/Berlin}
 verification: {schedule: {cron: "30 5 * * *"}, sample: 10}
