@@ -37,7 +37,7 @@ pub fn run(command: &[String], work_dir: &Path, deadline: Instant) -> Result<Exi
         .stdin(Stdio::null())
         .stdout(streams[0].try_clone().map_err(failed)?)
         .stderr(streams[1].try_clone().map_err(failed)?);
-    inherit::withhold_secrets(&mut command).map_err(failed)?;
+    inherit::withhold_secrets(&mut command);
     let mut child = command.spawn().map_err(|error| failed(error).not_run())?;
 
     let floods = || streams.iter().any(|stream| size(stream) > MAX_OUTPUT);

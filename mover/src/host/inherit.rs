@@ -2,7 +2,6 @@
 //! good, within reach of every mod.
 
 use std::ffi::OsStr;
-use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -29,11 +28,11 @@ const SECRETS: [&str; 14] = [
     "SAVEPOINT_OPTIONS",
 ];
 
-pub fn withhold_secrets(command: &mut Command) -> io::Result<()> {
+pub fn withhold_secrets(command: &mut Command) {
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_secret(name)) {
         command.env_remove(name);
     }
-    withhold_descriptors(command)
+    withhold_descriptors(command);
 }
 
 fn is_secret(name: &OsStr) -> bool {
@@ -45,8 +44,10 @@ fn is_secret(name: &OsStr) -> bool {
 /// Our own descriptors close at `exec`, but not those that we were given, as with
 /// `--password-file /dev/fd/3`. Those stay open here, since restic or rclone may need them.
 #[allow(unsafe_code, reason = "no safe call reaches an inherited descriptor")]
-fn withhold_descriptors(command: &mut Command) -> io::Result<()> {
-    let given: Vec<BorrowedFd<'static>> = std::fs::read_dir("/proc/self/fd")?
+fn withhold_descriptors(command: &mut Command) {
+    // Without `/proc` there is no `/dev/fd` to give a secret by, and hooks must still run.
+    let open = std::fs::read_dir("/proc/self/fd").into_iter().flatten();
+    let given: Vec<BorrowedFd<'static>> = open
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<RawFd>().ok())
         .filter(|&number| number > 2)
         // SAFETY: one that another thread closes meanwhile only has its flags read. Those that
@@ -63,5 +64,4 @@ fn withhold_descriptors(command: &mut Command) -> io::Result<()> {
         // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
         unsafe { command.pre_exec(withhold) };
     }
-    Ok(())
 }

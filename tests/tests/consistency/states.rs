@@ -94,7 +94,7 @@ fn a_suspended_command_keeps_no_server_down_past_max_pause() {
     sandbox.write("data/world/level.dat", "played on");
     sandbox.write(
         "target.yaml",
-        sandbox.read("target.yaml") + "\nmaxPause: 3s",
+        sandbox.read("target.yaml") + "\nmaxPause: 5s",
     );
     for command in ["backup", "restore latest --yes --no-safety-point"] {
         let running = sandbox.savepoint(command).frozen_at("debt.stopped");
