@@ -3,10 +3,12 @@
 name: survival
 repository: ./repo
 versions: {game: "1.21.4"}
+retention: {keepLast: 1}
 volumes:
   - name: world
     path: server/world
     exclude: ["cache/"]
+    essential: [level.txt]
   - name: mods
     path: server/mods
   # Not copied. The manifest lists it as something to rebuild before a recovery.

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use savepoint_manifest::{Globs, Profile, Role, Target};
+use savepoint_manifest::{Globs, Profile, Role, Selection, Target};
 
 use super::Source;
 use crate::points::Point;
@@ -28,12 +28,7 @@ pub fn warn(target: &Target, sources: &[Source], parents: &[Point]) {
             );
         }
     }
-    let declared = target.volumes.iter().flat_map(|volume| {
-        let mounted = volume.mount_paths.iter().map(Path::new);
-        mounted.chain(volume.path.as_deref())
-    });
-    let real = sources.iter().map(|source| source.path.as_path());
-    let roots: Vec<&Path> = declared.chain(real).collect();
+    let roots = roots(target, sources);
     for source in sources {
         if let Some(message) = unmatched_includes(source) {
             tracing::warn!("{message}");
@@ -44,7 +39,7 @@ pub fn warn(target: &Target, sources: &[Source], parents: &[Point]) {
             .walk(&mut source.path.clone(), &mut |path, entry| {
                 if let Body::Symlink(to) = &entry.body {
                     let end = destination(path, OsStr::from_bytes(to).as_ref());
-                    if !roots.iter().any(|root| end.starts_with(root)) {
+                    if !is_captured(&roots, &end) {
                         count += 1;
                         first.get_or_insert_with(|| path.to_owned());
                     }
@@ -52,10 +47,42 @@ pub fn warn(target: &Target, sources: &[Source], parents: &[Point]) {
             });
         if let Some(first) = first {
             tracing::warn!(
-                "symlinks lead out of the volumes ({count}, such as {first:?}), and what they point to is not captured; if it matters, declare it as a volume"
+                "symlinks lead out of the volumes or to what is left out of them ({count}, such as {first:?}), and what they point to is not captured; if it matters, include it or declare it as a volume"
             );
         }
     }
+}
+
+/// A path by which a volume is known, with what is captured of it.
+type Root<'a> = (&'a Path, Option<(&'a Source, Selection)>);
+
+fn roots<'a>(target: &'a Target, sources: &'a [Source]) -> Vec<Root<'a>> {
+    let mut roots = Vec::new();
+    for volume in &target.volumes {
+        let source = sources
+            .iter()
+            .find(|source| source.volume.name == volume.name);
+        let captured = || Some((source?, Selection::new(&source?.volume.coverage).ok()?));
+        let mounted = volume.mount_paths.iter().map(Path::new);
+        let real = source.map(|source| source.path.as_path());
+        let paths = mounted.chain(volume.path.as_deref()).chain(real);
+        roots.extend(paths.map(|path| (path, captured())));
+    }
+    roots
+}
+
+/// A covered path with nothing at it counts too, since nothing is lost there.
+fn is_captured(roots: &[Root], path: &Path) -> bool {
+    roots.iter().any(|(root, captured)| {
+        let (Ok(inside), Some((source, selection))) = (path.strip_prefix(root), captured) else {
+            return false;
+        };
+        let is_dir = source
+            .tree
+            .find(inside)
+            .is_none_or(|entry| entry.stat.is_dir());
+        selection.scope(inside, is_dir).is_covered()
+    })
 }
 
 /// Names the `include` globs that take in nothing, if there are any.

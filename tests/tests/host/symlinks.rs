@@ -34,6 +34,13 @@ fn a_symlink_to_data_that_no_volume_holds_is_warned_of() {
         .says("lead out of the volumes");
     declare_mods(&sandbox);
     assert!(!sandbox.savepoint("backup").ok().stderr.contains("lead out"));
+
+    for left_out in ["role: reconstructible", "role: excluded", "exclude: [ssd/]"] {
+        sandbox.target(&format!(
+            "{TWO_VOLUMES}  - {{name: all, path: data, {left_out}}}"
+        ));
+        sandbox.savepoint("backup").ok().says("world/mods");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::fs;
 
-use savepoint_tests::{Sandbox, Signal};
+use savepoint_tests::{Sandbox, Signal, tool, wait_for};
 
 use crate::{Served, backed_up, link};
 
@@ -128,4 +128,32 @@ fn it_says_why_a_point_is_suspect_and_so_do_the_metrics() {
     sandbox.write("target.yaml", target);
     let labels = format!("reason=\"shrunk\",last_good=\"{good}\"}} 1");
     Served::start(sandbox.savepoint("run")).until("/metrics", |body| body.contains(&labels));
+}
+
+#[test]
+fn it_does_not_stay_green_when_the_storage_falls_silent() {
+    let (sandbox, _) = backed_up();
+    let rest = sandbox.command(tool("rclone"));
+    let mut rest = rest
+        .args("serve restic --addr 127.0.0.1:0 repo".split(' '))
+        .spawn();
+    let port = |log: String| {
+        Some(
+            log.split_once("127.0.0.1:")?
+                .1
+                .split_once('/')?
+                .0
+                .to_owned(),
+        )
+    };
+    wait_for("the port", || port(rest.stderr()).is_some());
+    let location = format!("rest:http://127.0.0.1:{}/", port(rest.stderr()).unwrap());
+    let ui = Served::ui(sandbox.savepoint("ui --refresh 100ms -r").arg(location));
+    ui.until("/", |page| page.contains("no age limit"));
+    rest.signal(Signal::STOP);
+    ui.until("/", |page| {
+        page.contains("to look into") && !page.contains("no age limit")
+    });
+    rest.signal(Signal::CONT);
+    ui.until("/", |page| page.contains("no age limit"));
 }

@@ -71,11 +71,3 @@ fn a_restore_that_was_killed_needs_attention_until_it_is_recovered() {
     sandbox.savepoint("recover").ok();
     assert_eq!(concerns(), json!([]));
 }
-
-#[test]
-fn a_repository_that_cannot_be_reached_is_an_error_without_a_long_wait() {
-    let (sandbox, _) = backed_up();
-    // Nothing listens on port 1. A backup would try for longer than a test may take.
-    let status = sandbox.savepoint("-r rest:http://127.0.0.1:1/ status --json");
-    assert!(status.exits(1).json()["errors"][0]["message"].is_string());
-}

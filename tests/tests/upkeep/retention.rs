@@ -254,6 +254,7 @@ fn prune_clears_a_dead_lock_frees_the_space_and_waits_for_a_live_backup() {
             .run()
             .fault_fired()
     );
+    sandbox.savepoint("accept latest").ok();
     sandbox.savepoint("forget").ok();
     assert!(size() > 3 << 20);
     sandbox.savepoint("prune --lock-wait 0s").ok();
