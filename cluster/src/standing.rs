@@ -88,7 +88,7 @@ impl TargetStatus {
             (standing.last_point, standing.suspect, standing.rivals);
     }
 
-    /// The newest point that this target made, suspect or not. Version 0.1 knew only good ones.
+    /// The newest point that this target made, suspect or not.
     pub fn newest(&self) -> Option<&LastPoint> {
         self.newest_point.as_ref().or(self.last_point.as_ref())
     }

@@ -128,7 +128,7 @@ pub struct TargetStatus {
     pub destination: Option<Destination>,
     /// The last good point.
     pub last_point: Option<LastPoint>,
-    /// The newest point that this target made, suspect or not.
+    /// The newest point that this target made, if that is not `lastPoint`.
     pub newest_point: Option<LastPoint>,
     /// The newest point, if it is suspect.
     pub suspect: Option<SuspectPoint>,

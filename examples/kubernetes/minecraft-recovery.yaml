@@ -3,7 +3,7 @@
 # 1. Install the chart, and create the Secrets as minecraft.yaml says, with the old repository password.
 # 2. Make the claim minecraft-backups bind to the storage that holds the repository.
 # 3. In minecraft.yaml, add `suspend: true` to the target's `schedule`.
-#    Otherwise backups of the empty world become `latest`, and retention pushes out the old points.
+#    Otherwise backups of the empty world become `latest`.
 # 4. kubectl apply -f minecraft.yaml
 #    The server starts on empty volumes, which makes its claims.
 # 5. kubectl apply -f minecraft-recovery.yaml

@@ -43,7 +43,7 @@ pub fn note_newest(
     if let Some((point, standing)) = newest {
         standing.set_conditions(&mut status.conditions, now);
         status.set_standing(standing);
-        status.newest_point = Some(point);
+        status.newest_point = Some(point).filter(|point| Some(point) != status.last_point.as_ref());
     }
 }
 
