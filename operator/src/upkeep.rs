@@ -91,8 +91,15 @@ pub async fn run(context: &Arc<Context>) {
 
 fn by_status(target: &BackupTarget, now: Timestamp) -> Option<Work> {
     let (status, created) = (target.status.as_ref()?, target.creation_timestamp()?);
-    if target.metadata.deletion_timestamp.is_some() || target.spec.strategy == Strategy::Csi {
+    if target.metadata.deletion_timestamp.is_some() {
         return None;
+    }
+    if target.spec.strategy == Strategy::Csi {
+        let accepts = status.to_accept();
+        return Some(Work {
+            accepts,
+            ..Work::default()
+        });
     }
     let (server, newest) = (
         target.server_name(),
@@ -124,6 +131,12 @@ fn due(context: &Context, target: &BackupTarget) -> Work {
 
 /// Returns whether to look again, even if nothing is due then.
 async fn attend(context: &Context, target: &BackupTarget, due: &Work) -> Result<bool> {
+    // Points of snapshots are in no repository, so they need no Job.
+    if target.spec.strategy == Strategy::Csi && !due.accepts.is_empty() {
+        return crate::snapshots::points::accept(context, target, &due.accepts)
+            .await
+            .map(|()| false);
+    }
     let namespace = target.namespace().unwrap_or_default();
     let jobs = Api::<Job>::namespaced(context.client.clone(), &namespace);
     let name = format!("savepoint-upkeep-{}", target.uid().unwrap_or_default());

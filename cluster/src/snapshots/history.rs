@@ -10,18 +10,18 @@ use savepoint_manifest::{Dated, Judged, Kind, Problem, Retention, Suspicion, is_
 
 use super::owner::Kin;
 use super::{Baseline, Owner, POINT_LABEL, Past, SnapshotPoint};
+use crate::{ACCEPT_ANNOTATION, Standing};
 
-/// These three are on a point's record. With any value, retention leaves the point.
+/// On a point's record, with any value: retention leaves the point.
 const KEEP_ANNOTATION: &str = "savepoint.dev/keep";
-/// With `true`, the point counts as good.
-const ACCEPT_ANNOTATION: &str = "savepoint.dev/accept";
-/// What has been put in the point's place since: by volume, a point's id, or null for a wipe.
+/// On a record, what has been put in the point's place since: by volume, a point's label, or null for a wipe.
 const REPLACED_ANNOTATION: &str = "savepoint.dev/replaced";
 
 pub struct History<'a> {
     /// All in the namespace, oldest first.
     points: Vec<Stored<'a>>,
     unreadable: Option<Problem>,
+    rivals: Vec<String>,
 }
 
 pub struct Stored<'a> {
@@ -47,7 +47,11 @@ impl<'a> History<'a> {
             }
         }
         points.sort_by_key(|stored| (stored.time, stored.point.manifest.captured_at));
-        Self { points, unreadable }
+        Self {
+            points,
+            unreadable,
+            rivals: owner.rivals(),
+        }
     }
 
     /// Newest first. A server that was moved also has the backups from before its own first point.
@@ -67,6 +71,19 @@ impl<'a> History<'a> {
             .lineage(Kind::Backup)
             .filter(|stored| !stored.is_suspect());
         good.min_by_key(|stored| is_in_future(stored.time, now))
+    }
+
+    pub fn standing(&self, now: Timestamp) -> Standing {
+        let newest = self
+            .lineage(Kind::Backup)
+            .min_by_key(|stored| is_in_future(stored.time, now));
+        Standing {
+            last_point: self.last_good(now).map(|stored| stored.point.summary()),
+            suspect: newest
+                .filter(|stored| stored.is_suspect())
+                .and_then(|stored| stored.point.as_suspect()),
+            rivals: self.rivals.clone(),
+        }
     }
 
     /// `wanted` is `latest`, `good`, `undo`, or the start of an id.
@@ -169,7 +186,10 @@ impl<'a> History<'a> {
     /// the point's operation.
     pub fn past(&self, filled: &BTreeMap<String, (String, String)>, now: Timestamp) -> Past {
         let Some(last_good) = self.last_good(now) else {
-            return Past::default();
+            return Past {
+                rivals: self.rivals.clone(),
+                ..Past::default()
+            };
         };
         let find = |fits: &dyn Fn(&SnapshotPoint) -> bool| {
             let found = self.points.iter().find(|stored| fits(&stored.point));
@@ -186,7 +206,7 @@ impl<'a> History<'a> {
             }
         }
         for (volume, source) in last_good.replaced() {
-            match source.map(|id| find(&|point| point.id == id)) {
+            match source.map(|id| find(&|point| point.label() == id)) {
                 None => replaced.insert(volume, None),
                 Some(Some(source)) => replaced.insert(volume, Some(source)),
                 Some(None) => replaced.remove(&volume),
@@ -195,6 +215,7 @@ impl<'a> History<'a> {
         Past {
             last_good: Some(last_good.baseline()),
             replaced,
+            rivals: self.rivals.clone(),
         }
     }
 }
@@ -205,7 +226,7 @@ impl Stored<'_> {
         value.is_some_and(|value| value == "true")
     }
 
-    pub fn is_suspect(&self) -> bool {
+    fn is_suspect(&self) -> bool {
         !self.point.manifest.suspect.is_empty() && !self.is_accepted()
     }
 
@@ -225,7 +246,7 @@ impl Stored<'_> {
         self.point.manifest.kind == Kind::Backup && !self.is_suspect()
     }
 
-    /// The annotation which notes that `volumes` now hold the point `source`, or else were wiped.
+    /// The annotation which notes that `volumes` now hold the point labelled `source`, or else were wiped.
     pub fn replaced_by(&self, volumes: &[&str], source: Option<&str>) -> (&'static str, String) {
         let mut replaced = self.replaced();
         replaced.extend(
@@ -244,8 +265,7 @@ impl Stored<'_> {
 
     fn baseline(&self) -> Baseline {
         Baseline {
-            id: self.point.id.clone(),
-            captured_at: self.point.manifest.captured_at,
+            point: self.point.summary(),
             volumes: self.point.manifest.volumes.clone(),
         }
     }

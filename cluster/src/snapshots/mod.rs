@@ -7,6 +7,7 @@
 //! - `objects`: the snapshot resources, which are read untyped, and whether one is as pinned.
 //! - `point`: the ConfigMap that makes a set of snapshots a point.
 //! - `owner`, `history`: whose the points are, and what follows from them together. Both pure.
+//! - `past`: the part of that which a worker is told.
 //! - `storage`: reads what `method` judges.
 
 mod delay;
@@ -16,6 +17,7 @@ mod method;
 mod objects;
 mod orders;
 mod owner;
+mod past;
 mod point;
 mod request;
 pub mod storage;
@@ -28,8 +30,9 @@ pub use objects::{
     GROUP_API, Progress, SNAPSHOT_API, claim_of, content_resource, group_resource, pin,
     snapshot_resource, verify,
 };
-pub use orders::{Baseline, CsiSpec, Orders, Past};
+pub use orders::{CsiSpec, Orders};
 pub use owner::Owner;
+pub use past::{Baseline, Past};
 pub use point::{POINT_LABEL, SnapshotPoint, record_name};
 pub use request::Request;
 

@@ -1,15 +1,13 @@
 //! The target's `csi` block, and the part of a plan that comes from it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use savepoint_manifest::{Atomicity, Manifest, Problem, SnapshotRecord, Strategy, VolumeRecord};
+use savepoint_manifest::{Atomicity, Manifest, Problem, SnapshotRecord, Strategy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Method;
+use super::{Method, Past};
 use crate::{Holder, OperationRef, Plan, Task};
 
 /// How snapshots are taken, under the strategies `csi` and `csi-restic`.
@@ -50,25 +48,9 @@ pub struct Orders {
     /// What a backup's point is compared with.
     #[serde(default)]
     pub past: Past,
-    /// For the operation's status.
+    /// For a Restore's status.
     #[serde(default)]
     pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Past {
-    pub last_good: Option<Baseline>,
-    /// By volume, the good point that it was restored from since. After a wipe there is none.
-    pub replaced: BTreeMap<String, Option<Baseline>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Baseline {
-    pub id: String,
-    pub captured_at: Timestamp,
-    pub volumes: Vec<VolumeRecord>,
 }
 
 impl Orders {

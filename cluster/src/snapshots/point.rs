@@ -9,7 +9,7 @@ use savepoint_manifest::{Manifest, Problem, point_id};
 use serde_json::{Value, json};
 
 use super::{History, Owner};
-use crate::{OperationStatus, VolumeStatus};
+use crate::{LastPoint, OperationStatus, SuspectPoint, VolumeStatus};
 
 /// On a committed record. Its value is the start of the point's id.
 pub const POINT_LABEL: &str = "savepoint.dev/point";
@@ -63,6 +63,23 @@ impl SnapshotPoint {
     ) -> Result<Self, Problem> {
         let history = History::new(records, &Owner::named(server));
         Ok(history.resolve(wanted, now)?.point.clone())
+    }
+
+    pub(super) fn summary(&self) -> LastPoint {
+        LastPoint {
+            id: self.id.clone(),
+            time: self.manifest.captured_at,
+            achieved: self.manifest.consistency.achieved,
+        }
+    }
+
+    /// As it was judged when it was made.
+    pub(super) fn as_suspect(&self) -> Option<SuspectPoint> {
+        (!self.manifest.suspect.is_empty()).then(|| SuspectPoint {
+            id: self.id.clone(),
+            time: self.manifest.captured_at,
+            reasons: self.manifest.suspect.clone(),
+        })
     }
 
     /// What an operation's status says of it.

@@ -156,15 +156,15 @@ fn a_wipe_or_a_good_point_explains_a_change_and_a_suspect_point_or_an_undo_does_
     let ids = Vec::from_iter(
         records
             .iter()
-            .map(|record| SnapshotPoint::of(record).unwrap().unwrap().id),
+            .map(|record| SnapshotPoint::of(record).unwrap().unwrap().id[..12].to_owned()),
     );
     let explanation = |records: &[ConfigMap], filled| {
         let mut past = History::new(records, &owner).past(&filled, at(23));
-        assert_eq!(past.last_good.unwrap().id, ids[1]);
+        assert_eq!(past.last_good.unwrap().volume("world").unwrap().0, ids[1]);
         assert!(!past.replaced.contains_key("extra"));
         past.replaced
             .remove("world")
-            .map(|source| source.map(|source| source.id))
+            .map(|source| source.map(|source| source.volume("world").unwrap().0.to_owned()))
     };
     let first = Some(Some(ids[0].clone()));
     let filled = |claim: &str| BTreeMap::from([("world".into(), (claim.into(), "a1".into()))]);

@@ -241,10 +241,13 @@ fn lock_roots(link: &Link) -> Result<Vec<File>> {
             _ => Ok(root),
         }
     };
-    let mounted = roots(link)
+    // A backup by snapshots at most lists them, and must not fail for that.
+    let is_cut_by_csi = link.plan.snapshots.is_some() && matches!(link.plan.task, Task::Backup(_));
+    roots(link)
         .into_iter()
-        .filter(|_| link.plan.mounts_claims());
-    mounted.map(lock).collect()
+        .filter(|_| !is_cut_by_csi)
+        .map(lock)
+        .collect()
 }
 
 fn roots(link: &Link) -> Vec<PathBuf> {

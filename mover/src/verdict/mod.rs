@@ -5,6 +5,7 @@
 //! - `survey`: walks a volume beside its baseline, and gives a `census` of each. `essentials`
 //!   watches for the files that must be there, also behind `links`.
 //! - `rules`: from those figures to reasons. Pure. A new reason goes there.
+//! - `snapshots`: the same for a point of CSI snapshots, which has no trees to walk.
 
 mod baseline;
 mod census;
@@ -12,6 +13,7 @@ mod essentials;
 mod links;
 mod replacement;
 mod rules;
+mod snapshots;
 mod survey;
 
 use std::collections::HashSet;
@@ -26,6 +28,7 @@ use crate::tree::Entry;
 use baseline::{Baseline, Baselines};
 pub use replacement::Replacement;
 pub use rules::by_counts;
+pub use snapshots::{Listing, Listings, judge_snapshots};
 use survey::Survey;
 
 /// A volume of the point that is being made.
@@ -55,7 +58,7 @@ impl Evidence<'_> {
         let mut successors = HashSet::new();
         let gone = baselines.volumes_missing_from(manifest);
         for held in &self.volumes {
-            let survey = Survey::new(self, held)?;
+            let survey = Survey::new(Some(self), &self.volumes, held)?;
             let mut candidates = baselines.of(&held.volume.name);
             if let [Baseline::None] = candidates[..] {
                 // It may be a volume that was renamed.
@@ -89,6 +92,11 @@ impl Evidence<'_> {
 }
 
 impl Held<'_> {
+    /// For a volume that was scanned and not read. `all` are the server's, where its links may lead.
+    pub fn list(&self, all: &[Held]) -> Result<Listing> {
+        Survey::new(None, all, self)?.list()
+    }
+
     fn is_required(&self) -> bool {
         self.volume.role == Role::Required
     }

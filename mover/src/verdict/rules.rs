@@ -15,6 +15,11 @@ const NOTABLE_PART: u64 = 1 << 20;
 
 /// Compares a required volume with what it held in the point `label`.
 pub fn against(volume: &str, label: &str, then: &Census, now: &Census) -> Option<Suspicion> {
+    lost(volume, label, then, now).or_else(|| other_world(volume, label, then, now))
+}
+
+/// The part of that comparison which needs only the tallies.
+pub fn lost(volume: &str, label: &str, then: &Census, now: &Census) -> Option<Suspicion> {
     // An install of many files must not hide the loss of the world beside it.
     let parts = [
         (then.around_essentials, now.around_essentials),
@@ -25,9 +30,7 @@ pub fn against(volume: &str, label: &str, then: &Census, now: &Census) -> Option
         let mut notable = parts.into_iter().filter(|(then, _)| is_notable(*then));
         notable.find_map(|(then, now)| shrunk(volume, "the world in volume", label, then, now))
     };
-    shrunk(volume, "volume", label, then.all, now.all)
-        .or_else(in_part)
-        .or_else(|| other_world(volume, label, then, now))
+    shrunk(volume, "volume", label, then.all, now.all).or_else(in_part)
 }
 
 /// For a point whose files were not judged, by its manifest's counts alone. `earlier` is the last
@@ -87,6 +90,20 @@ fn other_world(volume: &str, label: &str, then: &Census, now: &Census) -> Option
         );
         suspicion("other-world", volume, message)
     })
+}
+
+pub fn other_claim(volume: &str, label: &str) -> Suspicion {
+    let message = format!(
+        "volume {volume} is on another claim than in point {label}, so it may hold another world"
+    );
+    suspicion("other-claim", volume, message)
+}
+
+pub fn uncounted(volume: &str, why: &str) -> Suspicion {
+    let message = format!(
+        "the files of volume {volume} could not be counted ({why:.300}); exclude what cannot be read, or set `csi.countFiles: false`"
+    );
+    suspicion("uncounted", volume, message)
 }
 
 pub fn empty(volume: &str) -> Suspicion {

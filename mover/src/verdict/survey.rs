@@ -11,7 +11,7 @@ use savepoint_repository::{ErrorKind, Id, Node, NodeKind};
 use super::baseline::Baseline;
 use super::census::{Census, Sort, is_log};
 use super::essentials::{Essentials, Found, Seen};
-use super::{Evidence, Held, links, rules};
+use super::{Evidence, Held, Listing, links, rules};
 use crate::disk::MAX_DEPTH;
 use crate::error::{Error, Result};
 use crate::tree::{Body, Entry};
@@ -20,7 +20,9 @@ use crate::tree::{Body, Entry};
 const MOST_FOLLOWED_LINKS: usize = 100;
 
 pub struct Survey<'a> {
-    evidence: &'a Evidence<'a>,
+    /// `None` if the files were not read, and no earlier point is walked.
+    evidence: Option<&'a Evidence<'a>>,
+    volumes: &'a [Held<'a>],
     held: &'a Held<'a>,
     volatile: Globs,
     essentials: Essentials<'a>,
@@ -55,13 +57,18 @@ struct Totals {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(evidence: &'a Evidence<'a>, held: &'a Held<'a>) -> Result<Self> {
+    pub fn new(
+        evidence: Option<&'a Evidence<'a>>,
+        volumes: &'a [Held<'a>],
+        held: &'a Held<'a>,
+    ) -> Result<Self> {
         let invalid = |problem| Error::failed("a glob is not valid").with_problems(vec![problem]);
         let mut blobs = Vec::new();
         collect_blobs(held.tree, &mut blobs);
         blobs.par_sort_unstable();
         Ok(Self {
             evidence,
+            volumes,
             held,
             volatile: Globs::new(&held.volume.volatile).map_err(invalid)?,
             essentials: Essentials::new(&held.volume.essential).map_err(invalid)?,
@@ -82,8 +89,6 @@ impl<'a> Survey<'a> {
             walked => (walked?, false),
         };
         let record = earlier.and_then(|manifest| manifest.volume(&volume.name));
-        let is_empty = totals.files == 0;
-        let may_be_empty = volume.allow_empty || self.volatile.matches("any file", false);
         let change = match (baseline, record) {
             (Baseline::Point(point, _), Some(record)) if is_damaged => rules::shrunk(
                 &volume.name,
@@ -95,7 +100,9 @@ impl<'a> Survey<'a> {
             (Baseline::Point(point, _), _) => {
                 rules::against(&volume.name, &point.label(), &totals.then, &totals.now)
             }
-            (Baseline::None, _) => (is_empty && !may_be_empty).then(|| rules::empty(&volume.name)),
+            (Baseline::None, _) => self
+                .is_wrongly_empty(&totals)
+                .then(|| rules::empty(&volume.name)),
             (Baseline::Anything, _) => None,
         };
         let mut reasons = Vec::from_iter(change.filter(|_| self.held.is_required()));
@@ -103,11 +110,7 @@ impl<'a> Survey<'a> {
         let was_wiped = matches!(baseline, Baseline::Anything)
             || record.is_some_and(|record| record.files == 0);
         if !(was_wiped && totals.now.all.files == 0) {
-            let outward = self.look_behind_links(&mut totals);
-            reasons.extend(
-                self.essentials
-                    .reasons(&volume.name, &totals.seen, outward.as_deref()),
-            );
+            reasons.extend(self.lacking_essentials(&mut totals));
         }
         Ok(Findings {
             reasons,
@@ -115,11 +118,34 @@ impl<'a> Survey<'a> {
         })
     }
 
+    pub fn list(&self) -> Result<Listing> {
+        let mut totals = self.folder(Path::new(""), Then::Absent, Some(self.held.tree))?;
+        Ok(Listing {
+            is_empty: self.is_wrongly_empty(&totals),
+            lacks_essentials: self.lacking_essentials(&mut totals),
+            digest: totals.content,
+            census: totals.now,
+        })
+    }
+
+    fn is_wrongly_empty(&self, totals: &Totals) -> bool {
+        let may_be_empty = self.held.volume.allow_empty || self.volatile.matches("any file", false);
+        totals.files == 0 && !may_be_empty
+    }
+
+    fn lacking_essentials(&self, totals: &mut Totals) -> Vec<Suspicion> {
+        let (name, outward) = (&self.held.volume.name, self.look_behind_links(totals));
+        self.essentials
+            .reasons(name, &totals.seen, outward.as_deref())
+    }
+
     /// A folder's tree names its files' inodes, so with its own inode it cannot be another folder's.
     fn then(&self, node: &Node, now: Option<&Entry>) -> Then {
         let is_in_place = now.is_some_and(|now| now.stat.inode == node.inode && node.inode != 0);
         match node.subtree {
-            Some(id) if is_in_place && self.evidence.trees.contains(&id) => Then::Same,
+            Some(id) if is_in_place && self.evidence.is_some_and(|all| all.trees.contains(&id)) => {
+                Then::Same
+            }
             Some(id) => Then::Tree(id),
             None => Then::Absent,
         }
@@ -131,9 +157,9 @@ impl<'a> Survey<'a> {
         then: Then,
         now: Option<&Entry>,
     ) -> savepoint_repository::Result<Totals> {
-        let nodes = match then {
-            Then::Tree(id) if path.iter().count() <= MAX_DEPTH => {
-                self.evidence.session.read_tree(&id)?.nodes
+        let nodes = match (then, self.evidence) {
+            (Then::Tree(id), Some(evidence)) if path.iter().count() <= MAX_DEPTH => {
+                evidence.session.read_tree(&id)?.nodes
             }
             _ => Vec::new(),
         };
@@ -201,14 +227,17 @@ impl<'a> Survey<'a> {
         if !self.volatile.matches(&path, false) {
             totals.now.add(&path, Sort::of(&path), size(file), None);
             if !is_log(&path) {
-                totals.content = totals.content.wrapping_add(digest(&path, file));
+                totals.content =
+                    totals
+                        .content
+                        .wrapping_add(digest(&path, file, self.evidence.is_some()));
             }
         }
         if self.held.volume.essential.is_empty() {
             return false;
         }
         let end = match file.body {
-            Body::Symlink(_) => links::follow(&self.evidence.volumes, self.held, &path),
+            Body::Symlink(_) => links::follow(self.volumes, self.held, &path),
             _ => Some(file),
         };
         let is_essential = self.essentials.matches(&path);
@@ -230,7 +259,7 @@ impl<'a> Survey<'a> {
             if self.essentials.are_all_found(&totals.seen) {
                 break;
             }
-            match links::follow(&self.evidence.volumes, self.held, link) {
+            match links::follow(self.volumes, self.held, link) {
                 Some(folder) => folder.walk(&mut link.clone(), &mut |path, entry| {
                     if entry.data().is_some() && entry.is_kept() {
                         self.essentials
@@ -275,9 +304,13 @@ fn size(entry: &Entry) -> u64 {
     entry.data().map_or(0, |_| entry.stat.size)
 }
 
-fn digest(path: &Path, file: &Entry) -> u128 {
+fn digest(path: &Path, file: &Entry, was_read: bool) -> u128 {
     let mut bytes = [path.as_os_str().as_bytes(), &[0]].concat();
     bytes.extend(file.blobs().iter().flat_map(Id::as_bytes));
+    if !was_read {
+        let (size, mtime) = (file.stat.size, file.stat.mtime);
+        bytes.extend(format!("{size} {} {}", mtime.secs, mtime.nanos).bytes());
+    }
     if let Body::Symlink(target) = &file.body {
         bytes.extend_from_slice(target);
     }

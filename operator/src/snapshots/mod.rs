@@ -5,7 +5,7 @@
 //! - `groups` has what a group snapshot needs besides.
 //! - `sweep` removes all that did not become a point, before the lease is freed, and then
 //!   applies `retention`.
-//! - `points` reads a server's history for those, and notes in it what was restored or wiped.
+//! - `points` reads a server's history for those, and notes in it what was restored, wiped or accepted.
 //! - `new_claims` is the one restore that needs no lease and no worker.
 
 pub mod clones;
@@ -13,7 +13,7 @@ pub mod groups;
 pub mod guards;
 pub mod new_claims;
 pub mod plan;
-mod points;
+pub mod points;
 mod retention;
 pub mod sweep;
 

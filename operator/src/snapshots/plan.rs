@@ -108,7 +108,6 @@ async fn orders(context: &Context, target: &BackupTarget, plan: &Plan) -> Result
         orders.counts_files =
             spec.count_files != Some(false) && orders.method.iter().all(Method::lets_worker_mount);
         orders.past = points::past(client, &namespace, &owner, plan).await?;
-        orders.warnings = owner.rivals();
     }
     if let Task::Restore(restore) = &plan.task {
         let (point, warnings) = find_point(client, &namespace, &owner, restore).await?;

@@ -1,4 +1,4 @@
-//! Reads a server's history of points, and notes in it what a restore or wipe has changed.
+//! Reads a server's history of points, and notes in it what was restored, wiped or accepted.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use savepoint_cluster::snapshots::{History, Owner, Past, SnapshotPoint, storage};
-use savepoint_cluster::{BackupTarget, Phase, Plan, Task};
-use savepoint_manifest::{Role, Target};
+use savepoint_cluster::{ACCEPT_ANNOTATION, BackupTarget, Phase, Plan, Task};
+use savepoint_manifest::{Done, Role, Target};
 use serde_json::json;
 
 use super::SOURCE_LABEL;
@@ -90,13 +90,62 @@ pub(super) async fn note_replacement(held: &Held<'_>) -> Result<()> {
     let Some(last_good) = history.last_good(Timestamp::now()) else {
         return Ok(());
     };
-    let (key, value) =
-        last_good.replaced_by(&volumes, source.as_ref().map(|point| point.id.as_str()));
+    let (key, value) = last_good.replaced_by(&volumes, source.as_ref().map(SnapshotPoint::label));
     let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
     let (name, params) = (last_good.record.name_any(), PatchParams::default());
     // Without the note, the next point is at worst suspect.
     unless(
         &[403, 404, 422],
         held.api::<ConfigMap>().patch(&name, &params, &patch).await,
+    )
+}
+
+/// Marks the records of the points that annotations ask to accept, and says so in the target's status.
+pub async fn accept(context: &Context, target: &BackupTarget, asked: &[String]) -> Result<()> {
+    let (client, namespace) = (&context.client, target.namespace().unwrap_or_default());
+    let (owner, now) = (owner(context, target, None), Timestamp::now());
+    let (mut status, params) = (
+        target.status.clone().unwrap_or_default(),
+        PatchParams::default(),
+    );
+    let mark = Patch::Merge(json!({"metadata": {"annotations": {ACCEPT_ANNOTATION: "true"}}}));
+    let api = Api::<ConfigMap>::namespaced(client.clone(), &namespace);
+    let records = storage::records(client, &namespace).await?;
+    let history = History::new(&records, &owner);
+    for start in asked {
+        let own = Vec::from_iter(
+            history
+                .own()
+                .filter(|stored| stored.point.id.starts_with(&start.to_lowercase())),
+        );
+        let message = match own[..] {
+            [stored] => {
+                api.patch(&stored.record.name_any(), &params, &mark).await?;
+                format!("accepted point {}", stored.point.label())
+            }
+            _ => format!(
+                "{} of this server's points start with {start:?}; give the id of one",
+                own.len()
+            ),
+        };
+        status.note_accepted(
+            start,
+            &Done {
+                time: now,
+                succeeded: own.len() == 1,
+                message,
+            },
+        );
+    }
+    let records = storage::records(client, &namespace).await?;
+    status.set_standing(History::new(&records, &owner).standing(now));
+    let version = target.resource_version();
+    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": status}));
+    let targets = Api::<BackupTarget>::namespaced(client.clone(), &namespace);
+    unless(
+        &[404, 409],
+        targets
+            .patch_status(&target.name_any(), &params, &patch)
+            .await,
     )
 }

@@ -6,12 +6,14 @@ mod exclusion;
 mod groups;
 mod restore;
 mod storage;
+mod suspect;
 mod unavailable;
 
 use savepoint_cluster_tests::Case;
 
 pub fn cases() -> Vec<Case> {
     let topics = [
+        suspect::cases(),
         crashes::cases(),
         restore::cases(),
         capture::cases(),

@@ -16,6 +16,7 @@ use crate::fault;
 use crate::kube::link::Link;
 use crate::kube::server::PodServer;
 use crate::kube::work::{refuse_if_unfinished, status_of, stored, succeeded, with_job};
+use crate::verdict::judge_snapshots;
 
 pub fn backup(link: &Link, server: &PodServer, orders: &Orders, spec: &BackupSpec) -> Result<()> {
     if let Some(taken) = super::clone_source(link)? {
@@ -39,6 +40,7 @@ pub fn backup(link: &Link, server: &PodServer, orders: &Orders, spec: &BackupSpe
     };
     link.report(&OperationStatus {
         result: Some(succeeded(format!("saved point {}", point.label()))),
+        standing: Some(orders.past.standing_with(&point)),
         ..point.status()
     })?;
     resume_failure.map_or(Ok(()), Err)
@@ -79,8 +81,12 @@ fn take(
         volumes: records(link),
     };
     let waiting = Instant::now();
+    let listings = point::list(link, orders);
     match draft.pin(link, &set) {
         Ok(mut manifest) => {
+            if orders.strategy == Strategy::Csi {
+                judge_snapshots(&mut manifest, &orders.past, &listings);
+            }
             if outcome.is_still_down {
                 manifest.consistency.pause_ms += waiting.elapsed().as_millis() as u64;
             }
@@ -90,9 +96,9 @@ fn take(
     }
 }
 
-/// This worker mounts no claim, so it cannot see whether one has been through a crash. It runs on
-/// the server's node, whose boot stands in for the mount. A sleeping server has no node, but it
-/// has not run for as long as its workload's generation stays the same.
+/// Under `csi-restic` this worker mounts no claim, so it cannot see whether one has been through a
+/// crash. It runs on the server's node, whose boot stands in for the mount. A sleeping server has no
+/// node, but it has not run for as long as its workload's generation stays the same.
 fn records(link: &Link) -> Vec<VolumeRecord> {
     let found = &link.holder.preparation;
     let mount_id = match found.asleep {

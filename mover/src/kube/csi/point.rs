@@ -1,18 +1,22 @@
-//! Turns a set of snapshots into a manifest and a committed point.
+//! Turns a set of snapshots, and a listing of their volumes, into a manifest and a committed point.
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
-use savepoint_cluster::snapshots::{SnapshotPoint, record_name};
+use savepoint_cluster::snapshots::{Orders, SnapshotPoint, record_name};
 use savepoint_manifest::{
     Consistency, Kind, Manifest, Operation, Problem, SCHEMA_VERSION, ServerIdentity,
     SnapshotRecord, Strategy, VolumeRecord,
 };
 
 use super::set::Set;
+use crate::capture::Source;
 use crate::error::{Context, Error, Result};
 use crate::kube::link::{Link, retry};
+use crate::verdict::{Held, Listing, Listings};
 use crate::{fault, interrupt};
 
 pub struct Draft {
@@ -66,6 +70,25 @@ impl Draft {
             },
         })
     }
+}
+
+/// Lists the live volumes. After the cut, so that a loss which the snapshots hold is not missed.
+pub fn list(link: &Link, orders: &Orders) -> Listings {
+    let list = || {
+        let sources = Source::scan_all(&link.plan.target, &[])?;
+        let all = Vec::from_iter(sources.iter().map(|source| Held {
+            volume: &source.volume,
+            tree: &source.tree,
+            root: Some(&source.path),
+        }));
+        let listings = all
+            .iter()
+            .map(|held| Ok((held.volume.name.clone(), held.list(&all)?)));
+        listings.collect::<Result<BTreeMap<String, Listing>>>()
+    };
+    orders
+        .counts_files
+        .then(|| list().map_err(|error| error.with_causes()))
 }
 
 /// Refuses a manifest that a restore would refuse.
