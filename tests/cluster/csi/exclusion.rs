@@ -6,7 +6,7 @@ use serde_json::json;
 use super::storage::{GROUPED, only_remain, quirk, server};
 
 pub fn cases() -> Vec<Case> {
-    let mut cases = cases![a_wake_waits_for_a_backup_that_mounts_nothing];
+    let mut cases = cases![a_wake_waits_for_a_backup_by_snapshots];
     for (first, quiesce) in [("a_quiesced", true), ("an_unquiesced", false)] {
         let name = format!("a_restore_and_a_wipe_wait_for_{first}_backup");
         let body = move |ns: &Namespace| operations_wait(ns, quiesce);
@@ -88,7 +88,7 @@ fn controllers_wait(ns: &Namespace, quiesce: bool) {
     ns.wait_for("the server to sleep", || game.pod().is_null());
 }
 
-fn a_wake_waits_for_a_backup_that_mounts_nothing(ns: &Namespace) {
+fn a_wake_waits_for_a_backup_by_snapshots(ns: &Namespace) {
     let game = server(ns, "csi", GROUPED).asleep().create();
     let backup = begin(&game, "first", false);
     game.scale(1);
