@@ -66,6 +66,7 @@ pub fn run(setup: &Setup, request: Request, flags: &Flags) -> Result<Output> {
     }
     let protected = setup.protected(&host, &access)?;
     let job = setup.job(&host, &access, &session, &protected);
+    let is_partial = request.only.iter().any(|item| item.contains('/'));
     let mut prepared = restore::prepare(&job, request)?;
     let plan = plan_lines(&prepared, &setup.target.name, flags);
     if flags.dry_run {
@@ -82,6 +83,7 @@ pub fn run(setup: &Setup, request: Request, flags: &Flags) -> Result<Output> {
     let report = prepared.execute(&job)?;
     let replacement = Replacement {
         time: Timestamp::now(),
+        is_partial,
         point: prepared.point.as_ref().map(Point::label),
         volumes: report
             .volumes

@@ -1,17 +1,18 @@
-//! One server's points, apart from those of others that use its name, and where it stands.
+//! One server's points, apart from those of others that use its name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Consistency, Kind, is_in_future};
-use savepoint_monitor::{LastGood, Suspect};
-use savepoint_repository::{Id, Session, Snapshot};
-use serde::{Deserialize, Serialize};
+use savepoint_manifest::{Kind, is_in_future};
+use savepoint_monitor::Suspect;
+use savepoint_repository::Session;
 
-use super::kin::{Kin, Trace, relate};
-use super::origin::{Origin, Owner, Presence};
+use super::groups::{Group, adopt, groups};
+use super::kin::{Kin, relate};
+use super::origin::{Owner, Presence};
 use super::read::{ours, read};
-use super::{Point, judged, tagged_id};
+use super::standing::{GoodPoint, Standing};
+use super::{Point, judged};
 use crate::error::Result;
 
 pub struct History {
@@ -21,33 +22,6 @@ pub struct History {
     pub rivals: Vec<String>,
     /// The places of two servers that ran side by side, if the owner is not known to be either.
     pub either: Option<[String; 2]>,
-}
-
-/// What monitoring needs of a history.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Standing {
-    /// The last good one.
-    pub last_point: Option<GoodPoint>,
-    /// The newest backup, if it is suspect.
-    pub suspect: Option<Suspect>,
-    pub rivals: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GoodPoint {
-    pub id: String,
-    pub time: Timestamp,
-    pub bytes: u64,
-    pub consistency: Consistency,
-}
-
-/// The snapshots of one folder.
-struct Group {
-    origin: Origin,
-    trace: Trace,
-    snapshots: Vec<Id>,
-    has_backups: bool,
 }
 
 impl History {
@@ -93,15 +67,17 @@ impl History {
         let (mut by_snapshot, mut rivals) = (BTreeMap::new(), BTreeSet::new());
         for (group, kin) in groups.iter().zip(kin) {
             by_snapshot.extend(group.snapshots.iter().map(|id| (*id, kin)));
-            let is_beside_us = kin == Kin::Rival
-                || (kin == Kin::Earlier && group.trace.presence == Presence::There);
-            if is_beside_us && group.has_backups && !group.trace.is_silent(now) {
-                rivals.insert(format!(
-                    "another server, at {}, also backs up as {:?}, last at {:.0}; its points are left alone, but give each server its own `name`",
-                    group.origin.place,
-                    owner.name,
-                    group.trace.last()
-                ));
+            rivals.extend(report(group, kin, &owner.name, now));
+            // Silence is no proof that a server is gone, so its last good point stays.
+            if kin == Kin::Former && group.trace.presence != Presence::Gone {
+                let good = points
+                    .iter()
+                    .rev()
+                    .filter(|point| point.is_pinned(Kind::Backup) && point.suspect.is_empty());
+                let last = good
+                    .map(|point| point.snapshot_id)
+                    .find(|id| group.snapshots.contains(id));
+                by_snapshot.extend(last.map(|id| (id, Kin::Earlier)));
             }
         }
         rivals.extend(either.iter().map(|[one, other]| {
@@ -176,160 +152,15 @@ impl History {
     }
 }
 
-impl Standing {
-    /// The time of the newest backup, suspect or not.
-    pub fn newest(&self) -> Option<Timestamp> {
-        let suspect = self.suspect.as_ref().map(|point| point.time);
-        suspect.or(self.last_point.as_ref().map(|point| point.time))
-    }
-
-    /// Says why the newest backup is suspect, and names the last good point.
-    pub fn suspicion(&self) -> Option<String> {
-        let last_good = self.last_point.as_ref();
-        let last_good = last_good.map(|point| (point.id.as_str(), point.time));
-        Some(self.suspect.as_ref()?.describe(last_good))
-    }
-
-    /// All that needs attention.
-    pub fn warnings(&self) -> Vec<String> {
-        self.suspicion()
-            .into_iter()
-            .chain(self.rivals.clone())
-            .collect()
-    }
-
-    pub fn warn(&self) {
-        for warning in self.warnings() {
-            tracing::warn!("{}", savepoint_manifest::printable(&warning));
-        }
-    }
-}
-
-impl GoodPoint {
-    fn of(point: &Point) -> Option<Self> {
-        let manifest = point.pinned()?;
-        let sizes = manifest.volumes.iter().map(|record| record.bytes);
-        Some(Self {
-            id: point.id()?.to_string(),
-            time: manifest.captured_at,
-            bytes: sizes.fold(0, u64::saturating_add),
-            consistency: manifest.consistency.clone(),
-        })
-    }
-}
-
-impl From<GoodPoint> for LastGood {
-    fn from(point: GoodPoint) -> Self {
-        Self {
-            id: point.id,
-            time: point.time,
-            achieved: point.consistency.achieved,
-            pause_ms: Some(point.consistency.pause_ms),
-            bytes: Some(point.bytes),
-        }
-    }
-}
-
-/// The owner's origin for a new point.
-pub(super) fn stamp(session: &Session, owner: &Owner) -> Option<Origin> {
-    let origin = owner.origin.clone()?;
-    let groups = groups(session, owner, &[], Timestamp::now());
-    let own = groups.iter().filter(|group| group.trace.is_own);
-    let since = own
-        .map(|group| group.trace.since)
-        .fold(origin.since, Timestamp::min);
-    Some(Origin { since, ..origin })
-}
-
-/// Of all snapshots under the name that record their origin, and of the others among `points`.
-fn groups(session: &Session, owner: &Owner, points: &[Point], now: Timestamp) -> Vec<Group> {
-    let listed = ours(session, Some(&owner.name)).into_iter();
-    let recorded = listed.filter_map(|(id, read)| {
-        let snapshot = read.as_ref().ok()?;
-        Some((*id, snapshot, Origin::recorded_in(snapshot)?))
-    });
-    let unrecorded = points
-        .iter()
-        .filter(|point| Origin::recorded_in(&point.snapshot).is_none());
-    let guessed = unrecorded.filter_map(|point| {
-        Some((
-            point.snapshot_id,
-            &point.snapshot,
-            Origin::guessed_from(point)?,
-        ))
-    });
-    let mut groups = BTreeMap::new();
-    for (id, snapshot, origin) in recorded.chain(guessed) {
-        let key = (origin.folder.clone(), origin.machine.clone());
-        let group = groups.entry(key).or_insert_with(|| Group::new(&origin));
-        group.trace.is_own |= owner.made(&origin)
-            || owner
-                .point
-                .as_deref()
-                .is_some_and(|own| tagged_id(snapshot) == Some(own));
-        group.add(id, snapshot, origin, now);
-    }
-    let mut groups = Vec::from_iter(groups.into_values());
-    for group in groups.iter_mut().filter(|group| !group.trace.is_own) {
-        group.trace.presence = owner.presence_of(&group.origin);
-    }
-    groups
-}
-
-/// Finds the group of an owner that has made no point from where it is now. Returns the two that
-/// it could be, if that cannot be told.
-fn adopt(groups: &mut [Group], owner: &Owner) -> Option<[String; 2]> {
-    if groups.iter().any(|group| group.trace.is_own) {
-        return None;
-    }
-    groups.sort_by_key(|group| std::cmp::Reverse((group.has_backups, group.trace.last())));
-    if let Some(rebuilt) = groups
-        .iter_mut()
-        .find(|group| owner.stands_in_place_of(&group.origin))
-    {
-        rebuilt.trace.is_own = true;
-        return None;
-    }
-    let (newest, older) = groups.split_first_mut()?;
-    let beside = older.iter().find(|group| {
-        group.has_backups
-            && group.trace.runs_beside(&newest.trace)
-            && !group.origin.is_same_server(&newest.origin)
-    });
-    if let Some(other) = beside {
-        return Some([newest.origin.place.clone(), other.origin.place.clone()]);
-    }
-    // Whoever only looks after the repository acts for the server that uses it.
-    newest.trace.is_own = !owner.is_at_home() && newest.trace.presence != Presence::There;
-    None
-}
-
-impl Group {
-    fn new(origin: &Origin) -> Self {
-        Self {
-            trace: Trace {
-                is_own: false,
-                presence: Presence::Unknown,
-                since: origin.since,
-                times: Vec::new(),
-            },
-            origin: origin.clone(),
-            snapshots: Vec::new(),
-            has_backups: false,
-        }
-    }
-
-    /// Snapshots come oldest first, so the newest origin stays.
-    fn add(&mut self, id: Id, snapshot: &Snapshot, origin: Origin, now: Timestamp) {
-        self.trace.since = self.trace.since.min(origin.since);
-        self.trace
-            .times
-            .extend(Some(snapshot.time).filter(|time| !is_in_future(*time, now)));
-        self.has_backups |= !snapshot
-            .tags
-            .iter()
-            .any(|tag| tag == "savepoint:kind=safety");
-        self.snapshots.push(id);
-        self.origin = origin;
-    }
+/// A sentence on another server that is at work under the name.
+fn report(group: &Group, kin: Kin, name: &str, now: Timestamp) -> Option<String> {
+    let if_moved = match (kin, group.trace.presence) {
+        (Kin::Rival, _) => "name its points by their ids to restore or forget them",
+        (Kin::Earlier, Presence::There) => "remove or rename the old folder",
+        _ => return None,
+    };
+    let (place, last) = (&group.origin.place, group.trace.last());
+    (group.trace.since.is_some() && !group.trace.is_silent(now)).then(|| format!(
+        "another server, at {place}, also backs up as {name:?}, last at {last:.0}, and its points are left alone; give each server its own `name` or, if this one has moved from there, {if_moved}"
+    ))
 }

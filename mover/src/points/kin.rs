@@ -26,7 +26,8 @@ pub enum Kin {
 pub struct Trace {
     pub is_own: bool,
     pub presence: Presence,
-    pub since: Timestamp,
+    /// The time of its first backup. One that has only restored has none.
+    pub since: Option<Timestamp>,
     /// The times of its points, in order. Those from the future are left out.
     pub times: Vec<Timestamp>,
 }
@@ -47,22 +48,33 @@ impl Trace {
 
     /// Whether both were making points when the later one made its last.
     pub fn runs_beside(&self, other: &Self) -> bool {
-        self.last() > other.since
-            && other.last() > self.since
-            && !self.is_silent(other.last())
-            && !other.is_silent(self.last())
+        self.overlaps(other) && !self.is_silent(other.last()) && !other.is_silent(self.last())
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.outlasts(other.since) && other.outlasts(self.since)
+    }
+
+    fn outlasts(&self, since: Option<Timestamp>) -> bool {
+        since.is_some_and(|since| self.last() > since)
     }
 }
 
 pub fn relate(traces: &[Trace], now: Timestamp) -> Vec<Kin> {
     let own = traces.iter().filter(|trace| trace.is_own);
-    let since = own.map(|trace| trace.since).min();
+    let since = own.filter_map(|trace| trace.since).min();
+    // Of two that ran side by side, at most one was ours, and silence does not say which.
+    let had_rival = |trace: &Trace| {
+        traces
+            .iter()
+            .any(|other| !std::ptr::eq(trace, other) && other.overlaps(trace))
+    };
     let kin = |trace: &Trace| match trace.presence {
         _ if trace.is_own => Kin::Own,
-        _ if since.is_some_and(|since| trace.last() > since) => Kin::Rival,
+        _ if trace.outlasts(since) => Kin::Rival,
         _ if since.is_none() => Kin::Earlier,
         Presence::Gone => Kin::Former,
-        _ if trace.is_silent(now) => Kin::Former,
+        Presence::Unknown if trace.is_silent(now) && !had_rival(trace) => Kin::Former,
         _ => Kin::Earlier,
     };
     traces.iter().map(kin).collect()
@@ -76,22 +88,39 @@ mod tests {
         Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * number)
     }
 
-    /// What we, with points on days 100 and 101, make of another on the given day.
-    fn other(days: &[i64], presence: Presence, today: i64) -> Kin {
-        let trace = |is_own, days: &[i64]| Trace {
+    fn trace(is_own: bool, days: &[i64], presence: Presence) -> Trace {
+        Trace {
             is_own,
             presence,
-            since: day(days[0]),
+            since: Some(day(days[0])),
             times: days.iter().copied().map(day).collect(),
-        };
-        relate(&[trace(true, &[100, 101]), trace(false, days)], day(today))[1]
+        }
+    }
+
+    /// What we, with points on days 100 and 101, make of another on the given day.
+    fn other(days: &[i64], presence: Presence, today: i64) -> Kin {
+        let traces = [
+            trace(true, &[100, 101], presence),
+            trace(false, days, presence),
+        ];
+        relate(&traces, day(today))[1]
+    }
+
+    #[test]
+    fn after_a_move_neither_of_two_earlier_rivals_is_taken_over_by_silence() {
+        let each = [(true, [100, 101]), (false, [97, 99]), (false, [96, 98])];
+        let traces = each.map(|(is_own, days)| trace(is_own, &days, Presence::Unknown));
+        assert_eq!(
+            relate(&traces, day(900)),
+            [Kin::Own, Kin::Earlier, Kin::Earlier]
+        );
     }
 
     #[test]
     fn points_are_taken_over_only_from_a_server_that_is_gone_or_long_silent() {
         assert_eq!(other(&[98, 99], Presence::Gone, 101), Kin::Former);
         assert_eq!(other(&[98, 99], Presence::Unknown, 106), Kin::Earlier);
-        assert_eq!(other(&[98, 99], Presence::There, 106), Kin::Earlier);
+        assert_eq!(other(&[98, 99], Presence::There, 900), Kin::Earlier);
         assert_eq!(other(&[98, 99], Presence::Unknown, 107), Kin::Former);
         assert_eq!(other(&[69, 99], Presence::Unknown, 150), Kin::Earlier);
     }

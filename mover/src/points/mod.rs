@@ -2,10 +2,11 @@
 //!
 //! A point's snapshot holds `/manifest.json` and `/volumes/<name>/…`.
 //! `read` checks snapshots against their manifests, `select` finds the one meant, `write` commits.
-//! A `history` is one server's points: `judged` says which are suspect, and `origin` and `kin`
-//! which are another server's of the same name.
+//! A `history` is one server's points: `judged` says which are suspect, and `origin`, `groups` and
+//! `kin` which are another server's of the same name. Its `standing` is what monitoring shows.
 //! A `hold` keeps the points of an unfinished restore from being forgotten.
 
+mod groups;
 mod history;
 pub mod hold;
 mod judged;
@@ -13,6 +14,7 @@ mod kin;
 mod origin;
 mod read;
 mod select;
+mod standing;
 mod write;
 
 use std::collections::BTreeMap;
@@ -23,12 +25,13 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::tree::{self, Entry};
-pub use history::{History, Standing};
+pub use history::History;
 pub use judged::suspicions;
 pub use kin::Kin;
 pub use origin::Owner;
 pub use read::{list, list_own};
 pub use select::{find, is_keyword, resolve};
+pub use standing::Standing;
 pub use write::commit;
 
 pub const MANIFEST: &str = "manifest.json";

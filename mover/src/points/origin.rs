@@ -1,12 +1,13 @@
 //! Which installation made a point. Two of them can share a name, as when a target is copied.
 
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Role, Target, Volume};
+use savepoint_manifest::{Claim, Role, Target, Volume, VolumeRecord};
 use savepoint_repository::{Id, Snapshot};
 use serde::{Deserialize, Serialize};
 
@@ -15,22 +16,23 @@ use super::Point;
 /// A field of the snapshot that restic ignores. It is not in the manifest, which people pass on.
 const FIELD: &str = "savepoint_origin";
 
-/// Where a server's main volume is. All but `place` and `path` are digests.
+/// Where a server's required volumes are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
     /// For messages.
     pub place: String,
-    /// The folder or claim itself. It outlasts a rename, and a container that is made anew.
-    pub folder: String,
+    /// The folders or claims themselves. They outlast a rename, and a container that is made anew.
+    pub folders: BTreeSet<String>,
     /// Tells the folders of cloned disks apart. Most containers have none.
     pub machine: Option<String>,
     /// Equal where equal paths mean the same: on one host, in one container, or in one workload.
     pub view: String,
-    pub path: String,
-    /// The view, the path and the state folder. It outlasts a folder that is made anew.
+    /// Of the folders, or the names of the claims.
+    pub paths: BTreeSet<String>,
+    /// Stands for the view, the paths and the state folder. It outlasts folders that are made anew.
     pub seat: String,
-    /// When it made its first point, which retention may have forgotten.
+    /// When it made its first backup, which retention may have forgotten.
     pub since: Timestamp,
 }
 
@@ -40,19 +42,18 @@ pub struct Owner {
     pub name: String,
     /// Unknown without volumes.
     pub(super) origin: Option<Origin>,
-    /// The `folder` and `path` of each of its volumes, since any of them may once have been the main one.
-    pub(super) folders: Vec<String>,
-    pub(super) paths: Vec<String>,
+    /// The folders that exist, as [`Origin::guessed_from`] would name them.
+    inodes: BTreeSet<String>,
     /// One of its points, for an owner that is known in no other way.
     pub(super) point: Option<String>,
 }
 
 /// What can be seen from here of another installation's volume.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Presence {
-    There,
     Gone,
     Unknown,
+    There,
 }
 
 impl Origin {
@@ -68,26 +69,26 @@ impl Origin {
     pub fn guessed_from(point: &Point) -> Option<Self> {
         let required = point.pinned()?.volumes.iter();
         let required = required.filter(|record| record.included && record.role == Role::Required);
-        let main = required.min_by_key(|record| record.name != "world")?;
-        let folder = match main.claim.as_ref().and_then(|claim| claim.uid.clone()) {
-            Some(uid) => uid,
-            None => by_inode(Some(point.volume(&main.name)?.inode).filter(|inode| *inode != 0)?),
+        let folder = |record: &VolumeRecord| match &record.claim {
+            Some(claim) => claim.uid.clone(),
+            None => Some(point.volume(&record.name)?.inode)
+                .filter(|inode| *inode != 0)
+                .map(by_inode),
         };
-        Some(Self {
+        let folders: BTreeSet<String> = required.filter_map(folder).collect();
+        (!folders.is_empty()).then(|| Self {
             place: "another folder or claim".into(),
-            folder,
+            folders,
             since: point.snapshot.time,
             ..Self::default()
         })
     }
 
     pub fn is_same_server(&self, other: &Self) -> bool {
+        let may_share_disks =
+            self.machine.is_none() || other.machine.is_none() || self.machine == other.machine;
         (!self.seat.is_empty() && self.seat == other.seat)
-            || (self.folder == other.folder && self.may_share_disks(other))
-    }
-
-    fn may_share_disks(&self, other: &Self) -> bool {
-        self.machine.is_none() || other.machine.is_none() || self.machine == other.machine
+            || (may_share_disks && one_within_other(&self.folders, &other.folders))
     }
 }
 
@@ -124,95 +125,117 @@ impl Owner {
         ]);
         let state = std::env::var_os("SAVEPOINT_STATE_DIR").map(PathBuf::from);
         let state = target.state_dir.clone().or(state).unwrap_or_default();
-        let mut owner = Self::named(&target.name);
-        for path in main_first(target).filter_map(|volume| volume.path.as_ref()) {
+        let (mut origin, mut inodes) = (Origin::default(), BTreeSet::new());
+        for path in identifying(target).filter_map(|volume| volume.path.as_ref()) {
             let found = path.metadata().ok();
             let path = path.canonicalize().unwrap_or(path.clone());
             let path = path.to_string_lossy().into_owned();
-            let folder = digest(&[&found
+            let place = format!("{host}:{path}");
+            origin.folders.insert(digest(&[&found
                 .as_ref()
                 .and_then(birth)
-                .unwrap_or(format!("{host}:{path}"))]);
-            owner.origin.get_or_insert_with(|| Origin {
-                place: format!("{host}:{path}"),
-                folder: folder.clone(),
-                machine: machine.clone(),
-                view: view.clone(),
-                path: path.clone(),
-                seat: digest(&[&view, &path, &state.to_string_lossy()]),
-                since: Timestamp::now(),
-            });
-            if let Some(found) = found {
-                owner.folders.extend([folder, by_inode(found.ino())]);
+                .unwrap_or(place.clone())]));
+            inodes.extend(found.map(|found| by_inode(found.ino())));
+            origin.paths.insert(path);
+            if origin.place.is_empty() {
+                origin.place = place;
             }
-            owner.paths.push(path);
         }
-        owner
+        let paths = Vec::from_iter(origin.paths.iter().map(String::as_str)).join("\0");
+        let origin = Origin {
+            machine,
+            seat: digest(&[&view, &state.to_string_lossy(), &paths]),
+            view,
+            ..origin
+        };
+        Self::at(target, origin, inodes)
     }
 
     pub fn in_cluster(target: &Target, namespace: &str) -> Self {
-        let mut owner = Self::named(&target.name);
-        for claim in main_first(target).filter_map(|volume| volume.claim.as_ref()) {
-            let folder = claim
+        let claims = Vec::from_iter(identifying(target).filter_map(|volume| volume.claim.as_ref()));
+        let folder = |claim: &&Claim| {
+            claim
                 .uid
                 .clone()
-                .unwrap_or_else(|| digest(&[namespace, &claim.name]));
-            owner.origin.get_or_insert_with(|| Origin {
-                place: format!("claim {namespace}/{}", claim.name),
-                folder: folder.clone(),
-                view: target.server_uid.clone().unwrap_or_default(),
-                path: claim.name.clone(),
-                since: Timestamp::now(),
-                ..Origin::default()
-            });
-            owner.folders.push(folder);
-            owner.paths.push(claim.name.clone());
+                .unwrap_or_else(|| digest(&[namespace, &claim.name]))
+        };
+        let main = claims.first().map_or("", |claim| &claim.name);
+        let origin = Origin {
+            place: format!("claim {namespace}/{main}"),
+            folders: claims.iter().map(folder).collect(),
+            view: target.server_uid.clone().unwrap_or_default(),
+            paths: claims.iter().map(|claim| claim.name.clone()).collect(),
+            ..Origin::default()
+        };
+        let folders = origin.folders.clone();
+        Self::at(target, origin, folders)
+    }
+
+    fn at(target: &Target, origin: Origin, inodes: BTreeSet<String>) -> Self {
+        let since = Timestamp::now();
+        Self {
+            origin: (!origin.paths.is_empty()).then_some(Origin { since, ..origin }),
+            inodes,
+            ..Self::named(&target.name)
         }
-        owner
     }
 
     /// False where the volumes are not, as on a machine that only looks after the repository.
     pub fn is_at_home(&self) -> bool {
-        !self.folders.is_empty()
+        !self.inodes.is_empty()
     }
 
     pub(super) fn made(&self, origin: &Origin) -> bool {
-        self.origin.as_ref().is_some_and(|own| {
-            own.is_same_server(origin)
-                || (self.folders.contains(&origin.folder) && own.may_share_disks(origin))
-        })
+        let own = self.origin.as_ref();
+        own.is_some_and(|own| own.is_same_server(origin))
+            || one_within_other(&self.inodes, &origin.folders)
     }
 
     pub(super) fn stands_in_place_of(&self, origin: &Origin) -> bool {
-        self.shares_view(origin) && self.paths.contains(&origin.path)
+        self.seeing(origin)
+            .is_some_and(|own| one_within_other(&own.paths, &origin.paths))
     }
 
     /// An empty folder proves nothing: its disk may only be unmounted.
     pub(super) fn presence_of(&self, origin: &Origin) -> Presence {
+        let Some(own) = self.seeing(origin) else {
+            return Presence::Unknown;
+        };
         if self.stands_in_place_of(origin) {
             return Presence::Gone;
         }
-        let path = Path::new(&origin.path);
-        if !self.shares_view(origin) || path.is_relative() {
-            return Presence::Unknown;
-        }
-        match path.read_dir().map(|mut entries| entries.next()) {
+        let look = |path: &Path| match path.read_dir().map(|mut entries| entries.next()) {
+            _ if path.is_relative() => Presence::Unknown,
             Ok(Some(_)) => Presence::There,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Presence::Gone,
             _ => Presence::Unknown,
-        }
+        };
+        let theirs = origin.paths.difference(&own.paths);
+        theirs
+            .map(|path| look(path.as_ref()))
+            .max()
+            .unwrap_or(Presence::Unknown)
     }
 
-    fn shares_view(&self, origin: &Origin) -> bool {
+    /// Its own origin, if the other's paths mean the same here.
+    fn seeing(&self, other: &Origin) -> Option<&Origin> {
         let own = self.origin.as_ref();
-        own.is_some_and(|own| !own.view.is_empty() && own.view == origin.view)
+        own.filter(|own| !own.view.is_empty() && own.view == other.view)
     }
 }
 
-/// The required volumes. `world` comes first, since servers may share one such as `mods`.
-fn main_first(target: &Target) -> impl Iterator<Item = &Volume> {
+/// A server may gain or drop a volume. Two that share one, such as `mods`, each have another too.
+fn one_within_other(one: &BTreeSet<String>, other: &BTreeSet<String>) -> bool {
+    !one.is_disjoint(other) && (one.is_subset(other) || other.is_subset(one))
+}
+
+/// The required volumes, `world` first. A target with none is known by what it captures.
+fn identifying(target: &Target) -> impl Iterator<Item = &Volume> {
     let mut volumes = Vec::from_iter(target.volumes.iter().filter(|volume| volume.is_captured()));
-    volumes.sort_by_key(|volume| (volume.role != Role::Required, volume.name != "world"));
+    if volumes.iter().any(|volume| volume.role == Role::Required) {
+        volumes.retain(|volume| volume.role == Role::Required);
+    }
+    volumes.sort_by_key(|volume| volume.name != "world");
     volumes.into_iter()
 }
 

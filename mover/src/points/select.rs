@@ -79,8 +79,10 @@ fn only_server(session: &Session) -> Result<Owner> {
 fn newest(session: &Session, owner: &Owner, wanted: Newest) -> Result<Point> {
     let history = History::until(session, owner, |history| match wanted {
         Newest::GoodBackup => history.reaches_a_good_point(),
-        // Only a point that records its origin can be told from a rival's without the others.
-        _ => (history.lineage()).any(|point| wanted.fits(point) && point.records_origin()),
+        _ => history
+            .points
+            .iter()
+            .any(|(point, kin)| *kin == Kin::Own && wanted.fits(point)),
     })?;
     if let Some([one, other]) = &history.either {
         let message = format!(
@@ -94,10 +96,15 @@ fn newest(session: &Session, owner: &Owner, wanted: Newest) -> Result<Point> {
         .rivals
         .iter()
         .for_each(|rival| tracing::warn!("{}", savepoint_manifest::printable(rival)));
-    let lineage = history
+    // `undo` is about what was done to these volumes, if anything ever was.
+    let has_own = history
         .points
-        .into_iter()
-        .filter(|(_, kin)| *kin != Kin::Rival);
+        .iter()
+        .any(|(point, kin)| *kin == Kin::Own && point.records_origin());
+    let skips_earlier = has_own && wanted == Newest::SafetyPoint;
+    let lineage = history.points.into_iter();
+    let lineage =
+        lineage.filter(|(_, kin)| *kin != Kin::Rival && !(skips_earlier && *kin == Kin::Earlier));
     for (point, _) in lineage.rev() {
         match (&point.problem, point.state) {
             // Passing over it would silently restore something older than the user expects.

@@ -3,7 +3,7 @@
 use savepoint_manifest::Manifest;
 use savepoint_repository::{BlobKind, Id, Node, NodeKind, Session, Snapshot, Time, Tree};
 
-use super::{ID_TAG, MANIFEST, Owner, Point, State, VOLUMES, history, paths};
+use super::{ID_TAG, MANIFEST, Owner, Point, State, VOLUMES, groups, paths};
 use crate::error::{Error, Result};
 
 /// `bytes` is the manifest. `volumes` are the roots of the included volumes, by name. Their trees are stored already.
@@ -72,7 +72,7 @@ pub fn commit(
         program_version: concat!("savepoint ", env!("CARGO_PKG_VERSION")).into(),
         ..Snapshot::default()
     };
-    if let Some(origin) = history::stamp(session, owner).filter(|_| owner.name == snapshot.hostname)
+    if let Some(origin) = groups::stamp(session, owner).filter(|_| owner.name == snapshot.hostname)
     {
         origin.record_in(&mut snapshot);
     }

@@ -70,9 +70,8 @@ impl Record {
             .as_ref()
             .filter(|done| !done.succeeded)
             .map(|done| format!("; the last backup failed: {}", done.message));
-        let is_stale = calendar
-            .stale_at(last.unwrap_or(self.since))
-            .is_some_and(|limit| now > limit);
+        let stale_at = calendar.stale_at(last.unwrap_or(self.since));
+        let is_stale = stale_at.is_some_and(|limit| now > limit);
         match last {
             Some(time) if is_in_future(time, now) => Some(format!(
                 "the last point is dated {time:.0}, in the future; check the clock"
@@ -83,6 +82,11 @@ impl Record {
             )),
             None if is_stale || failure.is_some() => Some(format!(
                 "no backup has ever succeeded{}",
+                failure.unwrap_or_default()
+            )),
+            // With no age limit, nothing else would ever tell of the failure.
+            Some(time) if stale_at.is_none() && failure.is_some() => Some(format!(
+                "the last good point is of {time:.0}{}",
                 failure.unwrap_or_default()
             )),
             _ => self

@@ -8,7 +8,7 @@ use savepoint_repository::{Node, Session};
 
 use super::Replacement;
 use crate::error::{Code, Result};
-use crate::points::{self, History, Point};
+use crate::points::{self, History, Point, State};
 
 #[derive(Clone, Copy)]
 pub enum Baseline<'a> {
@@ -16,14 +16,29 @@ pub enum Baseline<'a> {
     None,
     /// It was wiped, or filled from a snapshot that has no manifest.
     Anything,
-    /// As in this point, under this root.
-    Point(&'a Point, &'a Node),
+    Point(Earlier<'a>),
 }
+
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    pub point: &'a Point,
+    pub root: &'a Node,
+    /// When the volume was made equal to it, if a restore did that.
+    pub restored_at: Option<Timestamp>,
+}
+
+/// What a restore or wipe has made of a volume.
+#[derive(Clone)]
+enum Made {
+    Anything,
+    Like(Box<Point>, Timestamp),
+}
+
+type ByVolume = HashMap<String, Made>;
 
 pub struct Baselines<'a> {
     last_good: Option<&'a Point>,
-    /// By volume, the good point that was restored since. `None` is [`Baseline::Anything`].
-    restored: HashMap<String, Option<Point>>,
+    made: ByVolume,
 }
 
 impl<'a> Baselines<'a> {
@@ -39,53 +54,24 @@ impl<'a> Baselines<'a> {
         replacements.sort_by_key(|replacement| replacement.time);
         let last_good = history.last_good();
         let since = last_good.map_or(Timestamp::MIN, |point| point.snapshot.time);
-        let mut restored = HashMap::new();
-        let mut states = Vec::new();
+        let (mut made, mut before) = (ByVolume::new(), HashMap::new());
         for replacement in replacements.iter().filter(|each| each.time > since) {
-            states.push((replacement.time, restored.clone()));
-            let source = match &replacement.point {
-                Some(label) => find(session, label)?.filter(|point| point.pinned().is_some()),
-                None => None,
-            };
-            for volume in &replacement.volumes {
-                let explanation = match &source {
-                    // An undo brings back what was there, and is explained by what explained that.
-                    Some(safety) if safety.is_pinned(Kind::Safety) => {
-                        match states
-                            .iter()
-                            .find(|(time, _)| *time == safety.snapshot.time)
-                        {
-                            Some((_, earlier)) => earlier.get(volume).cloned(),
-                            None => Some(source.clone()),
-                        }
-                    }
-                    // Or `restore latest` on a bad night would make the bad world the good one.
-                    Some(point)
-                        if point.is_pinned(Kind::Backup)
-                            && !points::suspicions(session, point)?.is_empty() =>
-                    {
-                        None
-                    }
-                    _ => Some(source.clone()),
-                };
-                match explanation {
-                    Some(state) => restored.insert(volume.clone(), state),
-                    None => restored.remove(volume),
-                };
+            before.insert(replacement.time, made.clone());
+            let explained = explain(session, replacement, &before)?;
+            if !replacement.is_partial {
+                made.retain(|volume, _| !replacement.volumes.contains(volume));
             }
+            made.extend(explained);
         }
-        Ok(Self {
-            last_good,
-            restored,
-        })
+        Ok(Self { last_good, made })
     }
 
     /// The last good point stays among them, since a restore may have failed or been partial.
     pub fn of(&self, volume: &str) -> Vec<Baseline<'_>> {
-        let last_good = self.last_good.and_then(|point| within(point, volume));
-        let restored = self.restored.get(volume).and_then(|state| match state {
-            Some(point) => within(point, volume),
-            None => Some(Baseline::Anything),
+        let last_good = self.last_good.and_then(|point| within(point, volume, None));
+        let restored = self.made.get(volume).and_then(|made| match made {
+            Made::Like(point, time) => within(point, volume, Some(*time)),
+            Made::Anything => Some(Baseline::Anything),
         });
         let all = [last_good.unwrap_or(Baseline::None)].into_iter();
         all.chain(restored).collect()
@@ -100,13 +86,70 @@ impl<'a> Baselines<'a> {
         records
             .filter(|record| record.role == Role::Required && record.files > 0)
             .filter(|record| manifest.volume(&record.name).is_none())
-            .filter_map(|record| Some((record.name.clone(), within(last?, &record.name)?)))
+            .filter_map(|record| Some((record.name.clone(), within(last?, &record.name, None)?)))
             .collect()
     }
 }
 
-fn within<'a>(point: &'a Point, volume: &str) -> Option<Baseline<'a>> {
-    Some(Baseline::Point(point, point.volume(volume)?))
+/// A suspect state explains nothing. Otherwise `restore latest` on a bad night would make the bad
+/// world the good one. `before` has what was explained at the time of each safety point.
+fn explain(
+    session: &Session,
+    replacement: &Replacement,
+    before: &HashMap<Timestamp, ByVolume>,
+) -> Result<ByVolume> {
+    let all = |made: Made| {
+        replacement
+            .volumes
+            .iter()
+            .map(|volume| (volume.clone(), made.clone()))
+            .collect()
+    };
+    let Some(label) = &replacement.point else {
+        return Ok(all(Made::Anything));
+    };
+    let Some(point) = find(session, label)? else {
+        return Ok(ByVolume::new());
+    };
+    let is_suspect = match point.pinned().map(|manifest| manifest.kind) {
+        None if point.state == State::Legacy && !replacement.is_partial => {
+            return Ok(all(Made::Anything));
+        }
+        None => true,
+        // Only whoever names an import gets it, so it is a choice.
+        Some(Kind::Import) => false,
+        Some(Kind::Backup) => !points::suspicions(session, &point)?.is_empty(),
+        Some(Kind::Safety) => match before.get(&point.snapshot.time) {
+            // An undo brings back what was there, and is explained by what explained that.
+            Some(earlier) => return Ok(earlier.clone()),
+            None => follows_a_suspect_point(session, &point)?,
+        },
+    };
+    Ok(match is_suspect {
+        true => ByVolume::new(),
+        false => all(Made::Like(point.into(), replacement.time)),
+    })
+}
+
+fn follows_a_suspect_point(session: &Session, safety: &Point) -> Result<bool> {
+    let points = points::list(session, Some(&safety.snapshot.hostname))?;
+    let mut earlier = points
+        .iter()
+        .filter(|point| point.snapshot.time < safety.snapshot.time);
+    let last = earlier.rfind(|point| point.is_pinned(Kind::Backup));
+    Ok(last.is_some_and(|point| !point.suspect.is_empty()))
+}
+
+fn within<'a>(
+    point: &'a Point,
+    volume: &str,
+    restored_at: Option<Timestamp>,
+) -> Option<Baseline<'a>> {
+    Some(Baseline::Point(Earlier {
+        point,
+        root: point.volume(volume)?,
+        restored_at,
+    }))
 }
 
 /// `None` if it has been forgotten since.

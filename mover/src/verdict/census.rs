@@ -31,18 +31,25 @@ pub struct Tally {
     pub bytes: u64,
 }
 
+/// A volume, and apart from it what lies in and below the folders that hold an essential file.
+#[derive(Clone, Default)]
+pub struct Censuses {
+    pub volume: Census,
+    pub around_essentials: Census,
+}
+
 /// Volatile and passing files are in none of its tallies.
 #[derive(Clone, Debug, Default)]
 pub struct Census {
     pub all: Tally,
     /// All but programs.
     pub data: Tally,
-    /// What lies in and below the folders that hold an essential file.
-    pub around_essentials: Tally,
-    /// How many of the data files are of [`Sort::Save`].
-    pub saves: u64,
+    /// All but programs and saves.
+    pub world: Tally,
     /// Of an earlier point's data, what the new point holds too, wherever that is now.
     pub shared: Tally,
+    /// Of the rest, what the game has since written over in place. A fresh install makes new files.
+    pub overwritten: Tally,
     /// The data files' names, with each number as `#`. Empty if there are many.
     pub names: BTreeSet<String>,
 }
@@ -74,9 +81,18 @@ pub fn is_log(path: &Path) -> bool {
     }
 }
 
+/// What became of a file of an earlier point.
+#[derive(Clone, Copy)]
+pub enum Fate {
+    /// The new point holds this many of its bytes.
+    Shared(u64),
+    Overwritten,
+    /// Also the fate of the new point's own files.
+    Unknown,
+}
+
 impl Census {
-    /// `shared` is how many of the file's bytes the new point has too.
-    pub fn add(&mut self, path: &Path, sort: Sort, bytes: u64, shared: Option<u64>) {
+    pub fn add(&mut self, path: &Path, sort: Sort, bytes: u64, fate: Fate) {
         let file = Tally { files: 1, bytes };
         if sort != Sort::Passing {
             self.all += file;
@@ -84,8 +100,14 @@ impl Census {
         // An empty file is the same in every world.
         if matches!(sort, Sort::Save | Sort::World) && bytes > 0 {
             self.data += file;
-            self.saves += u64::from(sort == Sort::Save);
-            self.shared += shared.map_or(Tally::default(), |bytes| Tally { files: 1, bytes });
+            if sort == Sort::World {
+                self.world += file;
+            }
+            match fate {
+                Fate::Shared(bytes) => self.shared += Tally { files: 1, bytes },
+                Fate::Overwritten => self.overwritten += file,
+                Fate::Unknown => {}
+            }
             if self.has_all_names() {
                 self.names.insert(shape(path, sort));
             }
@@ -104,12 +126,19 @@ impl AddAssign for Tally {
     }
 }
 
+impl AddAssign for Censuses {
+    fn add_assign(&mut self, other: Self) {
+        self.volume += other.volume;
+        self.around_essentials += other.around_essentials;
+    }
+}
+
 impl AddAssign for Census {
     fn add_assign(&mut self, other: Self) {
         self.all += other.all;
         self.data += other.data;
-        self.around_essentials += other.around_essentials;
-        self.saves += other.saves;
+        self.world += other.world;
+        self.overwritten += other.overwritten;
         self.shared += other.shared;
         if self.has_all_names() {
             self.names.extend(other.names);

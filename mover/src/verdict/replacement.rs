@@ -20,6 +20,8 @@ pub struct Replacement {
     /// The start of the id of what was restored. A wipe has none.
     pub point: Option<String>,
     pub volumes: Vec<String>,
+    /// Only some paths were restored.
+    pub is_partial: bool,
 }
 
 impl Replacement {
@@ -36,10 +38,13 @@ impl Replacement {
             .as_ref()
             .filter(|_| safety.kind == Kind::Safety)?;
         let point = note.strip_prefix(BEFORE_RESTORE);
+        let mut volumes = safety.volumes.iter();
+        let is_partial = volumes.any(|volume| !volume.coverage.narrowed_to.is_empty());
         let changed = safety.volumes.iter().filter(|volume| volume.included);
         (point.is_some() || note == BEFORE_WIPE).then(|| Self {
             time: safety.captured_at,
             point: point.map(String::from),
+            is_partial,
             volumes: changed.map(|volume| volume.name.clone()).collect(),
         })
     }

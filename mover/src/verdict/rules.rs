@@ -2,35 +2,46 @@
 
 use savepoint_manifest::{Manifest, Role, Suspicion, count, human_bytes};
 
-use super::census::{Census, Tally};
+use super::census::{Census, Censuses, Tally};
 
 /// A file of a few lines may well be half as long after the next save.
 const NOTABLE_BYTES: u64 = 1024;
 /// Play can rewrite every file of a world that has fewer than this many.
 const SMALL_WORLD: u64 = 10;
+/// Play can write over nine in ten files of a world that has fewer than this many.
+const YOUNG_WORLD: u64 = 30;
 /// More saves than this are not written in turn, but are the world itself.
 const LONGEST_ROTATION: u64 = 50;
 /// A part of a volume is judged by itself from this size on, or from [`SMALL_WORLD`] files.
-const NOTABLE_PART: u64 = 1 << 20;
+const NOTABLE_PART: u64 = 64 << 10;
 
 /// Compares a required volume with what it held in the point `label`.
-pub fn against(volume: &str, label: &str, then: &Census, now: &Census) -> Option<Suspicion> {
-    lost(volume, label, then, now).or_else(|| other_world(volume, label, then, now))
+pub fn against(volume: &str, label: &str, then: &Censuses, now: &Censuses) -> Option<Suspicion> {
+    let replaced = [&then.volume, &then.around_essentials]
+        .into_iter()
+        .find(|then| was_replaced(then));
+    let strange = replaced.or(shares_nothing(&then.volume, &now.volume).then_some(&then.volume));
+    lost(volume, label, then, now).or(strange.map(|then| other_world(volume, label, then)))
 }
 
 /// The part of that comparison which needs only the tallies.
-pub fn lost(volume: &str, label: &str, then: &Census, now: &Census) -> Option<Suspicion> {
-    // An install of many files must not hide the loss of the world beside it.
+pub fn lost(volume: &str, label: &str, then: &Censuses, now: &Censuses) -> Option<Suspicion> {
+    let (whole, home) = (
+        (&then.volume, &now.volume),
+        (&then.around_essentials, &now.around_essentials),
+    );
+    // Neither an install nor the game's own copies may hide the loss of the world beside them.
     let parts = [
-        (then.around_essentials, now.around_essentials),
-        (then.data, now.data),
+        (home.0.all, home.1.all),
+        (whole.0.data, whole.1.data),
+        (whole.0.world, whole.1.world),
     ];
     let is_notable = |then: Tally| then.files >= SMALL_WORLD || then.bytes >= NOTABLE_PART;
     let in_part = || {
         let mut notable = parts.into_iter().filter(|(then, _)| is_notable(*then));
         notable.find_map(|(then, now)| shrunk(volume, "the world in volume", label, then, now))
     };
-    shrunk(volume, "volume", label, then.all, now.all).or_else(in_part)
+    shrunk(volume, "volume", label, whole.0.all, whole.1.all).or_else(in_part)
 }
 
 /// For a point whose files were not judged, by its manifest's counts alone. `earlier` is the last
@@ -51,7 +62,11 @@ pub fn by_counts(
             None => (earlier.is_none() && now.files == 0).then(|| empty(&now.name)),
         }
     };
-    counted.filter_map(judge).collect()
+    let qualify = |mut reason: Suspicion| {
+        reason.message += " (by counts that include logs; a new backup tells for sure)";
+        reason
+    };
+    counted.filter_map(judge).map(qualify).collect()
 }
 
 pub fn shrunk(volume: &str, what: &str, label: &str, then: Tally, now: Tally) -> Option<Suspicion> {
@@ -73,23 +88,39 @@ pub fn shrunk(volume: &str, what: &str, label: &str, then: Tally, now: Tally) ->
     })
 }
 
-fn other_world(volume: &str, label: &str, then: &Census, now: &Census) -> Option<Suspicion> {
-    let lasting = match then.saves {
-        ..=LONGEST_ROTATION => then.data.files - then.saves,
-        _ => then.data.files,
-    };
-    let shares_little =
-        then.shared.files * 10 < lasting.max(1) && then.shared.bytes < then.data.bytes.div_ceil(10);
+/// New files stand where the world's were. A few settings may be the same in any install.
+fn was_replaced(then: &Census) -> bool {
+    let mut left = then.shared;
+    left += then.overwritten;
+    let lasting = lasting_files(then);
+    lasting >= SMALL_WORLD && left.files * 2 < lasting && left.bytes < then.data.bytes.div_ceil(10)
+}
+
+/// More has changed than play changes, or not even a name is the same.
+fn shares_nothing(then: &Census, now: &Census) -> bool {
+    let lasting = lasting_files(then);
     let has_other_names =
         then.has_all_names() && now.has_all_names() && then.names.is_disjoint(&now.names);
-    (shares_little && (lasting >= SMALL_WORLD || has_other_names)).then(|| {
-        let message = format!(
-            "volume {volume} holds another world, which shares {} of the {} in point {label}",
-            then.shared.files,
-            count(then.data.files, "file")
-        );
-        suspicion("other-world", volume, message)
-    })
+    then.shared.files * 10 < lasting.max(1)
+        && then.shared.bytes < then.data.bytes.div_ceil(10)
+        && (lasting >= YOUNG_WORLD || has_other_names)
+}
+
+/// Those that are not saves written in turn.
+fn lasting_files(census: &Census) -> u64 {
+    match census.data.files - census.world.files {
+        ..=LONGEST_ROTATION => census.world.files,
+        _ => census.data.files,
+    }
+}
+
+fn other_world(volume: &str, label: &str, then: &Census) -> Suspicion {
+    let message = format!(
+        "volume {volume} holds another world, which shares {} of the {} in point {label}",
+        then.shared.files,
+        count(then.data.files, "file")
+    );
+    suspicion("other-world", volume, message)
 }
 
 pub fn other_claim(volume: &str, label: &str) -> Suspicion {
@@ -143,7 +174,7 @@ mod tests {
     use std::ops::Range;
     use std::path::Path;
 
-    use super::super::census::Sort;
+    use super::super::census::{Fate, Sort};
     use super::*;
 
     /// Files named by a pattern with `#` for their number, their size, and whether the new point
@@ -159,10 +190,18 @@ mod tests {
                     .map(|n| pattern.replace('#', &n.to_string()))
                 {
                     let path = Path::new(&name);
-                    census.add(path, Sort::of(path), *size, is_shared.then_some(*size));
+                    let fate = match is_shared {
+                        true => Fate::Shared(*size),
+                        false if pattern.starts_with("in-place") => Fate::Overwritten,
+                        false => Fate::Unknown,
+                    };
+                    census.add(path, Sort::of(path), *size, fate);
                 }
             }
-            census
+            Censuses {
+                volume: census,
+                ..Censuses::default()
+            }
         };
         against("world", "p", &census(then), &census(now)).map(|found| found.code)
     }
@@ -180,7 +219,7 @@ mod tests {
     #[test]
     fn an_install_hides_neither_a_collapse_nor_another_world() {
         let install = ("libraries/#.jar", 0..500, 1 << 20, true);
-        let settings = ("config/#.yml", 0..3, 100, true);
+        let settings = ("config/#.yml", 0..20, 100, true);
         let then = [
             install.clone(),
             settings.clone(),
@@ -219,6 +258,27 @@ mod tests {
             verdict(&then, &[("world.wld", 0..1, 9000, false)]).unwrap(),
             "other-world"
         );
+    }
+
+    #[test]
+    fn play_may_write_over_all_of_a_young_world_but_new_files_are_another() {
+        let all = |pattern, files| [(pattern, 0..files, 9000, false)];
+        let again = |pattern, files| verdict(&all(pattern, files), &all(pattern, files));
+        assert_eq!(again("in-place/r.#.mca", 29), None);
+        assert_eq!(again("in-place/r.#.mca", 30).unwrap(), "other-world");
+        assert_eq!(again("r.#.mca", 9), None);
+        assert_eq!(again("r.#.mca", 10).unwrap(), "other-world");
+    }
+
+    #[test]
+    fn the_games_own_copies_do_not_hide_a_collapse() {
+        let with = |size| {
+            [
+                ("W_backup_auto-#.db", 0..5, 200_000, true),
+                ("W.db", 0..1, size, false),
+            ]
+        };
+        assert_eq!(verdict(&with(200_000), &with(2000)).unwrap(), "shrunk");
     }
 
     #[test]

@@ -7,13 +7,13 @@ use savepoint_cluster::snapshots::Past;
 use savepoint_manifest::{Counted, Manifest, Role, Suspicion, VolumeRecord};
 use savepoint_repository::Id;
 
-use super::census::{Census, Tally};
+use super::census::{Census, Censuses, Tally};
 use super::rules;
 
 /// What the names, sizes and times of a volume's files show.
 #[derive(Default)]
 pub struct Listing {
-    pub(super) census: Census,
+    pub(super) census: Censuses,
     /// It has no file, and the target does not allow that.
     pub(super) is_empty: bool,
     pub(super) lacks_essentials: Vec<Suspicion>,
@@ -97,7 +97,7 @@ fn reasons(
     // A wiped volume lacks its essentials until the game has made a new world.
     let had = then.and_then(|(_, then)| then.snapshot.as_ref()?.counted);
     let was_empty = was_wiped || had.is_some_and(|had| had.all[0] == 0);
-    let listing = listing.filter(|listing| !was_empty || listing.census.all.files > 0);
+    let listing = listing.filter(|listing| !was_empty || listing.census.volume.all.files > 0);
     reasons.extend(
         listing
             .into_iter()
@@ -115,22 +115,25 @@ fn is_in_same_place(one: &VolumeRecord, other: &VolumeRecord) -> bool {
     claim_of(one).is_some() && claim_of(one) == claim_of(other) && folder(one) == folder(other)
 }
 
-fn counted(census: &Census) -> Counted {
+fn counted(census: &Censuses) -> Counted {
     let pair = |tally: Tally| [tally.files, tally.bytes];
     Counted {
-        all: pair(census.all),
-        data: pair(census.data),
-        around_essentials: pair(census.around_essentials),
+        all: pair(census.volume.all),
+        data: pair(census.volume.data),
+        around_essentials: pair(census.around_essentials.all),
     }
 }
 
-fn census(counted: Counted) -> Census {
+fn census(counted: Counted) -> Censuses {
     let tally = |[files, bytes]: [u64; 2]| Tally { files, bytes };
-    Census {
-        all: tally(counted.all),
-        data: tally(counted.data),
-        around_essentials: tally(counted.around_essentials),
+    let census = |all, data| Census {
+        all: tally(all),
+        data: tally(data),
         ..Census::default()
+    };
+    Censuses {
+        volume: census(counted.all, counted.data),
+        around_essentials: census(counted.around_essentials, [0; 2]),
     }
 }
 
@@ -165,7 +168,7 @@ mod tests {
             ),
             ..Listing::default()
         };
-        listing.census.all = Tally {
+        listing.census.volume.all = Tally {
             files,
             bytes: files,
         };

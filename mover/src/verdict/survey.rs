@@ -4,12 +4,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use rayon::prelude::*;
 use savepoint_manifest::{Globs, Suspicion};
 use savepoint_repository::{ErrorKind, Id, Node, NodeKind};
 
-use super::baseline::Baseline;
-use super::census::{Census, Sort, is_log};
+use super::baseline::{Baseline, Earlier};
+use super::census::{Censuses, Fate, Sort, is_log};
 use super::essentials::{Essentials, Found, Seen};
 use super::{Evidence, Held, Listing, links, rules};
 use crate::disk::MAX_DEPTH;
@@ -38,16 +39,16 @@ pub struct Findings {
 
 /// A folder as the earlier point has it.
 #[derive(Clone, Copy)]
-enum Then {
+enum Then<'a> {
     Absent,
     Same,
-    Tree(Id),
+    Tree(Id, Earlier<'a>),
 }
 
 #[derive(Default)]
 struct Totals {
-    then: Census,
-    now: Census,
+    then: Censuses,
+    now: Censuses,
     seen: Seen,
     /// With volatile and passing ones.
     files: u64,
@@ -79,7 +80,10 @@ impl<'a> Survey<'a> {
     pub fn against(&self, baseline: Baseline) -> Result<Findings> {
         let (volume, tree, root) = (self.held.volume, Some(self.held.tree), Path::new(""));
         let (then, earlier) = match baseline {
-            Baseline::Point(point, node) => (self.then(node, tree), point.pinned()),
+            Baseline::Point(earlier) => (
+                self.then(earlier, earlier.root, tree),
+                earlier.point.pinned(),
+            ),
             _ => (Then::Absent, None),
         };
         let (mut totals, is_damaged) = match self.folder(root, then, tree) {
@@ -90,14 +94,14 @@ impl<'a> Survey<'a> {
         };
         let record = earlier.and_then(|manifest| manifest.volume(&volume.name));
         let change = match (baseline, record) {
-            (Baseline::Point(point, _), Some(record)) if is_damaged => rules::shrunk(
+            (Baseline::Point(Earlier { point, .. }), Some(record)) if is_damaged => rules::shrunk(
                 &volume.name,
                 "volume",
                 &point.label(),
                 record.into(),
-                totals.now.all,
+                totals.now.volume.all,
             ),
-            (Baseline::Point(point, _), _) => {
+            (Baseline::Point(Earlier { point, .. }), _) => {
                 rules::against(&volume.name, &point.label(), &totals.then, &totals.now)
             }
             (Baseline::None, _) => self
@@ -109,7 +113,7 @@ impl<'a> Survey<'a> {
         // A wiped volume lacks its essentials until the game has made a new world.
         let was_wiped = matches!(baseline, Baseline::Anything)
             || record.is_some_and(|record| record.files == 0);
-        if !(was_wiped && totals.now.all.files == 0) {
+        if !(was_wiped && totals.now.volume.all.files == 0) {
             reasons.extend(self.lacking_essentials(&mut totals));
         }
         Ok(Findings {
@@ -140,13 +144,13 @@ impl<'a> Survey<'a> {
     }
 
     /// A folder's tree names its files' inodes, so with its own inode it cannot be another folder's.
-    fn then(&self, node: &Node, now: Option<&Entry>) -> Then {
+    fn then<'e>(&self, earlier: Earlier<'e>, node: &Node, now: Option<&Entry>) -> Then<'e> {
         let is_in_place = now.is_some_and(|now| now.stat.inode == node.inode && node.inode != 0);
         match node.subtree {
             Some(id) if is_in_place && self.evidence.is_some_and(|all| all.trees.contains(&id)) => {
                 Then::Same
             }
-            Some(id) => Then::Tree(id),
+            Some(id) => Then::Tree(id, earlier),
             None => Then::Absent,
         }
     }
@@ -157,11 +161,11 @@ impl<'a> Survey<'a> {
         then: Then,
         now: Option<&Entry>,
     ) -> savepoint_repository::Result<Totals> {
-        let nodes = match (then, self.evidence) {
-            (Then::Tree(id), Some(evidence)) if path.iter().count() <= MAX_DEPTH => {
-                evidence.session.read_tree(&id)?.nodes
+        let (nodes, earlier) = match (then, self.evidence) {
+            (Then::Tree(id, earlier), Some(evidence)) if path.iter().count() <= MAX_DEPTH => {
+                (evidence.session.read_tree(&id)?.nodes, Some(earlier))
             }
-            _ => Vec::new(),
+            _ => (Vec::new(), None),
         };
         let child = |name: &OsStr| now?.child(name).filter(|child| child.is_kept());
         let node = |name: &OsStr| {
@@ -170,12 +174,12 @@ impl<'a> Survey<'a> {
         };
         let (mut totals, mut subfolders) = (Totals::default(), Vec::new());
         let (mut had_essential, mut has_essential) = (false, false);
-        for old in &nodes {
+        for (old, earlier) in nodes.iter().zip(earlier.into_iter().cycle()) {
             let name = OsStr::from_bytes(&old.name);
             let (path, new) = (path.join(name), child(name));
             if old.kind == NodeKind::Dir {
                 let new = new.filter(|new| new.stat.is_dir());
-                subfolders.push((path, self.then(old, new), new));
+                subfolders.push((path, self.then(earlier, old, new), new));
                 continue;
             }
             had_essential |= self.essentials.matches(&path);
@@ -184,9 +188,11 @@ impl<'a> Survey<'a> {
                     .note(&mut totals.seen, &path, Found::Missing, true);
             }
             if !self.volatile.matches(&path, false) {
+                let fate = self.fate(earlier, &path, old, new);
                 totals
                     .then
-                    .add(&path, Sort::of(&path), old.size, self.shared_bytes(old));
+                    .volume
+                    .add(&path, Sort::of(&path), old.size, fate);
             }
         }
         let is_same = matches!(then, Then::Same);
@@ -202,7 +208,7 @@ impl<'a> Survey<'a> {
         }
         if is_same {
             (totals.then, had_essential) = (totals.now.clone(), has_essential);
-            totals.then.shared = totals.then.data;
+            totals.then.volume.shared = totals.then.volume.data;
         }
         let below = subfolders
             .into_par_iter()
@@ -215,7 +221,7 @@ impl<'a> Survey<'a> {
             (&mut totals.now, has_essential),
         ] {
             if is_home {
-                census.around_essentials = census.all;
+                census.around_essentials = census.volume.clone();
             }
         }
         Ok(totals)
@@ -225,7 +231,10 @@ impl<'a> Survey<'a> {
     fn file(&self, totals: &mut Totals, path: PathBuf, file: &Entry, had_content: bool) -> bool {
         totals.files += 1;
         if !self.volatile.matches(&path, false) {
-            totals.now.add(&path, Sort::of(&path), size(file), None);
+            totals
+                .now
+                .volume
+                .add(&path, Sort::of(&path), size(file), Fate::Unknown);
             if !is_log(&path) {
                 totals.content =
                     totals
@@ -272,11 +281,22 @@ impl<'a> Survey<'a> {
         outward
     }
 
-    /// Roughly, since a node does not say how long each of its blobs is.
-    fn shared_bytes(&self, old: &Node) -> Option<u64> {
+    fn fate(&self, earlier: Earlier, path: &Path, old: &Node, new: Option<&Entry>) -> Fate {
         let is_held = |id: &&Id| self.blobs.binary_search(&start(id)).is_ok();
         let shared = old.content.iter().filter(is_held).count() as u64;
-        (shared > 0).then(|| old.size / old.content.len() as u64 * shared)
+        if shared > 0 {
+            // Roughly, since a node does not say how long each of its blobs is.
+            return Fate::Shared(old.size / old.content.len() as u64 * shared);
+        }
+        let is_in_place =
+            new.is_some_and(|new| new.stat.inode == old.inode || earlier.restored_at.is_some());
+        // A new file often gets the inode of one that was just deleted.
+        let settled = earlier.restored_at.unwrap_or(earlier.point.snapshot.time);
+        let is_older = |root: &Path| birth(&root.join(path)).is_none_or(|born| born <= settled);
+        match is_in_place && self.held.root.is_some_and(is_older) {
+            true => Fate::Overwritten,
+            false => Fate::Unknown,
+        }
     }
 }
 
@@ -289,6 +309,15 @@ impl Totals {
         self.content = self.content.wrapping_add(other.content);
         self.links.extend(other.links);
     }
+}
+
+fn birth(file: &Path) -> Option<Timestamp> {
+    file.symlink_metadata()
+        .ok()?
+        .created()
+        .ok()?
+        .try_into()
+        .ok()
 }
 
 fn found(end: Option<&Entry>) -> Found {

@@ -20,6 +20,7 @@ fn a_backup_or_verification_that_fails_by_hand_shows_until_one_succeeds() {
         .fault("fail:capture.live")
         .exits(1);
     assert!(concerns(&sandbox).contains("the last backup failed"));
+    sandbox.savepoint("health").exits(1);
     sandbox.savepoint("-r elsewhere backup --init").ok();
     assert!(concerns(&sandbox).contains("the last backup failed"));
     sandbox.backup();

@@ -116,3 +116,35 @@ fn filling_staging_from_production_leaves_a_safety_point_of_stagings_own() {
         "an experiment"
     );
 }
+
+#[test]
+fn a_shared_volume_does_not_make_two_servers_one() {
+    let sandbox = world("");
+    copy(&sandbox, "staging");
+    for folder in [".", "staging"] {
+        let (repo, mods) = (sandbox.path("repo"), sandbox.path("data/extra"));
+        let volumes =
+            format!("[{{name: mods, path: {mods:?}}}, {{name: saves, path: data/world}}]");
+        let target = format!(
+            "{{name: s, repository: {repo:?}, volumes: {volumes}, retention: {{keepLast: 2}}}}"
+        );
+        sandbox.write(format!("{folder}/target.yaml"), target);
+        play(&sandbox, folder);
+    }
+    at(&sandbox, "staging", "forget").ok().says("5 kept");
+}
+
+#[test]
+fn a_move_can_be_rehearsed_with_a_restore() {
+    let sandbox = world("");
+    sandbox.backup();
+    copy(&sandbox, "new");
+    let restore = || at(&sandbox, "new", "restore latest --yes --assume-stopped").json();
+    restore();
+    let last = play(&sandbox, ".");
+    sandbox.savepoint("health").ok();
+    sandbox.remove("data");
+    assert_eq!(restore()["point"], last[2]["id"]);
+    play(&sandbox, "new");
+    at(&sandbox, "new", "forget").ok().says("5 forgotten");
+}

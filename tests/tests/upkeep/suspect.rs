@@ -83,6 +83,7 @@ fn a_collapse_holds_retention_and_is_shown_everywhere_until_the_good_point_is_ba
 fn an_accepted_point_is_the_new_measure_and_keeps_its_id() {
     let sandbox = world("");
     let old = sandbox.backup();
+    sandbox.remove("data/world/region");
     write_regions(&sandbox, 0..30, 1);
     let new = next_is(&sandbox, &["other-world"]);
     sandbox
@@ -250,4 +251,42 @@ fn play_on_the_benchmarks_worlds_raises_no_alarm() {
         .command(binary("savepoint-bench"))
         .args(flags.split(' '));
     bench.arg(binary("savepoint")).ok().says("Tiny, scale");
+}
+
+#[test]
+fn a_restored_suspect_point_explains_nothing_even_once_it_is_forgotten() {
+    let sandbox = world("");
+    let good = sandbox.backup();
+    collapse(&sandbox);
+    sandbox.backup();
+    sandbox.restore("latest").ok();
+    for round in 1..5 {
+        write_regions(&sandbox, 0..1, round);
+        next_is(&sandbox, &["shrunk"]);
+        sandbox.savepoint("forget").ok();
+    }
+    assert_eq!(ids(&sandbox)[0], id(&good));
+}
+
+#[test]
+fn a_fresh_install_is_another_world_among_the_same_settings_and_play_on_a_young_one_is_not() {
+    let sandbox = Sandbox::new("builtin");
+    sandbox.target("volumes: [{name: world, path: data, essential: [level.dat]}]");
+    for number in 0..40 {
+        sandbox.write(format!("data/plugins/{number}.yml"), format!("{number}"));
+    }
+    let play = |round| {
+        write_regions(&sandbox, 0..14, round);
+        sandbox.write("data/world/level.dat", format!("level {round}"));
+    };
+    play(1);
+    sandbox.backup();
+    play(2);
+    next_is(&sandbox, &[]);
+    sandbox.remove("data/world");
+    play(3);
+    next_is(&sandbox, &["other-world"]);
+    sandbox.restore("good").ok();
+    play(4);
+    next_is(&sandbox, &[]);
 }
