@@ -67,6 +67,7 @@ fn a_volume_that_is_closed_in_mid_swap_keeps_the_fence_up(ns: &Namespace) {
     let chown = savepoint_tests::Cmd::new("chown").args(["-R", "1000:1000"]);
     chown.arg(game.folder("world")).ok();
     let chmod = |mode| set_permissions(game.folder("world"), Permissions::from_mode(mode)).unwrap();
+    game.backup("first").succeeds();
     game.fault("stop:restore.swap");
     let wipe = game.start("Wipe", "wipe", &json!({"volumes": ["world"]}));
     wipe.frozen_worker();
