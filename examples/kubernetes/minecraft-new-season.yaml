@@ -9,4 +9,4 @@ metadata:
 spec:
   target: minecraft
   volumes: [world]
-  once: season-2 # if this object is created again, as GitOps does, the new world stays
+  once: season-2 # if this object is created again in this namespace, as GitOps does, the new world stays

@@ -1,9 +1,10 @@
 # Recovery onto a new cluster, from the repository and its password alone.
 #
 # 1. Install the chart, and create the Secrets as minecraft.yaml says, with the old repository password.
+#    Take earlier Wipes and Restores out of Git: a new namespace does not remember their `once`.
 # 2. Make the claim minecraft-backups bind to the storage that holds the repository.
 # 3. In minecraft.yaml, add `suspend: true` to the target's `schedule`.
-#    Otherwise backups of the empty world become `latest`.
+#    Otherwise the empty world is backed up, and raises an alarm.
 # 4. kubectl apply -f minecraft.yaml
 #    The server starts on empty volumes, which makes its claims.
 # 5. kubectl apply -f minecraft-recovery.yaml
@@ -15,5 +16,5 @@ metadata:
   name: recovery
 spec:
   target: minecraft
-  point: latest # of the server that the target's `name` names
+  point: good # of the server that the target's `name` names
   once: recovery-1 # if this object is created again, as GitOps does, the world is not rolled back again

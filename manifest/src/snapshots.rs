@@ -47,6 +47,8 @@ pub struct Counted {
     pub all: [u64; 2],
     /// All but programs and empty files.
     pub data: [u64; 2],
+    /// The same without the saves that a game writes in turn.
+    pub world: [u64; 2],
     /// In and below the folders that hold an essential file.
     pub around_essentials: [u64; 2],
 }

@@ -99,10 +99,12 @@ impl Timetable {
     }
 
     /// When to try again after `failures` backups in a row have failed, the last one at `time`.
-    /// The waits grow, since each try may pause the server.
-    pub fn retry_at(&self, time: Timestamp, failures: u32) -> Option<Timestamp> {
+    /// The waits grow, since each try may pause the server. One that `may_stop` it stays close to
+    /// the hour that was chosen for that.
+    pub fn retry_at(&self, time: Timestamp, failures: u32, may_stop: bool) -> Option<Timestamp> {
         const MINUTES: [i64; 6] = [1, 5, 15, 60, 180, 360];
-        let minutes = MINUTES.get(failures.checked_sub(1)? as usize)?;
+        let waits = if may_stop { &MINUTES[..2] } else { &MINUTES };
+        let minutes = waits.get(failures.checked_sub(1)? as usize)?;
         let retry = time.checked_add(SignedDuration::from_mins(*minutes)).ok();
         retry.filter(|_| !self.is_suspended)
     }
@@ -192,7 +194,7 @@ mod tests {
         let wait = |failures| {
             Some(
                 timetable
-                    .retry_at(Timestamp::UNIX_EPOCH, failures)?
+                    .retry_at(Timestamp::UNIX_EPOCH, failures, false)?
                     .as_second(),
             )
         };
@@ -200,6 +202,7 @@ mod tests {
             [0, 1, 2, 6, 7].map(wait),
             [None, Some(60), Some(300), Some(21_600), None]
         );
+        assert_eq!(timetable.retry_at(Timestamp::UNIX_EPOCH, 3, true), None);
     }
 
     #[test]

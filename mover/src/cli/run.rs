@@ -159,12 +159,9 @@ impl Service<'_> {
     }
 
     fn is_backup_due(&self) -> bool {
-        let (target, now) = (&self.setup.target, Timestamp::now());
-        let schedule = target.schedule.as_ref();
-        schedule
-            .and_then(|schedule| schedule.timetable(&target.name).ok())
-            .and_then(|timetable| self.record.next_run(&timetable, now))
-            .is_some_and(|time| time <= now)
+        let now = Timestamp::now();
+        let next = self.record.next_run(&self.setup.target, now);
+        next.is_some_and(|time| time <= now)
     }
 
     fn due_chores(&self) -> Vec<Chore> {

@@ -8,7 +8,7 @@ use savepoint_monitor::{Claimant, Health, LastGood};
 
 use crate::host::Host;
 use crate::points::Standing;
-use crate::service::{Logbook, Record};
+use crate::service::Logbook;
 
 pub struct OnHost {
     pub file: String,
@@ -39,12 +39,14 @@ impl OnHost {
         let last = standing.last_point.as_ref().map(|point| point.time);
         let (calendar, debt) = (self.target.calendar(), self.host.debt());
         let outcome = record.as_ref().and_then(|all| all.last_backup.clone());
+        // Only `savepoint run` follows a schedule.
+        let scheduled = record.as_ref().filter(|record| !record.only_by_hand);
         Health {
             server: self.target.name.clone(),
             target: self.file.clone(),
             since,
             stale_at: last.or(since).and_then(|time| calendar.stale_at(time)),
-            next_run: record.as_ref().and_then(|record| self.next_run(record)),
+            next_run: scheduled.and_then(|record| record.next_run(&self.target, Timestamp::now())),
             // A backup that another user took makes up for one that failed before it.
             last_backup: outcome
                 .filter(|done| done.succeeded || Some(done.time) > standing.newest()),
@@ -70,16 +72,5 @@ impl OnHost {
         crate::restore::refuse_if_unfinished(&self.target)
             .err()
             .filter(|_| self.host.holder().is_none())
-    }
-
-    /// Only `savepoint run` follows a schedule.
-    fn next_run(&self, record: &Record) -> Option<Timestamp> {
-        let schedule = self
-            .target
-            .schedule
-            .as_ref()
-            .filter(|_| !record.only_by_hand);
-        let timetable = schedule?.timetable(&self.target.name).ok()?;
-        record.next_run(&timetable, Timestamp::now())
     }
 }

@@ -1,7 +1,7 @@
 //! How a server's backups have gone so far. It outlives a restart, and `savepoint health` reads it.
 
 use jiff::Timestamp;
-use savepoint_manifest::{Calendar, Done, Timetable, Upkeep, is_in_future};
+use savepoint_manifest::{Calendar, Done, Target, Upkeep, is_in_future};
 use serde::{Deserialize, Serialize};
 
 use crate::points::Standing;
@@ -49,12 +49,14 @@ impl Record {
     }
 
     /// The schedule's next run or, if sooner, the next try after a failure.
-    pub fn next_run(&self, timetable: &Timetable, now: Timestamp) -> Option<Timestamp> {
+    pub fn next_run(&self, target: &Target, now: Timestamp) -> Option<Timestamp> {
+        let timetable = target.schedule.as_ref()?.timetable(&target.name).ok()?;
         let last = self.last_scheduled.or(self.standing.newest());
         let last = last.unwrap_or(self.since);
         let scheduled = timetable.due(last, now).or(timetable.next_after(last));
         let failed = self.last_backup.as_ref().map(|done| done.time);
-        let retry = failed.and_then(|time| timetable.retry_at(time, self.failures));
+        let retry =
+            failed.and_then(|time| timetable.retry_at(time, self.failures, target.allow_stop));
         scheduled.into_iter().chain(retry).min()
     }
 

@@ -74,14 +74,15 @@ fn reasons(
             &listing?.census,
         )
     };
-    let change = match then {
-        Some((label, then)) => shrunk((label, then)).or_else(|| {
-            (claim_of(then)? != claim_of(now)?).then(|| rules::other_claim(&now.name, label))
-        }),
-        None => listing
-            .filter(|listing| listing.is_empty)
-            .map(|_| rules::empty(&now.name)),
+    let had = then.and_then(|(_, then)| then.snapshot.as_ref()?.counted);
+    let moved = |(label, then)| {
+        (claim_of(then)? != claim_of(now)?).then(|| rules::other_claim(&now.name, label))
     };
+    // No point of version 0.1 was counted, so it cannot show that a volume should be empty.
+    let empty = listing.filter(|listing| listing.is_empty && had.is_none());
+    let change = (then.and_then(shrunk))
+        .or(empty.map(|_| rules::empty(&now.name)))
+        .or(then.and_then(moved));
     let (is_explained, was_wiped) = match past.replaced.get(&now.name) {
         Some(Some(source)) => (
             source
@@ -95,7 +96,6 @@ fn reasons(
     let mut reasons =
         Vec::from_iter(change.filter(|_| now.role == Role::Required && !is_explained));
     // A wiped volume lacks its essentials until the game has made a new world.
-    let had = then.and_then(|(_, then)| then.snapshot.as_ref()?.counted);
     let was_empty = was_wiped || had.is_some_and(|had| had.all[0] == 0);
     let listing = listing.filter(|listing| !was_empty || listing.census.volume.all.files > 0);
     reasons.extend(
@@ -120,20 +120,22 @@ fn counted(census: &Censuses) -> Counted {
     Counted {
         all: pair(census.volume.all),
         data: pair(census.volume.data),
+        world: pair(census.volume.world),
         around_essentials: pair(census.around_essentials.all),
     }
 }
 
 fn census(counted: Counted) -> Censuses {
     let tally = |[files, bytes]: [u64; 2]| Tally { files, bytes };
-    let census = |all, data| Census {
+    let census = |all, data, world| Census {
         all: tally(all),
         data: tally(data),
+        world: tally(world),
         ..Census::default()
     };
     Censuses {
-        volume: census(counted.all, counted.data),
-        around_essentials: census(counted.around_essentials, [0; 2]),
+        volume: census(counted.all, counted.data, counted.world),
+        around_essentials: census(counted.around_essentials, [0; 2], [0; 2]),
     }
 }
 
@@ -147,7 +149,7 @@ mod tests {
 
     fn volume(name: &str, claim: &str, files: Option<u64>) -> Value {
         let counted = files.map(
-            |files| json!({"all": [files, files], "data": [0, 0], "aroundEssentials": [0, 0]}),
+            |files| json!({"all": [files, files], "data": [0, 0], "world": [0, 0], "aroundEssentials": [0, 0]}),
         );
         json!({"name": name, "role": "required", "included": true, "claim": {"name": "", "uid": claim}, "snapshot": {
             "name": "", "uid": "", "content": "", "handle": "", "cutAt": TIME,
@@ -204,6 +206,7 @@ mod tests {
             (full(), None, ""),
             (full(), Some(Err("denied".into())), "uncounted"),
             (point("world", "ours", None), listed(1), ""),
+            (point("world", "ours", None), listed(0), "empty essential"),
             (point("world", "ours", Some(0)), listed(0), ""),
             (point("world", "old", Some(20)), listed(20), "other-claim"),
             (point("world", "old", None), None, "other-claim"),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow};
+use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams};
@@ -70,12 +71,20 @@ pub async fn apply(held: &Held<'_>) -> Result<()> {
 }
 
 async fn flaws(held: &Held<'_>, history: &History<'_>) -> Result<Flaws> {
-    let mut flaws = Flaws::new();
-    for Stored { point, .. } in Vec::from_iter(history.own()) {
+    const AT_ONCE: usize = 16;
+    let checks = history.own().map(|Stored { point, .. }| async move {
         let pinned = point.manifest.snapshots();
         let pinned =
             Vec::from_iter(pinned.map(|(volume, snapshot)| (volume.name.as_str(), snapshot)));
-        let problems = verify(&held.context.client, held.namespace, &pinned).await?;
+        (
+            point,
+            verify(&held.context.client, held.namespace, &pinned).await,
+        )
+    });
+    let mut checks = stream::iter(Vec::from_iter(checks)).buffered(AT_ONCE);
+    let mut flaws = Flaws::new();
+    while let Some((point, problems)) = checks.next().await {
+        let problems = problems?;
         if let Some(problem) = problems.first() {
             tracing::warn!(
                 "point {} in {} is unusable: {problem}",

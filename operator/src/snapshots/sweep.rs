@@ -1,6 +1,8 @@
 //! Removes the clones of an operation whose workers have ended, and its snapshots unless they are a
 //! point. The lease is freed only after this, so it happens whoever was killed.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
 use kube::api::{DeleteParams, DynamicObject, ListParams, Preconditions};
@@ -13,6 +15,9 @@ use savepoint_cluster::{OPERATION_LABEL, is_status};
 use super::{clones, groups, points, retention};
 use crate::act::unless;
 use crate::drive::Held;
+
+/// Well within the time for a step, which would otherwise be repeated and never free the lease.
+const RETENTION_TIME: Duration = Duration::from_secs(30);
 
 pub async fn run(held: &Held<'_>) -> Result<()> {
     if held.plan.snapshots.is_none() {
@@ -44,7 +49,8 @@ async fn sweep(held: &Held<'_>) -> Result<()> {
         return delete_snapshots(held, uid).await.and(unlabelled);
     }
     groups::give_owners(held).await?;
-    if let Err(error) = retention::apply(held).await {
+    let applied = tokio::time::timeout(RETENTION_TIME, retention::apply(held)).await;
+    if let Err(error) = applied.unwrap_or_else(|late| Err(late.into())) {
         tracing::warn!(
             "cannot apply retention after {}: {error:#}",
             held.holder.operation

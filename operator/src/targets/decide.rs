@@ -131,7 +131,8 @@ fn schedule(
     let timetable = timetable?;
     let ended = status.last_backup.as_ref().map(|done| done.time);
     let retry = ended.filter(|time| *time >= last);
-    let retry = retry.and_then(|time| timetable.retry_at(time, status.failures));
+    let retry = retry
+        .and_then(|time| timetable.retry_at(time, status.failures, target.spec.target.allow_stop));
     status.next_run = timetable.next_after(last).into_iter().chain(retry).min();
     let due = timetable
         .due(last, now)
@@ -231,6 +232,22 @@ mod tests {
         });
         backup.status.standing = serde_json::from_value(standing).unwrap();
         Arc::new(backup)
+    }
+
+    #[test]
+    fn a_point_stays_suspect_where_an_old_definition_drops_its_standing() {
+        let mut pruned = Operation::clone(&backup(2, Some(2)));
+        let manifest = json!({
+            "schemaVersion": 1, "kind": "backup", "scanStartedAt": hour(2), "capturedAt": hour(2),
+            "server": {"name": "s"}, "operation": {"uid": "", "generation": 1}, "strategy": "restic",
+            "volumes": [], "consistency": pruned.status.consistency,
+            "suspect": [{"code": "shrunk", "volume": "world", "message": "it has shrunk"}],
+        });
+        pruned.status.manifest = Some(manifest.to_string());
+        let good = after(&Value::Null, "a", &[backup(1, Some(1))], 1);
+        let status = after(&good, "a", &[Arc::new(pruned)], 3);
+        assert_eq!(status["lastPoint"]["id"], "1");
+        assert_eq!(condition(&status, "Good")["status"], "False");
     }
 
     fn condition(status: &Value, kind: &str) -> Value {

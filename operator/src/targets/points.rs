@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use kube::api::ObjectMeta;
 use savepoint_cluster::{
     ACCEPT_ANNOTATION, Acceptance, BackupTarget, Destination, LastPoint, Operation, Standing,
-    TargetStatus, set_condition,
+    SuspectPoint, TargetStatus, set_condition,
 };
-use savepoint_manifest::{Done, is_in_future};
+use savepoint_manifest::{Done, Manifest, is_in_future};
 
 /// A Backup's standing is taken over once, when its point becomes the newest. Accepting changes it later.
 pub fn note_newest(
@@ -35,7 +35,7 @@ pub fn note_newest(
     let points = finished
         .iter()
         .filter(|backup| backup.status.started_at.unwrap_or(Timestamp::UNIX_EPOCH) >= since)
-        .filter_map(|backup| point_of(backup))
+        .filter_map(|backup| point_of(backup, status.last_point.as_ref()))
         .chain(known);
     // A point from a node whose clock ran ahead must not hide all later ones. Of equals the last
     // wins, which is the one already known.
@@ -47,17 +47,37 @@ pub fn note_newest(
     }
 }
 
-/// A worker of version 0.1 reports no standing.
-fn point_of(backup: &Operation) -> Option<(LastPoint, Standing)> {
+/// A worker of version 0.1 reports no standing, and that version's CRD drops a later worker's. The
+/// manifest then still tells of a suspect point, which must not take the place of `last_good`.
+fn point_of(backup: &Operation, last_good: Option<&LastPoint>) -> Option<(LastPoint, Standing)> {
     let status = &backup.status;
     let point = LastPoint {
         id: status.point.clone()?,
         time: status.captured_at?,
         achieved: status.consistency.as_ref()?.achieved,
     };
-    let standing = status.standing.clone().unwrap_or_else(|| Standing {
-        last_point: Some(point.clone()),
-        ..Standing::default()
+    let standing = status.standing.clone().unwrap_or_else(|| {
+        let manifest = status
+            .manifest
+            .as_ref()
+            .and_then(|text| Manifest::parse(text.as_bytes()).ok());
+        let reasons = manifest
+            .map(|manifest| manifest.suspect)
+            .unwrap_or_default();
+        let suspect = (!reasons.is_empty()).then(|| SuspectPoint {
+            id: point.id.clone(),
+            time: point.time,
+            reasons,
+        });
+        Standing {
+            last_point: if suspect.is_some() {
+                last_good.cloned()
+            } else {
+                Some(point.clone())
+            },
+            suspect,
+            rivals: Vec::new(),
+        }
     });
     Some((point, standing))
 }

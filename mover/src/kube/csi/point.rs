@@ -1,6 +1,7 @@
 //! Turns a set of snapshots, and a listing of their volumes, into a manifest and a committed point.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -74,8 +75,12 @@ impl Draft {
 
 /// Lists the live volumes. After the cut, so that a loss which the snapshots hold is not missed.
 pub fn list(link: &Link, orders: &Orders) -> Listings {
-    let list = || {
-        let sources = Source::scan_all(&link.plan.target, &[])?;
+    if !orders.counts_files {
+        return None;
+    }
+    let (target, limit) = (link.plan.target.clone(), link.plan.target.max_pause);
+    let list = move || {
+        let sources = Source::scan_all(&target, &[])?;
         let all = Vec::from_iter(sources.iter().map(|source| Held {
             volume: &source.volume,
             tree: &source.tree,
@@ -86,9 +91,15 @@ pub fn list(link: &Link, orders: &Orders) -> Listings {
             .map(|held| Ok((held.volume.name.clone(), held.list(&all)?)));
         listings.collect::<Result<BTreeMap<String, Listing>>>()
     };
-    orders
-        .counts_files
-        .then(|| list().map_err(|error| error.with_causes()))
+    // A mount that hangs must not keep a stopped server down, so the thread may be left behind.
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        sender
+            .send(list().map_err(|error| error.with_causes()))
+            .is_ok()
+    });
+    let too_slow = |_| Err("that took longer than maxPause".into());
+    Some(receiver.recv_timeout(limit).unwrap_or_else(too_slow))
 }
 
 /// Refuses a manifest that a restore would refuse.
