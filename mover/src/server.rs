@@ -73,4 +73,9 @@ pub trait Server: Sync {
 
     /// Fails if someone else may own the server by now. Asked before each destructive step.
     fn confirm_ownership(&self) -> Result<()>;
+
+    /// Likewise, just before files change. From here on nothing starts the server unasked.
+    fn keep_down(&self) -> Result<()> {
+        self.confirm_ownership()
+    }
 }

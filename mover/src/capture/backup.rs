@@ -51,12 +51,12 @@ pub fn backup(job: &Job, mut sources: Vec<Source>, options: Options) -> Result<B
     check_volumes(job, &sources, &parents, &options)?;
     gaps::warn(job.target, &sources, &parents);
     let pause = Pause::plan(job.target, job.server)?;
-    let spool = Spool::create(&job.scratch)?;
+    let spool = Spool::create(&job.scratch, !job.target.allow_stop)?;
     let trust = Trust {
         ctime: !job.target.ignore_ctime,
         inode: !job.target.ignore_ctime,
     };
-    let parent_is_damaged = adopt(job, &mut sources, &parents, trust)?;
+    let doubts_trees = adopt(job, &mut sources, &parents, trust)?;
     fault::step("capture.scanned")?;
 
     let (files_read, bytes_read) = live_pass(&mut sources, &engine)?;
@@ -98,9 +98,7 @@ pub fn backup(job: &Job, mut sources: Vec<Source>, options: Options) -> Result<B
         if outcome.is_still_down {
             draft.consistency.pause_ms += started.elapsed().as_millis() as u64;
         }
-        draft.commit(job, &sources, &|tree| {
-            put_tree(session, tree, parent_is_damaged)
-        })
+        draft.commit(job, &sources, &|tree| put_tree(session, tree, doubts_trees))
     });
     match committed {
         Ok(point) => Ok(Backup {
@@ -135,46 +133,50 @@ pub(super) fn look_back(job: &Job) -> Result<(History, Vec<Point>)> {
     Ok((history, parents))
 }
 
-pub(super) fn put_tree(session: &Session, tree: &[u8], parent_is_damaged: bool) -> Result<Id> {
-    match parent_is_damaged {
+pub(super) fn put_tree(session: &Session, tree: &[u8], doubts_trees: bool) -> Result<Id> {
+    match doubts_trees {
         true => put_checked(session, tree),
         false => Ok(session.put(BlobKind::Tree, tree)?),
     }
 }
 
-/// Returns whether any parent is damaged.
+/// Returns whether the parents' trees are in doubt: one is damaged, or they were not read. The new
+/// point must not rest on those unchecked.
 pub(super) fn adopt(
     job: &Job,
     sources: &mut [Source],
     parents: &[Point],
     trust: Trust,
 ) -> Result<bool> {
-    let damaged = AtomicBool::new(false);
-    for source in sources
-        .iter_mut()
-        .filter(|source| source.mount_id.is_some())
-    {
+    let in_doubt = AtomicBool::new(false);
+    for source in sources {
         let last = parents
             .iter()
             .find_map(|point| Some((point.pinned()?, point.volume(&source.volume.name)?.subtree?)));
         if let Some((manifest, tree)) = last {
             let name = &source.volume.name;
-            if manifest.volume(name).map(|record| &record.mount_id) != Some(&source.mount_id) {
-                tracing::info!(
-                    "volume {name} is read whole, since it may not have stayed mounted since its last point"
-                );
+            let then = manifest
+                .volume(name)
+                .and_then(|record| record.mount_id.as_ref());
+            if then.is_none() || then != source.mount_id.as_ref() {
+                if source.mount_id.is_some() {
+                    tracing::info!(
+                        "volume {name} is read whole, since it may not have stayed mounted since its last point"
+                    );
+                }
+                in_doubt.store(true, Ordering::Relaxed);
                 continue;
             }
             let parent = Parent {
                 session: job.session,
                 scan_started: manifest.scan_started_at,
                 trust,
-                damaged: &damaged,
+                damaged: &in_doubt,
             };
             parent.adopt(&mut source.tree, &tree)?;
         }
     }
-    Ok(damaged.load(Ordering::Relaxed))
+    Ok(in_doubt.load(Ordering::Relaxed))
 }
 
 fn live_pass(sources: &mut [Source], engine: &Engine) -> Result<(u64, u64)> {

@@ -31,7 +31,7 @@ pub fn copy_clones(
         ctime: !job.target.ignore_ctime,
         inode: false,
     };
-    let parent_is_damaged = adopt(job, &mut sources, &parents, trust)?;
+    let doubts_trees = adopt(job, &mut sources, &parents, trust)?;
     let (files_read, bytes_read) = engine.store_all("backing up", &mut sources, Pass::default())?;
     let mut consistency = taken.consistency;
     if is_still_down {
@@ -49,7 +49,7 @@ pub fn copy_clones(
         atomicity: taken.atomicity,
         history: Some(&history),
     };
-    let put = |tree: &[u8]| put_tree(job.session, tree, parent_is_damaged);
+    let put = |tree: &[u8]| put_tree(job.session, tree, doubts_trees);
     let point = draft.commit(job, &sources, &put)?;
     Ok(Backup {
         standing: history.with(&point).standing(),

@@ -31,11 +31,13 @@ pub struct Spool {
     next: AtomicU64,
     /// Open files that stand in for their copies, with their paths for messages.
     deferred: Mutex<HashMap<u64, (File, PathBuf)>>,
+    /// False for a server that may be restarted, which often empties its log.
+    may_defer: bool,
 }
 
 impl Spool {
     /// Takes up to half of the free space. What a killed run left in `scratch` is removed.
-    pub fn create(scratch: &Path) -> Result<Self> {
+    pub fn create(scratch: &Path, may_defer: bool) -> Result<Self> {
         let folder = scratch.join("spool");
         let _ = fs::remove_dir_all(&folder);
         let cannot = || format!("cannot create the spool at {}", folder.display());
@@ -53,6 +55,7 @@ impl Spool {
             room: budget.into(),
             next: AtomicU64::new(0),
             deferred: Mutex::default(),
+            may_defer,
         })
     }
 
@@ -96,7 +99,8 @@ impl Spool {
     /// Returns whether it did.
     pub fn defer(&self, opened: &mut Opened) -> Result<bool> {
         let mut deferred = self.deferred.lock().unwrap_or_else(PoisonError::into_inner);
-        if opened.entry.stat.size < DEFER_FROM || deferred.len() == MAX_DEFERRED {
+        if !self.may_defer || opened.entry.stat.size < DEFER_FROM || deferred.len() == MAX_DEFERRED
+        {
             return Ok(false);
         }
         let file = opened.file.try_clone().context(|| opened.unreadable())?;

@@ -91,7 +91,11 @@ fn check_before_start(global: &Global, ignore_debt: bool) -> Result<Output> {
 }
 
 fn check_traces(file: &Path, ignore_debt: bool) -> Result<Output> {
-    let bytes = read_up_to(file, MAX_TARGET_BYTES).ok();
+    let bytes = match read_up_to(file, MAX_TARGET_BYTES) {
+        // Its owner's restores leave their traces where this user cannot see them either.
+        Err(error) if !matches!(file.try_exists(), Ok(false)) => return Err(error),
+        read => read.ok(),
+    };
     let text = bytes.as_deref().map(String::from_utf8_lossy);
     let traces = Traces::of(file, text.as_deref())?;
     for root in &traces.roots {

@@ -9,7 +9,7 @@ use std::process::Command;
 use rustix::io::{FdFlags, fcntl_getfd, fcntl_setfd};
 
 /// How the names begin of the variables that open the repository or its storage.
-const SECRETS: [&str; 14] = [
+const SECRETS: [&str; 15] = [
     "RESTIC_",
     "AWS_",
     "AZURE_",
@@ -26,6 +26,7 @@ const SECRETS: [&str; 14] = [
     "MSI_SECRET",
     // `rclone.args` may hold a key.
     "SAVEPOINT_OPTIONS",
+    "SAVEPOINT_UI_TOKEN",
 ];
 
 pub fn withhold_secrets(command: &mut Command) {

@@ -40,6 +40,8 @@ pub enum Request {
     /// Files are about to change, so the server must no longer be started unasked. Answered with
     /// `bool`: whether this came in time.
     Hold,
+    /// Answered with `bool`: whether the server has not been started unasked.
+    StillDown,
     /// Answered with `Result<(), Failure>`.
     Resume,
 }

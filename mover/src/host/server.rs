@@ -35,7 +35,28 @@ impl Host {
         if status.phase == Phase::Missing && self.pause().as_ref().is_some_and(was_seen) {
             status.phase = Phase::Stopped(End::Clean);
         }
+        // A small pid looks like an exit code, but it was there while the server ran.
+        let is_pid = |pause: &Pause| {
+            was_seen(pause)
+                && pause.status_before.identity == status.identity
+                && status.identity.parse().is_ok_and(|pid: u8| pid > 0)
+        };
+        if status.state() == ServerState::Stopped && self.pause().as_ref().is_some_and(is_pid) {
+            status.phase = Phase::Stopped(End::Clean);
+        }
         status
+    }
+
+    fn confirm_with(&self, request: &Request) -> Result<()> {
+        self.ownership()?.locks.confirm()?;
+        // A watchdog that is gone starts nothing either.
+        let is_held = |pause: &mut Pause| pause.watchdog.ask(request).unwrap_or(true);
+        if self.pause().as_mut().is_none_or(is_held) {
+            return Ok(());
+        }
+        Err(Error::failed(
+            "this command was suspended past maxPause, so the server was started again; run it once more",
+        ))
     }
 
     fn await_stop(&self, deadline: Instant) -> Result<Status> {
@@ -178,14 +199,10 @@ impl Server for Host {
     }
 
     fn confirm_ownership(&self) -> Result<()> {
-        self.ownership()?.locks.confirm()?;
-        // A watchdog that is gone starts nothing either.
-        let is_held = |pause: &mut Pause| pause.watchdog.ask(&Request::Hold).unwrap_or(true);
-        if self.pause().as_mut().is_none_or(is_held) {
-            return Ok(());
-        }
-        Err(Error::failed(
-            "this command was suspended past maxPause, so the server was started again; run it once more",
-        ))
+        self.confirm_with(&Request::StillDown)
+    }
+
+    fn keep_down(&self) -> Result<()> {
+        self.confirm_with(&Request::Hold)
     }
 }

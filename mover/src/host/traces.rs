@@ -10,6 +10,7 @@ use regex::Regex;
 use super::owner::Holder;
 use super::{debt, state};
 use crate::error::{Context, Result};
+use crate::home;
 
 #[derive(Default)]
 pub struct Traces {
@@ -23,12 +24,21 @@ impl Traces {
         let folder = file.parent().unwrap_or(file);
         let paths = |key| -> Result<Vec<PathBuf>> {
             let values = values(text.unwrap_or_default(), key)?.into_iter();
-            Ok(values.map(|value| folder.join(value)).collect())
+            let path = |value: &str| home::expand_in(folder, value.as_ref()).ok();
+            Ok(values
+                .filter_map(path)
+                .map(|path| folder.join(path))
+                .collect())
         };
         let mut traces = Self {
             roots: paths("path")?,
             state_dirs: Vec::new(),
         };
+        // The key itself may be what is mistyped.
+        let folders = paths(r"\w+")?
+            .into_iter()
+            .filter(|path| path.read_dir().is_ok());
+        let others = Vec::from_iter(folders);
         let bases = paths("state.?dir")?.into_iter();
         let bases = bases.chain(state::base(None).ok());
         for state_dir in bases.flat_map(|base| state::all_in(&base)) {
@@ -53,6 +63,7 @@ impl Traces {
                 traces.state_dirs.push(state_dir);
             }
         }
+        traces.roots.extend(others);
         Ok(traces)
     }
 
@@ -68,7 +79,8 @@ impl Traces {
 
 /// What follows `key` in YAML or JSON that may not parse.
 fn values<'a>(text: &'a str, key: &str) -> Result<Vec<&'a str>> {
-    let pattern = format!(r#"(?i)\b{key}["']?\s*:\s*("[^"\n]*"|'[^'\n]*'|[^,}}#\n]+)"#);
+    let pattern =
+        format!(r#"(?i)\b{key}["']?\s*:[ \t]*("[^"\n]*"|'[^'\n]*'|[^\s,\[{{}}#][^,}}#\n]*)"#);
     let pattern = Regex::new(&pattern).context(|| "cannot search the target file")?;
     let found = pattern.captures_iter(text).filter_map(|found| found.get(1));
     Ok(found

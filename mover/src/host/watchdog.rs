@@ -96,6 +96,7 @@ impl Watchdog {
                 self.overdue = None;
                 link::send(socket.get_ref(), &!self.started_unasked)
             }
+            Request::StillDown => link::send(socket.get_ref(), &!self.started_unasked),
             Request::Resume => link::send(
                 socket.get_ref(),
                 &self.pay(Age::Fresh).map_err(Failure::from),

@@ -147,7 +147,7 @@ impl Prepared {
 
         fault::step("restore.ready")?;
         interrupt::check()?;
-        job.server.confirm_ownership()?;
+        job.server.keep_down()?;
         if !is_stopped(job.server, self.request.assume_stopped) {
             return Err(Error::refused(vec![Problem::error(
                 "server-running",

@@ -67,7 +67,9 @@ pub fn goals(
                 let was_at = absolute(session, snapshot, &in_tree).map_err(damaged)?;
                 let left_out = restic_excludes::globs(&snapshot.excludes, &was_at)
                     .map_err(|problem| Error::refused(vec![problem]))?;
-                without(&volume.coverage, left_out)
+                let mut coverage = without(&volume.coverage, left_out);
+                coverage.narrowed_to.extend(taken_below(snapshot, &was_at));
+                coverage
             }
             None => Coverage::default(),
         };
@@ -108,6 +110,24 @@ fn without(today: &Coverage, left_out: Vec<String>) -> Coverage {
         exclude,
         ..today.clone()
     }
+}
+
+/// Globs for the paths that the snapshot was taken of, if those are only a part of `folder`.
+fn taken_below(snapshot: &Snapshot, folder: &[&str]) -> Option<Vec<String>> {
+    let paths = Vec::from_iter(snapshot.paths.iter().map(|path| names_of(path)));
+    let below = paths.iter().filter_map(|names| names.strip_prefix(folder));
+    let globs = Vec::from_iter(below.map(|names| {
+        let mut glob = String::new();
+        for letter in names
+            .iter()
+            .flat_map(|name| "/".chars().chain(name.chars()))
+        {
+            restic_excludes::push_literal(&mut glob, letter);
+        }
+        glob
+    }));
+    let is_whole = paths.iter().any(|names| folder.starts_with(names));
+    (!is_whole && !globs.is_empty()).then_some(globs)
 }
 
 fn names_of(path: &str) -> Vec<&str> {

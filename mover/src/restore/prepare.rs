@@ -179,11 +179,18 @@ impl Prepared {
         todays.extend(links.iter().cloned());
         for boundary in &todays {
             let path = Path::new(boundary.trim_start_matches('/'));
+            // A link on the way there would send the other volume's next restore elsewhere.
+            let is_link = |above: &&Path| {
+                let entry = wanted.as_ref().and_then(|tree| tree.find(above));
+                entry.is_some_and(|entry| matches!(entry.body, Body::Symlink(_)))
+            };
+            let path = path.ancestors().find(is_link).unwrap_or(path);
             let Some(left_out) = wanted.as_mut().and_then(|tree| detach(tree, path)) else {
                 continue;
             };
             let is_link = matches!(left_out.body, Body::Symlink(_));
-            if is_link && links.contains(boundary) {
+            let boundary = format!("/{}", path.display());
+            if is_link && links.contains(&boundary) {
                 continue;
             }
             let is_legacy = self

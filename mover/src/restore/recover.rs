@@ -90,7 +90,7 @@ fn finish(target: &Target, server: &dyn Server, scratch: &Path) -> Result<Recove
             stop(server, lead.request.assume_stopped, target.max_pause).map_err(|error| {
                 Error::failed("the server must be stopped first").with_problems(error.problems)
             })?;
-            server.confirm_ownership()?;
+            server.keep_down()?;
             if !follow_steps(target, &workspaces, &journals, scratch)? {
                 return give_up_steps(&workspaces, lead);
             }
@@ -184,6 +184,7 @@ fn watched_part(
 
 fn give_up_steps(workspaces: &[Workspace], lead: &Journal) -> Result<Recovery> {
     workspaces.iter().try_for_each(Workspace::void_steps)?;
+    workspaces.iter().for_each(Workspace::drop_copies);
     Ok(Recovery::RunAgain(lead.request.clone()))
 }
 

@@ -103,7 +103,7 @@ fn name_glob(name: &str) -> Option<String> {
     Some(glob)
 }
 
-fn push_literal(glob: &mut String, letter: char) {
+pub fn push_literal(glob: &mut String, letter: char) {
     match letter {
         // A backslash would not keep these two at the end of a glob.
         ' ' | '\\' => glob.extend(['[', letter, ']']),

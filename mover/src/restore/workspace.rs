@@ -12,6 +12,7 @@ use crate::error::{Context, Error, Result};
 
 pub const NAME: &str = ".savepoint";
 pub const STAGE: &str = "stage";
+const TRASH: &str = "trash";
 /// Beside a journal: its steps are void, and its request is run again. It sorts after the journal,
 /// and so is removed after it.
 const REDO: &str = "redo";
@@ -61,7 +62,7 @@ impl Workspace {
     }
 
     pub fn trash(&self) -> Result<Dir> {
-        self.subfolder("trash")
+        self.subfolder(TRASH)
     }
 
     pub fn path(&self) -> PathBuf {
@@ -70,6 +71,15 @@ impl Workspace {
 
     pub fn void_steps(&self) -> Result<()> {
         self.note(REDO)
+    }
+
+    /// Once the steps are void in every volume. Running the request again needs the room.
+    pub fn drop_copies(&self) {
+        for name in [STAGE, TRASH] {
+            if let Err(error) = self.dir.remove_all(name.as_ref()) {
+                tracing::debug!("{} stays: {error}", self.path().join(name).display());
+            }
+        }
     }
 
     pub fn has_void_steps(&self) -> bool {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
-use savepoint_manifest::{Globs, Problem, Target, printable};
+use savepoint_manifest::{Coverage, Globs, Problem, Selection, Target, printable};
 
 use crate::capture::Source;
 use crate::disk::Stat;
@@ -21,6 +21,8 @@ const GRACE: Duration = Duration::from_secs(3);
 
 /// Device and inode. Unlike a path, they are the same inside a container.
 type FileId = (u64, u64);
+/// The process and, unless it has only mapped the file, its descriptor under `/proc`.
+type Writers = HashMap<FileId, (u32, Option<PathBuf>)>;
 
 /// Like [`find`], after giving a process that is ending a moment to do so.
 pub fn await_none(target: &Target, sources: &[Source]) -> Option<Problem> {
@@ -34,22 +36,22 @@ pub fn await_none(target: &Target, sources: &[Source]) -> Option<Problem> {
     }
 }
 
-/// Only files that the restore covers count, and not the volatile ones: a wrapper such as `screen`
-/// keeps the server's log open after the server has gone.
+/// Excluded files do not count, nor volatile ones: a wrapper such as `screen` keeps the server's log
+/// open after the server has gone.
 pub fn find(target: &Target, sources: &[Source]) -> Option<Problem> {
     let writers = writers_by_file(sources);
     let (pid, path) = sources.iter().find_map(|source| {
         let volatile = Globs::new(&target.volume(&source.volume.name)?.volatile).ok()?;
         let mut found = None;
         source.tree.walk(&mut PathBuf::new(), &mut |path, entry| {
-            if let Some(pid) = writers.get(&(entry.stat.device, entry.stat.inode))
+            if let Some((pid, _)) = writers.get(&(entry.stat.device, entry.stat.inode))
                 && entry.data().is_some()
                 && !volatile.matches(path, false)
             {
                 found = Some((*pid, source.path.join(path)));
             }
         });
-        found
+        found.or_else(|| beside(target, source, &writers, &volatile))
     })?;
     let name = fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
     let message = format!(
@@ -64,15 +66,44 @@ pub fn find(target: &Target, sources: &[Source]) -> Option<Problem> {
     ))
 }
 
+/// A restore of a few files has not listed the others, so there a writer is known by its path.
+fn beside(
+    target: &Target,
+    source: &Source,
+    writers: &Writers,
+    volatile: &Globs,
+) -> Option<(u32, PathBuf)> {
+    let whole = Coverage {
+        narrowed_to: Vec::new(),
+        ..source.volume.coverage.clone()
+    };
+    let selections = [&whole, &target.volume(&source.volume.name)?.coverage].map(Selection::new);
+    writers.iter().find_map(|(id, (pid, handle))| {
+        let path = fs::read_link(handle.as_ref()?).ok()?;
+        let inside = path.strip_prefix(&source.path).ok()?;
+        let file = path.symlink_metadata().ok()?;
+        let is_covered = selections
+            .iter()
+            .flatten()
+            .all(|each| each.scope(inside, false).is_covered());
+        let counts = is_covered && file.is_file() && !volatile.matches(inside, false);
+        (counts && (file.dev(), file.ino()) == *id).then(|| (*pid, path.clone()))
+    })
+}
+
 /// A process that ends meanwhile, or is closed to us, shows nothing.
-fn writers_by_file(sources: &[Source]) -> HashMap<FileId, u32> {
+fn writers_by_file(sources: &[Source]) -> Writers {
     let mut writers = HashMap::new();
     for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
         let pid = process.file_name().to_string_lossy().parse().ok();
         if let Some(pid) = pid.filter(|pid| *pid != std::process::id()) {
             let folder = process.path();
-            let files = opened(&folder).chain(mapped(&folder, sources));
-            writers.extend(files.map(|file| (file, pid)));
+            writers.extend(
+                mapped(&folder, sources)
+                    .into_iter()
+                    .map(|file| (file, (pid, None))),
+            );
+            writers.extend(opened(&folder).map(|(file, handle)| (file, (pid, Some(handle)))));
         }
     }
     // Our own output may go to a file in the volume, which the shell that ran us holds too.
@@ -86,7 +117,7 @@ fn writers_by_file(sources: &[Source]) -> HashMap<FileId, u32> {
     writers
 }
 
-fn opened(process: &Path) -> impl Iterator<Item = FileId> {
+fn opened(process: &Path) -> impl Iterator<Item = (FileId, PathBuf)> {
     let links = fs::read_dir(process.join("fd")).into_iter().flatten();
     links.flatten().filter_map(|link| {
         // The link's own mode tells how the file was opened.
@@ -96,7 +127,7 @@ fn opened(process: &Path) -> impl Iterator<Item = FileId> {
         // From the cache, so that another program's dead network mount cannot hang us.
         let stat = statx(CWD, link.path(), AtFlags::STATX_DONT_SYNC, StatxFlags::INO).ok()?;
         let device = makedev(stat.stx_dev_major, stat.stx_dev_minor);
-        Some((device, stat.stx_ino))
+        Some(((device, stat.stx_ino), link.path()))
     })
 }
 

@@ -31,7 +31,11 @@ fn a_broken_target_fails_the_check_only_while_a_restore_is_unfinished() {
     check_each(22);
 
     // The text alone serves a check that has another state folder, or can make none.
-    for target in [format!("{good}retension: {{"), good.clone()] {
+    for target in [
+        format!("{good}retension: {{"),
+        good.replace("path:", "pth:"),
+        good.clone(),
+    ] {
         sandbox.write("target.yaml", target);
         let check = sandbox.savepoint("recover --check");
         check.env("SAVEPOINT_STATE_DIR", "/dev/null/x").exits(22);
@@ -57,4 +61,12 @@ fn a_first_run_as_root_leaves_the_service_user_room_for_its_state() {
     let backup = sandbox.savepoint("backup").user(NOBODY);
     backup.env("SAVEPOINT_STATE_DIR", &state).ok();
     assert_eq!(state.read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn a_target_that_this_user_may_not_read_fails_the_check() {
+    let mut sandbox = Sandbox::new("builtin");
+    sandbox.drop_privileges();
+    sandbox.chmod("target.yaml", 0);
+    sandbox.savepoint("recover --check").exits(2);
 }

@@ -96,8 +96,12 @@ fn a_suspended_command_keeps_no_server_down_past_max_pause() {
         "target.yaml",
         sandbox.read("target.yaml") + "\nmaxPause: 5s",
     );
-    for command in ["backup", "restore latest --yes --no-safety-point"] {
-        let running = sandbox.savepoint(command).frozen_at("debt.stopped");
+    for (command, step) in [
+        ("backup", "debt.stopped"),
+        ("restore latest --yes --no-safety-point", "debt.stopped"),
+        ("restore latest --yes", "restore.ready"),
+    ] {
+        let running = sandbox.savepoint(command).frozen_at(step);
         assert_eq!(state(&sandbox), "exited 10:00 0");
         wait_for("the start", || state(&sandbox).starts_with("running"));
         // Even if it is down again by now, what the command knows of the files is stale.
@@ -110,7 +114,18 @@ fn a_suspended_command_keeps_no_server_down_past_max_pause() {
         sandbox.write("container", "running 10:00 0");
     }
     assert_eq!(sandbox.read("data/world/level.dat"), "played on");
-    assert_eq!(sandbox.points().len(), 1);
+    let kinds = sandbox
+        .points()
+        .into_iter()
+        .map(|mut point| point["manifest"]["kind"].take());
+    assert_eq!(Vec::from_iter(kinds), ["backup", "safety"]);
+}
+
+#[test]
+fn a_pid_that_a_stopped_server_keeps_is_no_exit_code() {
+    let sandbox = container(STOPPED, &["stop: <stopped 57>", "start: <running 58>"]);
+    sandbox.write("container", "running 57");
+    assert_eq!(label(&sandbox.backup())[0], "stopped");
 }
 
 #[test]

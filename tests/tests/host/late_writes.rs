@@ -1,7 +1,7 @@
 //! When `recover` says that a restore is complete, the volumes equal the point, and all that was
 //! written since the crash is in a safety point.
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES, tool};
+use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, noise, tool};
 
 use crate::common::{Checkpoint, play, settle, volumes};
 
@@ -120,4 +120,21 @@ fn what_a_server_that_came_up_saves_as_recover_stops_it_is_kept() {
     assert_eq!(sandbox.read("data/world/level.dat"), "level 1");
     sandbox.savepoint("restore undo --to copy").ok();
     assert_eq!(sandbox.read("copy/world/level.dat"), "saved");
+}
+
+#[test]
+fn the_staged_copy_makes_room_for_running_a_restore_again() {
+    let sandbox = Sandbox::new("builtin");
+    let Some(_disk) = Mount::tmpfs(&sandbox.path("data/world"), "3m") else {
+        return;
+    };
+    sandbox.write("data/world/map", noise(1, 2 << 20));
+    sandbox.write("data/world/server.log", "one line");
+    sandbox.backup();
+    let before = volumes(&sandbox).without_folder_times();
+    sandbox.remove("data/world/map");
+    kill(&sandbox, "", "restore.swap");
+    sandbox.write("data/world/server.log", "and another");
+    sandbox.savepoint("recover").ok();
+    volumes(&sandbox).without_folder_times().assert_eq(&before);
 }

@@ -145,3 +145,17 @@ fn what_a_snapshot_says_that_it_left_out_is_left_alone() {
         assert!(!sandbox.exists("data/world/later.dat"));
     }
 }
+
+#[test]
+fn a_snapshot_of_some_folders_leaves_the_rest_of_the_volume_alone() {
+    let sandbox = Sandbox::new("builtin");
+    let world = sandbox.path("data/world");
+    sandbox.restic("backup").arg(world.join("players")).ok();
+    let id = sandbox.points()[0]["snapshot"].take();
+    sandbox.write("data/world/players/new.dat", "joined later");
+    let restore = sandbox.restore(id.as_str().unwrap());
+    restore.arg(format!("--map={}=world", world.display())).ok();
+    assert!(
+        sandbox.exists("data/world/level.dat") && !sandbox.exists("data/world/players/new.dat")
+    );
+}

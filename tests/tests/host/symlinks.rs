@@ -91,3 +91,27 @@ fn what_does_not_exist_yet_is_a_boundary_however_its_path_is_spelled() {
     play(&sandbox);
     sandbox.restore("latest").ok();
 }
+
+#[test]
+fn an_imported_symlink_is_not_put_on_the_way_to_another_volume() {
+    let sandbox = Sandbox::new("builtin");
+    sandbox.target(&format!(
+        "{TWO_VOLUMES}  - {{name: map, path: data/world/maps/main}}"
+    ));
+    sandbox.write("brought/level.dat", "brought");
+    sandbox
+        .run("ln -s")
+        .arg(sandbox.path("tmp"))
+        .arg("brought/maps")
+        .ok();
+    sandbox.run("tar -cf brought.tar brought").ok();
+    let point = sandbox
+        .savepoint("import brought.tar --map brought=world")
+        .json();
+    sandbox
+        .restore(point["id"].as_str().unwrap())
+        .ok()
+        .says("only a symlink");
+    assert_eq!(sandbox.read("data/world/level.dat"), "brought");
+    assert!(!sandbox.exists("data/world/maps"));
+}

@@ -67,3 +67,14 @@ fn readers_logs_and_our_own_output_stop_nothing() {
     (sandbox.run("sh -c").arg(script).arg(binary("savepoint"))).ok();
     assert_eq!(sandbox.read("data/world/level.dat"), "level 1");
 }
+
+#[test]
+fn a_restore_of_one_file_is_stopped_by_a_writer_of_another() {
+    let sandbox = played();
+    sandbox.write("data/world/other.lock", "held while the server runs");
+    let _lock = open_to_write(&sandbox, "data/world/other.lock");
+    sandbox
+        .restore("latest --only world/level.dat")
+        .exits(20)
+        .says("other.lock");
+}

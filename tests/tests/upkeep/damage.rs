@@ -197,3 +197,37 @@ fn verify_names_the_damaged_file_and_only_the_points_that_hold_it() {
     sandbox.savepoint("verify").ok();
     sandbox.check_repository();
 }
+
+#[test]
+fn a_damaged_tree_is_healed_also_where_no_timestamp_is_trusted() {
+    let sandbox = server("");
+    let Some(_disk) = savepoint_tests::Mount::tmpfs(&sandbox.path("data/world"), "1m") else {
+        return;
+    };
+    sandbox.write("data/world/players/alex.dat", "unchanged");
+    let point = sandbox.backup();
+    let cat = format!(
+        "cat tree {}:volumes/world",
+        point["snapshot"].as_str().unwrap()
+    );
+    let tree = sandbox.restic(&cat).json()["nodes"][0]["subtree"].take();
+    let index = files(&sandbox, "index").remove(0);
+    let index = sandbox
+        .restic("cat index")
+        .arg(index.file_name().unwrap())
+        .json();
+    for pack in index["packs"].as_array().unwrap() {
+        let blobs = pack["blobs"].as_array().unwrap();
+        if let Some(blob) = blobs.iter().find(|blob| blob["id"] == tree) {
+            let name = pack["id"].as_str().unwrap();
+            let path = sandbox.path(format!("repo/data/{}/{name}", &name[..2]));
+            let mut bytes = fs::read(&path).unwrap();
+            bytes[blob["offset"].as_u64().unwrap() as usize + 20] ^= 1;
+            sandbox.chmod(&path, 0o600);
+            fs::write(path, bytes).unwrap();
+        }
+    }
+    sandbox.savepoint("restore latest --to broken").exits(20);
+    sandbox.backup();
+    sandbox.savepoint("restore latest --to healed").ok();
+}
