@@ -226,7 +226,7 @@ fn a_wrong_password() {
 #[test]
 fn a_server_whose_state_is_unknown() {
     let (sandbox, _) = running();
-    sandbox.write("status", "restarting");
+    sandbox.write("status", "hibernating");
     refused(&sandbox, restore(&sandbox, "latest"), 20).says("--assume-stopped");
     sandbox.target(&format!("versions: {{game: '1.21'}}\n{TWO_VOLUMES}"));
     refused(&sandbox, restore(&sandbox, "latest"), 20).says("--assume-stopped");
