@@ -44,9 +44,11 @@ pub fn find(target: &Target, sources: &[Source]) -> Option<Problem> {
         let volatile = Globs::new(&target.volume(&source.volume.name)?.volatile).ok()?;
         let mut found = None;
         source.tree.walk(&mut PathBuf::new(), &mut |path, entry| {
-            if let Some((pid, _)) = writers.get(&(entry.stat.device, entry.stat.inode))
+            let id = (entry.stat.device, entry.stat.inode);
+            if let Some((pid, _)) = writers.get(&id)
                 && entry.data().is_some()
                 && !volatile.matches(path, false)
+                && is_still(&source.path.join(path), id)
             {
                 found = Some((*pid, source.path.join(path)));
             }
@@ -66,6 +68,12 @@ pub fn find(target: &Target, sources: &[Source]) -> Option<Problem> {
     ))
 }
 
+/// The server may have deleted the file since it was listed, and its inode gone to a stranger's.
+fn is_still(path: &Path, id: FileId) -> bool {
+    let file = path.symlink_metadata();
+    file.is_ok_and(|file| file.is_file() && (file.dev(), file.ino()) == id)
+}
+
 /// A restore of a few files has not listed the others, so there a writer is known by its path.
 fn beside(
     target: &Target,
@@ -81,13 +89,12 @@ fn beside(
     writers.iter().find_map(|(id, (pid, handle))| {
         let path = fs::read_link(handle.as_ref()?).ok()?;
         let inside = path.strip_prefix(&source.path).ok()?;
-        let file = path.symlink_metadata().ok()?;
         let is_covered = selections
             .iter()
             .flatten()
             .all(|each| each.scope(inside, false).is_covered());
-        let counts = is_covered && file.is_file() && !volatile.matches(inside, false);
-        (counts && (file.dev(), file.ino()) == *id).then(|| (*pid, path.clone()))
+        let counts = is_covered && !volatile.matches(inside, false);
+        (counts && is_still(&path, *id)).then(|| (*pid, path.clone()))
     })
 }
 

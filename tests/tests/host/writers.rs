@@ -78,3 +78,13 @@ fn a_restore_of_one_file_is_stopped_by_a_writer_of_another() {
         .exits(20)
         .says("other.lock");
 }
+
+#[test]
+fn a_file_that_has_left_the_volume_since_it_was_listed_stops_nothing() {
+    let sandbox = played();
+    let restore = sandbox.restore("latest").frozen_at("restore.staged");
+    // To the restore this looks like a deleted file whose inode another program has got.
+    sandbox.run("mv data/world/session.lock elsewhere").ok();
+    let _other = open_to_write(&sandbox, "elsewhere");
+    restore.resume().exits(0);
+}
