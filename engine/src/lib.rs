@@ -1,0 +1,1 @@
+//! Capture, restore, upkeep and archives, as functions.

@@ -1,0 +1,1 @@
+//! What an administrator is told about servers and their points.
