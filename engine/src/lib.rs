@@ -1,1 +1,36 @@
-//! Capture, restore, upkeep and archives, as functions.
+//! Capture, restore, upkeep and archives, as blocking functions. It is internal to Savepoint: its
+//! interface may change in any release.
+//!
+//! Nothing here reads a flag or a signal, or is shared between two calls: each is given its
+//! credentials and its [`Control`], so one process can serve many servers at once.
+//!
+//! - `capture`, `restore`: the two halves of the work. Each gets a `job`, and reaches its `server`
+//!   through one trait.
+//! - `points`: recovery points in a repository. `access`: opening it. `restic`: the stock binary.
+//!   `lasting`: whether it lies in a place that lasts.
+//! - `verdict`: whether a new point holds a good world.
+//! - `upkeep`, `archive`: retention and verification; tar and zip.
+//! - `tree`, `disk`: a volume's entries in memory, and safe access to them on disk.
+//! - `control`, `progress`, `error`: ending work early, following it, and why it failed.
+//! - `tether`: children that stop when we die.
+
+pub mod access;
+pub mod archive;
+pub mod capture;
+mod control;
+pub mod disk;
+pub mod error;
+pub mod job;
+pub mod lasting;
+pub mod points;
+mod progress;
+pub mod restic;
+pub mod restore;
+pub mod server;
+pub mod tether;
+pub mod tree;
+pub mod upkeep;
+pub mod verdict;
+
+pub use control::{Control, Rig};
+pub use progress::{Progress, Reading};

@@ -1,1 +1,25 @@
-//! A game server on a machine, and the service that backs it up.
+//! A game server on a machine, and all that is done to it there.
+//! It is internal to Savepoint: its interface may change in any release.
+//!
+//! - `settings`, `credentials`, `home`: what the user said beside the target file.
+//! - `target`: a target as it is loaded here.
+//! - `tasks`: the use cases, one function each. The command line and the service both call them.
+//! - `server`: owning, pausing and resuming the server, whoever crashes.
+//! - `record`, `remember`, `health`: how its backups have gone so far.
+//! - `service`: `savepoint run`.
+
+mod credentials;
+mod health;
+pub mod home;
+pub mod record;
+mod remember;
+pub mod server;
+pub mod service;
+mod settings;
+mod target;
+pub mod tasks;
+
+pub use credentials::Credentials;
+pub use health::OnHost;
+pub use settings::Settings;
+pub use target::{HostTarget, absolute, read_up_to};

@@ -6,56 +6,65 @@
 //! The action `crawl` stops at every step whose name starts with WHERE.
 
 use std::io;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use rustix::io::Errno;
 use rustix::process::{Signal, getpid, kill_process};
+use savepoint_engine::Rig;
 
-use crate::error::{Context, Result};
-
-static FAULT: LazyLock<Option<String>> = LazyLock::new(|| setting("SAVEPOINT_TEST_FAULT"));
-static STEPS: AtomicUsize = AtomicUsize::new(0);
-static FIRED: AtomicBool = AtomicBool::new(false);
+struct Fault {
+    action: String,
+    place: String,
+    steps: AtomicUsize,
+    has_fired: AtomicBool,
+}
 
 /// A variable that only a debug build reads.
 pub fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|_| cfg!(debug_assertions))
 }
 
-pub fn step(name: &str) -> Result<()> {
-    reach(name).context(|| format!("at step {name}"))
-}
-
-pub fn repository_write(name: &str) -> io::Result<()> {
-    if FIRED.load(SeqCst)
-        && FAULT
-            .as_ref()
-            .is_some_and(|fault| fault.starts_with("full:"))
-    {
-        return Err(Errno::NOSPC.into());
-    }
-    reach(name)
-}
-
-fn reach(name: &str) -> io::Result<()> {
-    let Some((action, place)) = FAULT.as_ref().and_then(|fault| fault.split_once(':')) else {
-        return Ok(());
+pub fn rig() -> Rig {
+    let mut rig = Rig {
+        spool_bytes: setting("SAVEPOINT_TEST_SPOOL_BYTES").and_then(|bytes| bytes.parse().ok()),
+        ..Rig::default()
     };
-    if action == "crawl" {
-        if name.starts_with(place) {
-            kill_process(getpid(), Signal::STOP)?;
+    let wanted = setting("SAVEPOINT_TEST_FAULT");
+    if let Some((action, place)) = wanted.as_ref().and_then(|fault| fault.split_once(':')) {
+        let fault = Fault {
+            action: action.into(),
+            place: place.into(),
+            steps: AtomicUsize::new(0),
+            has_fired: AtomicBool::new(false),
+        };
+        rig.at_step = Some(Box::new(move |name| fault.reach(name)));
+    }
+    rig
+}
+
+impl Fault {
+    fn reach(&self, name: &str) -> io::Result<()> {
+        let (action, place) = (self.action.as_str(), self.place.as_str());
+        // Only these have a space in their names, as in "write data/3fa9".
+        let is_repository_write = name.contains(' ');
+        if action == "full" && is_repository_write && self.has_fired.load(SeqCst) {
+            return Err(Errno::NOSPC.into());
         }
-        return Ok(());
-    }
-    let number = STEPS.fetch_add(1, SeqCst) + 1;
-    if (place != name && place.parse() != Ok(number)) || FIRED.swap(true, SeqCst) {
-        return Ok(());
-    }
-    eprintln!("injected fault at step {number}: {name}");
-    match action {
-        "kill" => Ok(kill_process(getpid(), Signal::KILL)?),
-        "stop" => Ok(kill_process(getpid(), Signal::STOP)?),
-        _ => Err(Errno::NOSPC.into()),
+        if action == "crawl" {
+            if name.starts_with(place) {
+                kill_process(getpid(), Signal::STOP)?;
+            }
+            return Ok(());
+        }
+        let number = self.steps.fetch_add(1, SeqCst) + 1;
+        if (place != name && place.parse() != Ok(number)) || self.has_fired.swap(true, SeqCst) {
+            return Ok(());
+        }
+        eprintln!("injected fault at step {number}: {name}");
+        match action {
+            "kill" => Ok(kill_process(getpid(), Signal::KILL)?),
+            "stop" => Ok(kill_process(getpid(), Signal::STOP)?),
+            _ => Err(Errno::NOSPC.into()),
+        }
     }
 }

@@ -1,46 +1,45 @@
-//! The `savepoint` binary, which does all the data work, on a host or in a Job.
+//! The `savepoint` binary: arguments in, one call into a library, words or JSON out.
 //!
-//! - `cli`: the commands. Wiring and output only.
-//! - `capture`, `restore`: the two halves of the work. Each gets a `job`, and reaches its `server`
-//!   through one trait, which `host` and `kube` implement with `hooks`.
-//! - `points`: recovery points in a repository. `access`: opening it. `restic`: the stock binary.
-//!   `lasting`: whether it lies in a place that lasts.
-//! - `verdict`: whether a new point holds a good world.
-//! - `upkeep`, `archive`, `service`: retention and verification, tar, and `savepoint run`.
-//! - `overview`, `ui`, `doctor`: what an administrator is shown, as a model, a page and checks.
-//! - `tree`, `disk`: a volume's entries in memory, and safe access to them on disk.
-//! - `error`, `interrupt`, `progress`, `fault`: exit codes, signals, the bar, and crash tests.
-//! - `home`: `~` and `$HOME` in the paths that people type.
-//! - `tether`: children that stop when we die.
+//! - `arguments`, `storage`: the command line, and the settings that it amounts to.
+//! - `commands`: one file for each, with its flags and its words.
+//! - `output`, `bar`: what is printed, and where errors become exit codes.
+//! - `process`, `fault`: what is set once for the whole process, such as signals.
+//! - `reference`: checks the manual against the help.
 
-mod access;
-mod archive;
-mod capture;
-mod cli;
-mod disk;
-mod doctor;
-mod error;
+mod arguments;
+mod bar;
+mod commands;
 mod fault;
-mod home;
-mod hooks;
-mod host;
-mod interrupt;
-mod job;
-mod kube;
-mod lasting;
-mod overview;
-mod points;
-mod progress;
-mod restic;
-mod restore;
-mod server;
-mod service;
-mod tether;
-mod tree;
-mod ui;
-mod upkeep;
-mod verdict;
+mod output;
+mod process;
+#[cfg(test)]
+mod reference;
+mod storage;
 
-fn main() -> std::process::ExitCode {
-    cli::main()
+use std::process::ExitCode;
+
+use clap::Parser;
+use savepoint_engine::error::{Code, Error};
+
+use arguments::Cli;
+use output::Output;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error)
+            if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") =>
+        {
+            let message = error.to_string();
+            return Output::from(Error::new(
+                Code::Usage,
+                message.trim_start_matches("error: ").trim(),
+            ))
+            .print(true);
+        }
+        Err(error) => error.exit(),
+    };
+    output::start_logging();
+    let as_json = cli.global.json;
+    cli.run().unwrap_or_else(Output::from).print(as_json)
 }

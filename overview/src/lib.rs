@@ -1,1 +1,8 @@
-//! What an administrator is told about servers and their points.
+//! What an administrator is told, of a host and of a cluster alike. It changes nothing.
+//! It is internal to Savepoint: its interface may change in any release.
+//!
+//! - `fleet`: servers and their points, as one model for `savepoint status` and the page.
+//! - `doctor`: the checks before a first backup.
+
+pub mod doctor;
+pub mod fleet;

@@ -1,1 +1,93 @@
-//! A game server in a pod, and the Job that backs it up.
+//! The mover in a Job: `savepoint worker LEASE`. The lease holds its orders.
+//! It is internal to Savepoint: its interface may change in any release.
+//!
+//! `link` reaches the lease, the operation and the pods. `server` implements the server trait with
+//! it, and `site` runs hooks in the pinned pod. `work` runs the same capture and restore as a host.
+//! `csi` adds the strategies that use snapshots.
+//! `chores` is the other kind of Job: accept, forget, prune and verify. `announce` tells the webhook.
+
+mod announce;
+pub mod chores;
+mod csi;
+mod link;
+mod server;
+mod site;
+mod work;
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use savepoint_cluster::{OperationStatus, Outcome};
+use savepoint_engine::Control;
+use savepoint_manifest::Target;
+use savepoint_repository::Access;
+
+use link::Link;
+use savepoint_engine::error::{Code, Error, Result};
+use server::PodServer;
+
+const REPORT_PROGRESS_EVERY: Duration = Duration::from_secs(5);
+/// Short enough for the operator to end the work within a minute, if something waits for it.
+const STALLED_AFTER: Duration = Duration::from_secs(30);
+
+/// Reports by writing the operation's status. Its log and exit code are only for people.
+pub fn run(
+    lease: &str,
+    access: impl Fn(&Target) -> Result<Access> + Send + Sync + 'static,
+    control: &Control,
+) -> Result<()> {
+    let link = Link::start(lease, Box::new(access), control)?;
+    let server = PodServer::new(&link);
+    let (done, is_done) = mpsc::channel::<()>();
+    let outcome = std::thread::scope(|scope| {
+        let link = &link;
+        scope.spawn(move || {
+            while is_done.recv_timeout(REPORT_PROGRESS_EVERY)
+                == Err(mpsc::RecvTimeoutError::Timeout)
+            {
+                let _ = link.report(&OperationStatus {
+                    progress: control.progress().now().map(|now| now.to_string()),
+                    stalled: Some(link.stalled_for() > STALLED_AFTER),
+                    ..OperationStatus::default()
+                });
+            }
+        });
+        let outcome = if link.holder.attempt == 0 {
+            work::first(link, &server)
+        } else {
+            work::recover(link, &server)
+        };
+        drop(done);
+        outcome
+    });
+    if let Err(error) = &outcome {
+        // What the first worker achieved is not undone by a recovery that fails.
+        if link.holder.attempt == 0 || link.holder.swapping {
+            link.report_failure(failure(error))?;
+        } else {
+            link.report(&OperationStatus {
+                progress: Some(failure(error).message),
+                ..OperationStatus::default()
+            })?;
+        }
+    }
+    if let Err(error) = announce::backup(&link, &outcome) {
+        tracing::warn!("the webhook is not told: {error}");
+    }
+    outcome
+}
+
+fn failure(error: &Error) -> Outcome {
+    let reason = match error.code {
+        Code::Failed => "Failed",
+        Code::Interrupted => "Interrupted",
+        Code::Usage => "BadTarget",
+        Code::NoRepository => "NoRepository",
+        Code::Busy => "Busy",
+        Code::WrongPassword => "WrongPassword",
+        Code::Refused => "Refused",
+        Code::PolicyNotMet => "PolicyNotMet",
+        Code::RecoverNeeded => "RecoverNeeded",
+    };
+    Outcome::failed(reason, error.with_causes())
+}

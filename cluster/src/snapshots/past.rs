@@ -39,12 +39,8 @@ impl Past {
 }
 
 impl Baseline {
-    /// The point's label, and a volume that it holds.
-    pub fn volume(&self, name: &str) -> Option<(&str, &VolumeRecord)> {
-        let found = self
-            .volumes
-            .iter()
-            .find(|volume| volume.included && volume.name == name);
-        Some((self.point.id.get(..12)?, found?))
+    /// The start of the point's id, as people see it.
+    pub fn label(&self) -> String {
+        format!("{:.12}", self.point.id)
     }
 }

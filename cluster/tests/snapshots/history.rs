@@ -158,13 +158,18 @@ fn a_wipe_or_a_good_point_explains_a_change_and_a_suspect_point_or_an_undo_does_
             .iter()
             .map(|record| SnapshotPoint::of(record).unwrap().unwrap().id[..12].to_owned()),
     );
+    let with_world = |point: savepoint_cluster::snapshots::Baseline| {
+        let mut held = point.volumes.iter().filter(|volume| volume.included);
+        assert!(held.any(|volume| volume.name == "world"));
+        point.label()
+    };
     let explanation = |records: &[ConfigMap], filled| {
         let mut past = History::new(records, &owner).past(&filled, at(23));
-        assert_eq!(past.last_good.unwrap().volume("world").unwrap().0, ids[1]);
+        assert_eq!(with_world(past.last_good.unwrap()), ids[1]);
         assert!(!past.replaced.contains_key("extra"));
         past.replaced
             .remove("world")
-            .map(|source| source.map(|source| source.volume("world").unwrap().0.to_owned()))
+            .map(|source| source.map(with_world))
     };
     let first = Some(Some(ids[0].clone()));
     let filled = |claim: &str| BTreeMap::from([("world".into(), (claim.into(), "a1".into()))]);

@@ -200,6 +200,16 @@ impl Access {
         self
     }
 
+    /// Like `on_write`, for a hook that has a state of its own.
+    #[doc(hidden)]
+    pub fn calling_before_writes(
+        mut self,
+        hook: impl Fn(&str) -> std::io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.variables.before_write = Some(std::sync::Arc::new(hook));
+        self
+    }
+
     /// For whoever must see what the storage holds now.
     pub fn without_cache(mut self) -> Self {
         self.variables.set(CACHE_DIR, "");

@@ -18,14 +18,17 @@ const FILES: [&str; 3] = [
     "GOOGLE_APPLICATION_CREDENTIALS",
 ];
 
+pub(crate) type BeforeWrite = dyn Fn(&str) -> io::Result<()> + Send + Sync;
+
 /// It has no `Debug`, since it holds credentials.
 #[derive(Clone, Default)]
 pub struct Variables {
     values: BTreeMap<String, String>,
     /// In memory. No child inherits them: one that is given a path opens it through `/proc`.
     files: Vec<Arc<File>>,
-    /// It rides along here, since callers build an `Access` field by field.
+    /// These two belong to `Access`, which cannot gain a field: released callers list them all.
     pub(crate) silence: Silence,
+    pub(crate) before_write: Option<Arc<BeforeWrite>>,
 }
 
 impl Variables {

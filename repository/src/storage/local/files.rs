@@ -16,6 +16,7 @@ use crate::Access;
 use crate::repository::WriteHook;
 use crate::storage::limit::{Limit, PIECE};
 use crate::storage::owner::Owner;
+use crate::storage::variables::BeforeWrite;
 use crate::storage::{Folder, Listed, Name, Settings};
 
 /// This much is read or written between two signs of life.
@@ -24,6 +25,7 @@ const STRIDE: usize = 16 * PIECE;
 pub struct Files {
     root: PathBuf,
     on_write: Option<WriteHook>,
+    before_write: Option<Arc<BeforeWrite>>,
     users: OnceLock<Users>,
     upload: Limit,
     download: Limit,
@@ -43,6 +45,7 @@ impl Files {
         Self {
             root,
             on_write: access.on_write,
+            before_write: access.variables.before_write.clone(),
             users: OnceLock::new(),
             upload: Limit::new(settings.limit_upload, settings.silence()),
             download: Limit::new(settings.limit_download, settings.silence()),
@@ -84,8 +87,11 @@ impl Files {
     }
 
     fn announce(&self, step: &str, name: Name) -> io::Result<()> {
-        self.on_write
-            .map_or(Ok(()), |hook| hook(&format!("{step} {name}")))
+        let step = format!("{step} {name}");
+        self.on_write.map_or(Ok(()), |hook| hook(&step))?;
+        self.before_write
+            .as_ref()
+            .map_or(Ok(()), |hook| hook(&step))
     }
 
     /// Creates what is missing below the root. A missing root may be an unmounted disk.

@@ -1,0 +1,27 @@
+//! Opening a repository.
+
+use savepoint_repository::{Access, ErrorKind, Repository, Session};
+
+use crate::control::Control;
+use crate::error::{Error, Result};
+
+/// Takes a shared lock, which lasts as long as the session.
+pub fn open(access: &Access, may_create: bool, control: &Control) -> Result<Session> {
+    let access = &control.govern(access);
+    let repository = match Repository::open(access) {
+        Err(error) if may_create && error.kind() == ErrorKind::NoRepository => {
+            match Repository::init(access) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => Repository::open(access),
+                other => other,
+            }
+        }
+        other => other,
+    };
+    Ok(repository?.session()?)
+}
+
+/// Fails before any work is done if the repository takes no writes.
+pub fn require_writable(session: &Session) -> Result<()> {
+    let writable = session.check_writable();
+    writable.map_err(|refusal| Error::from(refusal).context("the repository cannot be written"))
+}

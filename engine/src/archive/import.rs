@@ -1,0 +1,106 @@
+//! Turns an archive into a point. Nothing is committed until all of it has been read and checked.
+
+use std::fs::File;
+use std::path::Path;
+
+use crate::control::Control;
+use savepoint_manifest::{Manifest, Problem, Target};
+use savepoint_repository::{Node, Session};
+
+use super::foreign;
+use super::nest::take_tree;
+use super::unpack::{Sink, unpack};
+use crate::access::require_writable;
+use crate::capture::put_checked;
+use crate::error::{Code, Error, Result};
+use crate::points::{self, Owner, Point, VOLUMES};
+use crate::tree;
+use crate::upkeep;
+
+/// Without `map`, the archive must be one that `export` wrote.
+pub fn import(
+    session: &Session,
+    input: File,
+    map: &[String],
+    target: &Target,
+    owner: &Owner,
+    note: Option<String>,
+    control: &Control,
+) -> Result<Point> {
+    require_writable(session)?;
+    let size = input.metadata().map_or(0, |found| found.len());
+    let _activity = control.progress().begin("importing", size);
+    let sink = Sink { session, control };
+    if !map.is_empty() {
+        let (manifest, roots) =
+            foreign::read(sink, input, map, target, owner, note).map_err(refusal)?;
+        return points::commit(session, manifest.to_bytes(), roots, None, owner);
+    }
+    let (bytes, roots) = read_own(sink, input).map_err(refusal)?;
+    let id = savepoint_manifest::point_id(&bytes);
+    let mut point = match points::find(session, &id, None) {
+        Ok(point) if point.pinned().is_some() => session.flush().map(|()| point)?,
+        _ => points::commit(session, bytes, roots, None, owner)?,
+    };
+    // It has its old date, so the next `forget` might otherwise remove it at once.
+    point.snapshot_id = upkeep::set_kept(session, &point, true)?;
+    point.snapshot = session.load_snapshot(&point.snapshot_id)?;
+    Ok(point)
+}
+
+fn read_own(sink: Sink, input: File) -> Result<(Vec<u8>, Vec<Node>)> {
+    let session = sink.session;
+    let mut found = unpack(sink, input, true, |_| true)?;
+    let needs_map = || {
+        Problem::error(
+            "needs-map",
+            "the archive does not begin with a manifest of Savepoint's",
+            "say which folder is which volume, as in --map .=world",
+        )
+    };
+    let bytes = found
+        .manifest
+        .ok_or_else(|| Error::refused(vec![needs_map()]))?;
+    let manifest =
+        Manifest::parse(&bytes).map_err(|problem| Error::refused(vec![problem, needs_map()]))?;
+    let problems = manifest.check();
+    if problems.iter().any(Problem::is_error) {
+        return Err(Error::refused(problems));
+    }
+    let mut roots = Vec::new();
+    for record in manifest.volumes.iter().filter(|record| record.included) {
+        let root = take_tree(&mut found.entries, &Path::new(VOLUMES).join(&record.name))?;
+        let stored = root
+            .map(|root| tree::store(&root, &|tree| put_checked(session, tree)))
+            .transpose()?;
+        let stored =
+            stored.filter(|stored| stored.node.subtree.map(|id| id.to_string()) == record.tree);
+        let stored = stored.ok_or_else(|| {
+            Error::failed(format!(
+                "volume {:?} is not what the manifest pins; to take it as it is, use --map",
+                record.name
+            ))
+        })?;
+        roots.push(Node {
+            name: record.name.clone().into(),
+            ..stored.node
+        });
+    }
+    match found.entries.keys().next() {
+        Some(path) => Err(Error::failed(format!(
+            "it holds {path:?}, which its manifest does not cover"
+        ))),
+        None => Ok((bytes, roots)),
+    }
+}
+
+fn refusal(error: Error) -> Error {
+    match error.code {
+        Code::Failed => Error::refused(vec![Problem::error(
+            "bad-archive",
+            format!("the archive cannot be imported: {error}"),
+            "",
+        )]),
+        _ => error,
+    }
+}

@@ -1,0 +1,97 @@
+//! Writes a point as a zip that any desktop opens.
+
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+
+use jiff::{Timestamp, tz::TimeZone};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, DateTime, ZIP64_BYTES_THR, ZipWriter};
+
+use super::content::Content;
+use super::exact::{Exact, RECORDS, Record, member_name};
+use super::export::{CANNOT_WRITE, Listing, total_size};
+use crate::error::{Context, Result};
+use crate::points::MANIFEST;
+use crate::tree::{Body, Entry};
+
+pub fn write<W: Write + Seek>(listing: &Listing, out: W) -> Result<W> {
+    let entries = listing.entries.iter().map(|(_, entry)| *entry);
+    let _activity = listing
+        .control
+        .progress()
+        .begin("exporting", total_size(entries.clone()));
+    let mut content = Content::of(listing.session, entries, listing.control);
+    let mut zip = ZipWriter::new(out);
+    describe(&mut zip, listing).context(|| CANNOT_WRITE)?;
+    for (path, entry) in &listing.entries {
+        listing.control.check()?;
+        Exact::of(listing.session, entry)
+            .and_then(|exact| append(&mut zip, path, entry, content.by_ref().take(exact.size())))
+            .context(|| format!("cannot export {}", path.display()))?;
+    }
+    zip.finish().context(|| CANNOT_WRITE)
+}
+
+fn describe(zip: &mut ZipWriter<impl Write + Seek>, listing: &Listing) -> io::Result<()> {
+    let options = options(listing.captured_at.as_second());
+    zip.start_file(MANIFEST, options)?;
+    zip.write_all(listing.manifest)?;
+    zip.start_file(RECORDS, options)?;
+    for (path, entry) in &listing.entries {
+        let mut line = serde_json::to_vec(&Record::of(listing.session, path, entry)?)?;
+        line.push(b'\n');
+        zip.write_all(&line)?;
+    }
+    Ok(())
+}
+
+/// Each name of a hard link gets the data. FIFOs and devices are only among the records.
+fn append(
+    zip: &mut ZipWriter<impl Write + Seek>,
+    path: &Path,
+    entry: &Entry,
+    mut data: impl Read,
+) -> io::Result<()> {
+    let (name, stat) = (member_name(path), &entry.stat);
+    let options = options(stat.mtime.secs).unix_permissions(stat.mode);
+    match &entry.body {
+        Body::Folder(_) => zip.add_directory(name + "/", options)?,
+        Body::Symlink(target) => zip.add_symlink(name, String::from_utf8_lossy(target), options)?,
+        Body::File { .. } => {
+            // Data that does not compress grows a little.
+            zip.start_file(name, options.large_file(stat.size > ZIP64_BYTES_THR / 2))?;
+            io::copy(&mut data, zip)?;
+        }
+        Body::Special => {}
+    }
+    Ok(())
+}
+
+fn options(mtime: i64) -> SimpleFileOptions {
+    SimpleFileOptions::default()
+        .compression_method(CompressionMethod::Deflated)
+        .compression_level(Some(1))
+        .last_modified_time(local_time(mtime).unwrap_or_default())
+}
+
+/// A zip's times are local, and lie between 1980 and 2107.
+fn local_time(secs: i64) -> Option<DateTime> {
+    let time = TimeZone::system().to_datetime(Timestamp::from_second(secs).ok()?);
+    let [month, day, hour, minute, second] = [
+        time.month(),
+        time.day(),
+        time.hour(),
+        time.minute(),
+        time.second(),
+    ]
+    .map(i8::unsigned_abs);
+    DateTime::from_date_and_time(
+        time.year().try_into().ok()?,
+        month,
+        day,
+        hour,
+        minute,
+        second,
+    )
+    .ok()
+}

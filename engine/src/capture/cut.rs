@@ -1,0 +1,161 @@
+//! The cut: catch up with the volumes in rounds, until a whole round finds nothing changed.
+//!
+//! After such a round, every file was at one instant as we have it.
+
+use std::io::{Read, Seek};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use savepoint_repository::{Id, Session, Time};
+
+use super::engine::Engine;
+use super::read::{Opened, Pass};
+use super::spool::Spool;
+use super::{Source, chunks, trust};
+use crate::error::{Context, Result};
+use crate::tree::{Body, Change, Data, Entry};
+
+/// How long the volumes must have been quiet before each further round. Once a server is seen to
+/// write under the pause, a short gap between two of its writes must not pass for the end of them.
+pub const PATIENT: &[Duration] = &[
+    Duration::from_millis(50),
+    Duration::from_millis(500),
+    Duration::from_secs(1),
+];
+/// For a server that nothing holds still, where waiting would earn nothing.
+pub const BRIEF: &[Duration] = &[Duration::ZERO];
+
+pub struct Cut<'a> {
+    pub session: &'a Session,
+    pub engine: &'a Engine<'a>,
+    /// Without one, changed files go straight to the engine.
+    pub spool: Option<&'a Spool>,
+    pub pass: Pass<'a>,
+    pub waits: &'a [Duration],
+}
+
+impl Cut<'_> {
+    /// Returns the paths, as `volume/path`, that were still changing in the last round.
+    pub fn take(&self, sources: &mut [Source]) -> Result<Vec<String>> {
+        let mut waits = self.waits.iter();
+        let mut is_first = true;
+        let began = Timestamp::now();
+        loop {
+            let mut changes = Vec::new();
+            for source in sources.iter_mut() {
+                let found = self.round(source, is_first)?;
+                changes.extend(that_count(source, found));
+            }
+            // Only once all are walked, since a folder can move from one volume to another.
+            if changes.is_empty() {
+                for source in sources.iter() {
+                    changes.extend(that_count(source, source.missed()));
+                }
+            }
+            let newest = changes.iter().map(|(_, at)| *at).max();
+            self.pass.control.step("capture.round")?;
+            // A write since the cut began rules out the shortest wait.
+            if is_first
+                && waits.len() > 1
+                && newest.is_some_and(|at| trust::age(at, began).is_negative())
+            {
+                waits.next();
+            }
+            let (Some(newest), Some(wait)) = (newest, waits.next()) else {
+                let mut paths: Vec<String> = changes.into_iter().map(|(path, _)| path).collect();
+                paths.sort_unstable();
+                paths.dedup();
+                return Ok(paths);
+            };
+            // A write through mmap moves no timestamp, so only the first wait counts from the change.
+            let waited = if is_first {
+                trust::age(newest, Timestamp::now()).try_into().ok()
+            } else {
+                None
+            };
+            std::thread::sleep(wait.saturating_sub(waited.unwrap_or_default()));
+            is_first = false;
+        }
+    }
+
+    fn round(&self, source: &mut Source, is_first: bool) -> Result<Vec<Change>> {
+        source.watch();
+        let mut changes = source.refresh(!is_first, self.pass.control)?;
+        let volatile = source.volatile.clone();
+        let rewritten = Mutex::new(Vec::new());
+        let is_doubtful = |file: &Entry| matches!(file.body, Body::File { trusted: false, .. });
+        let is_wanted = |folder: &Path, file: &Entry| {
+            is_doubtful(file)
+                && (is_first
+                    || file.is_unread()
+                    || !volatile.matches(folder.join(&*file.name), false))
+        };
+        let gone = self.pass.each_file(source, is_wanted, |opened| {
+            if let Some(spool) = self.spool
+                && volatile.matches(&opened.path, false)
+                && spool.defer(opened)?
+            {
+                return Ok(());
+            }
+            if self.is_unchanged(opened)? {
+                return Ok(());
+            }
+            let change = Change {
+                path: opened.path.clone(),
+                is_dir: false,
+                at: opened.entry.stat.ctime,
+            };
+            rewritten
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(change);
+            opened.entry.set_data(Data::Unread, false);
+            opened.file.rewind().context(|| opened.unreadable())?;
+            self.spool
+                .map_or(Ok(()), |spool| spool.take(opened, self.pass.control))
+        })?;
+        self.engine.store_unread(source, self.pass)?;
+        changes.extend(
+            gone.into_iter().chain(
+                rewritten
+                    .into_inner()
+                    .unwrap_or_else(PoisonError::into_inner),
+            ),
+        );
+        Ok(changes)
+    }
+
+    /// Judges by content, for a file whose stat proves nothing.
+    fn is_unchanged(&self, opened: &Opened) -> Result<bool> {
+        let control = self.pass.control;
+        match (opened.entry.data(), self.spool) {
+            _ if opened.entry.stat != opened.scanned => Ok(false),
+            (Some(Data::Spooled(number)), Some(spool)) => spool.matches(*number, opened, control),
+            (Some(Data::Blobs(blobs)), _) => {
+                let reader = (&opened.file).take(opened.scanned.size);
+                let (now, _) = chunks::split(
+                    self.session,
+                    reader,
+                    control,
+                    || opened.unreadable(),
+                    |chunk| Ok(Id::of(chunk)),
+                )?;
+                Ok(now == *blobs)
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+/// The changes outside `volatile`, as `volume/path`, each with its time.
+fn that_count(source: &Source, changes: Vec<Change>) -> impl Iterator<Item = (String, Time)> {
+    changes
+        .into_iter()
+        .filter(|change| !source.volatile.matches(&change.path, change.is_dir))
+        .map(|change| {
+            let path = format!("{}/{}", source.volume.name, change.path.display());
+            (path, change.at)
+        })
+}

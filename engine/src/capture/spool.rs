@@ -1,0 +1,175 @@
+//! Local copies of what changed since the live pass, so that the pause never waits for the repository.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use super::Source;
+use super::engine::Engine;
+use super::read::Opened;
+use crate::control::Control;
+use crate::error::{Context, Result};
+use crate::tree::{Data, Entry};
+
+const LARGEST_BUDGET: u64 = 8 << 30;
+const BLOCK: u64 = 4096;
+/// How much is copied or compared between two looks at the deadline.
+const STRIDE: u64 = 256 << 10;
+/// A smaller file is copied in about a millisecond.
+const DEFER_FROM: u64 = 1 << 20;
+/// Each keeps a file descriptor, of which a process often has only 1,024.
+const MAX_DEFERRED: usize = 256;
+
+pub struct Spool {
+    folder: PathBuf,
+    room: AtomicU64,
+    next: AtomicU64,
+    /// Open files that stand in for their copies, with their paths for messages.
+    deferred: Mutex<HashMap<u64, (File, PathBuf)>>,
+    /// False for a server that may be restarted, which often empties its log.
+    may_defer: bool,
+}
+
+impl Spool {
+    /// Takes up to half of the free space. What a killed run left in `scratch` is removed.
+    pub fn create(scratch: &Path, may_defer: bool, control: &Control) -> Result<Self> {
+        let folder = scratch.join("spool");
+        let _ = fs::remove_dir_all(&folder);
+        let cannot = || format!("cannot create the spool at {}", folder.display());
+        fs::DirBuilder::new()
+            .mode(0o700)
+            .create(&folder)
+            .context(cannot)?;
+        let space = rustix::fs::statvfs(&folder).context(cannot)?;
+        let budget = (space.f_bavail.saturating_mul(space.f_frsize) / 2).min(LARGEST_BUDGET);
+        let budget = control.spool_bytes().unwrap_or(budget);
+        Ok(Self {
+            folder,
+            room: budget.into(),
+            next: AtomicU64::new(0),
+            deferred: Mutex::default(),
+            may_defer,
+        })
+    }
+
+    /// Copies the file, or leaves it unread if the budget does not allow that.
+    pub fn take(&self, opened: &mut Opened, control: &Control) -> Result<()> {
+        let size = opened.entry.stat.size;
+        if self
+            .room
+            .fetch_update(Relaxed, Relaxed, |room| room.checked_sub(size + BLOCK))
+            .is_err()
+        {
+            return Ok(());
+        }
+        let number = self.next.fetch_add(1, Relaxed);
+        let cannot = || {
+            format!(
+                "cannot copy {} to the spool at {}",
+                opened.path.display(),
+                self.folder.display()
+            )
+        };
+        let mut copy = File::create(self.path(number)).context(cannot)?;
+        let mut copied = 0;
+        while copied < size {
+            control.check()?;
+            match io::copy(
+                &mut (&opened.file).take((size - copied).min(32 * STRIDE)),
+                &mut copy,
+            )
+            .context(cannot)?
+            {
+                0 => break,
+                more => copied += more,
+            }
+        }
+        opened.finish(Data::Spooled(number), copied)
+    }
+
+    /// Keeps a large volatile file open, to read it after the resume up to the length that it has
+    /// now. A log that is only added to, or rotated, thus comes out as it was in the pause.
+    /// Returns whether it did.
+    pub fn defer(&self, opened: &mut Opened) -> Result<bool> {
+        let mut deferred = self.deferred.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.may_defer || opened.entry.stat.size < DEFER_FROM || deferred.len() == MAX_DEFERRED
+        {
+            return Ok(false);
+        }
+        let file = opened.file.try_clone().context(|| opened.unreadable())?;
+        let number = self.next.fetch_add(1, Relaxed);
+        deferred.insert(number, (file, opened.full_path()));
+        opened.entry.set_data(Data::Spooled(number), false);
+        Ok(true)
+    }
+
+    /// Whether the file still has the content of copy `number`.
+    pub fn matches(&self, number: u64, opened: &Opened, control: &Control) -> Result<bool> {
+        let cannot = || format!("cannot compare {} with the spool", opened.path.display());
+        let copy = File::open(self.path(number)).context(cannot)?;
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        loop {
+            control.check()?;
+            for (file, buffer) in [(&copy, &mut ours), (&opened.file, &mut theirs)] {
+                buffer.clear();
+                buffer.reserve(opened.entry.stat.size.min(STRIDE) as usize);
+                file.take(STRIDE).read_to_end(buffer).context(cannot)?;
+            }
+            if ours != theirs || ours.is_empty() {
+                return Ok(ours == theirs);
+            }
+        }
+    }
+
+    pub fn upload(&self, sources: &mut [Source], engine: &Engine, control: &Control) -> Result<()> {
+        let number = |file: &Entry| match file.data() {
+            Some(Data::Spooled(number)) => Some(*number),
+            _ => None,
+        };
+        let groups = sources
+            .iter_mut()
+            .flat_map(|source| source.tree.files_mut(&|_, file| number(file).is_some()));
+        let files: Vec<(u64, &mut Entry)> = groups
+            .flat_map(|(_, files)| files)
+            .filter_map(|file| Some((number(file)?, file)))
+            .collect();
+        let _activity = control.progress().begin(
+            "storing the cut",
+            files.iter().map(|(_, file)| file.stat.size).sum(),
+        );
+        let deferred = self.deferred.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut copied, mut paths) = (Vec::new(), Vec::new());
+        for (number, file) in files {
+            if let Some((open, path)) = deferred.get(&number) {
+                let (blobs, size) =
+                    engine.store_stream(open.take(file.stat.size), path, control)?;
+                file.stat.size = size;
+                file.set_data(Data::Blobs(blobs), false);
+            } else {
+                copied.push(file);
+                paths.push(self.path(number));
+            }
+        }
+        for (file, blobs) in copied
+            .into_iter()
+            .zip(engine.store_copies(&paths, control)?)
+        {
+            file.set_data(Data::Blobs(blobs), false);
+        }
+        Ok(())
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        self.folder.join(number.to_string())
+    }
+}
+
+impl Drop for Spool {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}

@@ -1,0 +1,146 @@
+//! The one error type of Savepoint's work, and the exit code that each kind of failure has.
+
+use std::fmt;
+
+use savepoint_manifest::Problem;
+use savepoint_repository::ErrorKind;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Failed,
+    Interrupted,
+    Usage,
+    NoRepository,
+    Busy,
+    WrongPassword,
+    /// Refused by validation: nothing was changed.
+    Refused,
+    PolicyNotMet,
+    RecoverNeeded,
+}
+
+impl Code {
+    /// The exit code, and the name in `--json` output. Both are public contract.
+    pub fn contract(self) -> (u8, &'static str) {
+        match self {
+            Self::Failed => (1, "failed"),
+            Self::Interrupted => (1, "interrupted"),
+            Self::Usage => (2, "usage"),
+            Self::NoRepository => (10, "no-repository"),
+            Self::Busy => (11, "busy"),
+            Self::WrongPassword => (12, "wrong-password"),
+            Self::Refused => (20, "refused"),
+            Self::PolicyNotMet => (21, "policy-not-met"),
+            Self::RecoverNeeded => (22, "recover-needed"),
+        }
+    }
+}
+
+/// Displays as the whole chain of causes. The problems are printed apart, one by one.
+#[derive(Debug)]
+pub struct Error {
+    pub code: Code,
+    pub problems: Vec<Problem>,
+    message: String,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            problems: Vec::new(),
+            message: message.into(),
+        }
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(Code::Failed, message)
+    }
+
+    pub fn refused(problems: Vec<Problem>) -> Self {
+        Self::new(Code::Refused, "refused; nothing was changed").with_problems(problems)
+    }
+
+    pub fn with_problems(self, problems: Vec<Problem>) -> Self {
+        Self { problems, ..self }
+    }
+
+    pub fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
+    /// Puts what was being done in front of the cause.
+    pub fn context(self, doing: impl fmt::Display) -> Self {
+        Self {
+            message: format!("{doing}: {}", self.message),
+            ..self
+        }
+    }
+
+    /// The message and the errors among the problems, on one line.
+    pub fn with_causes(&self) -> String {
+        let causes = self
+            .problems
+            .iter()
+            .filter(|problem| problem.is_error())
+            .map(Problem::to_string);
+        [self.message.clone()]
+            .into_iter()
+            .chain(causes)
+            .collect::<Vec<_>>()
+            .join(": ")
+    }
+
+    fn caused_by(code: Code, cause: &dyn std::error::Error) -> Self {
+        let chain = std::iter::successors(Some(cause), |error| error.source());
+        Self::new(
+            code,
+            chain
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(": "),
+        )
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<&savepoint_repository::Error> for Error {
+    fn from(error: &savepoint_repository::Error) -> Self {
+        let code = match error.kind() {
+            ErrorKind::NoRepository => Code::NoRepository,
+            ErrorKind::WrongPassword => Code::WrongPassword,
+            ErrorKind::Locked => Code::Busy,
+            ErrorKind::BadLocation => Code::Usage,
+            ErrorKind::Cancelled => Code::Interrupted,
+            _ => Code::Failed,
+        };
+        Self::caused_by(code, error)
+    }
+}
+
+/// Repository errors already say what was being done, and to what.
+impl From<savepoint_repository::Error> for Error {
+    fn from(error: savepoint_repository::Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+/// Turns another library's error into ours. There is no `From`, so the context cannot be left out.
+pub trait Context<T> {
+    /// `what` reads like "cannot read /data/level.dat".
+    fn context<S: fmt::Display>(self, what: impl FnOnce() -> S) -> Result<T>;
+}
+
+impl<T, E: Into<Cause>> Context<T> for Result<T, E> {
+    fn context<S: fmt::Display>(self, what: impl FnOnce() -> S) -> Result<T> {
+        self.map_err(|cause| Error::caused_by(Code::Failed, &*cause.into()).context(what()))
+    }
+}

@@ -1,0 +1,131 @@
+//! Where the repository is and how to get into it, from where restic would take that.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_manifest::decode_text;
+use savepoint_repository::{Access, Variables};
+
+use crate::home;
+
+const LARGEST: u64 = 64 << 10;
+const LOCK_WAIT: Duration = Duration::from_secs(30 * 60);
+
+/// restic's variables as a value. It has no `Debug`, since it holds secrets.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// `RESTIC_REPOSITORY`
+    pub repository: Option<String>,
+    /// `RESTIC_REPOSITORY_FILE`
+    pub repository_file: Option<PathBuf>,
+    /// `RESTIC_PASSWORD_FILE`
+    pub password_file: Option<PathBuf>,
+    /// `RESTIC_PASSWORD_COMMAND`
+    pub password_command: Option<String>,
+    /// `RESTIC_PASSWORD`
+    pub password: Option<String>,
+    /// Asks a person, as the last resort. It is told whether the repository may be new.
+    pub ask: Option<fn(bool) -> Result<String>>,
+    /// The storage's own credentials and settings.
+    pub storage: Variables,
+    /// For tests: a new repository gets a key that costs nothing to guess at.
+    pub cheap_key: bool,
+}
+
+impl Credentials {
+    /// `location` and `named_file` go before these credentials.
+    pub fn access(
+        &self,
+        location: Option<String>,
+        named_file: Option<&Path>,
+        is_new: bool,
+    ) -> Result<Access> {
+        let location = match (location.or(self.repository.clone()), &self.repository_file) {
+            (Some(location), _) => location,
+            (_, Some(path)) => read_trimmed(path)?,
+            _ => {
+                return Err(usage(
+                    "no repository is given; pass -r, or set `repository` in the target or RESTIC_REPOSITORY",
+                ));
+            }
+        };
+        let mut access = Access {
+            location: home::expand_location(Path::new(""), &location)?,
+            password: self.password(named_file, is_new)?,
+            variables: self.storage.clone(),
+            lock_wait: LOCK_WAIT,
+            cheap_key: self.cheap_key,
+            ..Access::default()
+        };
+        home::expand_variables(&mut access.variables)?;
+        Ok(access)
+    }
+
+    /// The file that the password is read from, if it is. `named` is from the flag or the target.
+    pub(crate) fn password_file(&self, named: Option<&Path>) -> Option<PathBuf> {
+        named.map(Path::to_owned).or(self.password_file.clone())
+    }
+
+    fn password(&self, named: Option<&Path>, is_new: bool) -> Result<String> {
+        let file = self.password_file(named);
+        let password = match (file, &self.password_command, &self.password, self.ask) {
+            (Some(path), ..) => read_trimmed(&path)?,
+            (_, Some(command), ..) => from_command(command)?,
+            (.., Some(password), _) => password.clone(),
+            (.., Some(ask)) => ask(is_new)?,
+            _ => {
+                return Err(usage(
+                    "no password is given; set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE",
+                ));
+            }
+        };
+        if password.is_empty() {
+            Err(usage("the password is empty; give a real one"))
+        } else {
+            Ok(password)
+        }
+    }
+}
+
+/// Like restic, reads UTF-16 too, and drops a byte order mark and the space around the text.
+fn read_trimmed(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(home::expand(path)?)
+        .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes));
+    read.context(|| format!("cannot read {}", path.display()))
+        .map_err(|error| error.with_code(Code::Usage))?;
+    let text = decode_text(&bytes).map_err(|cause| {
+        usage(format!(
+            "{} is not text: {cause}; save it as UTF-8",
+            path.display()
+        ))
+    })?;
+    Ok(text.trim().to_owned())
+}
+
+fn from_command(command: &str) -> Result<String> {
+    let words = shlex::split(command).unwrap_or_default();
+    let (program, arguments) = words
+        .split_first()
+        .ok_or_else(|| usage("RESTIC_PASSWORD_COMMAND has an open quote"))?;
+    let output = Command::new(program)
+        .args(arguments)
+        .stdin(Stdio::inherit())
+        .stderr(Stdio::inherit())
+        .output();
+    let output = output.context(|| "cannot run RESTIC_PASSWORD_COMMAND")?;
+    if !output.status.success() {
+        return Err(Error::failed(format!(
+            "RESTIC_PASSWORD_COMMAND failed ({})",
+            output.status
+        )));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn usage(message: impl Into<String>) -> Error {
+    Error::new(Code::Usage, message)
+}

@@ -1,0 +1,7 @@
+//! What is remembered of a server's backups on a host: the `entries`, which a `logbook` keeps on disk.
+
+mod entries;
+mod logbook;
+
+pub use entries::Record;
+pub use logbook::Logbook;

@@ -1,0 +1,49 @@
+//! Records the outcome of a command, so that `status`, `health` and the service know of it.
+
+use savepoint_manifest::{Chore, Done};
+use savepoint_repository::Session;
+
+use crate::record::{Logbook, Record};
+use crate::server;
+use crate::target::HostTarget;
+use savepoint_engine::error::Result;
+use savepoint_engine::points::{History, Standing};
+
+impl HostTarget {
+    pub fn logbook(&self) -> Result<Logbook> {
+        let location = self
+            .location()
+            .or(self.settings.credentials.repository.clone());
+        let location = location.filter(|location| !location.is_empty());
+        let state_dir = server::state_dir(&self.target)?;
+        Ok(Logbook::new(
+            &state_dir,
+            &self.target.name,
+            location.as_deref(),
+        ))
+    }
+
+    /// Work on a second repository, named with `-r`, leaves the first one's record alone.
+    pub fn note(&self, change: impl FnOnce(&mut Record)) {
+        match self.settings.file.as_ref().map(|_| self.logbook()) {
+            Some(Ok(logbook)) if self.settings.repository.is_some() && logbook.is_taken() => {}
+            Some(Ok(logbook)) => logbook.note(change),
+            Some(Err(error)) => tracing::warn!("the outcome is not recorded: {error}"),
+            None => {}
+        }
+    }
+
+    pub fn note_chore(&self, chore: Chore, done: Done) {
+        self.note(|record| record.upkeep.record(chore, done));
+    }
+
+    /// After `session` has changed the points. It lists them as they were, so this opens another.
+    pub fn note_standing(&self, session: &Session) -> Result<Option<Standing>> {
+        let Some(owner) = self.server() else {
+            return Ok(None);
+        };
+        let standing = History::recent(&session.repository().session()?, &owner)?.standing();
+        self.note(|record| record.standing = standing.clone());
+        Ok(Some(standing))
+    }
+}

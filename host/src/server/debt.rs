@@ -1,0 +1,94 @@
+//! The durable record that a server was paused and is owed a resume.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::controls::Setup;
+use super::locks::is_held;
+use savepoint_engine::disk::{sync, write_whole};
+use savepoint_engine::error::{Code, Context, Result};
+use savepoint_engine::server::Debt;
+
+const FILE: &str = "debt.json";
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub id: String,
+    pub debt: Debt,
+    pub stage: Stage,
+    pub server: String,
+    pub since: Timestamp,
+    pub watchdog_pid: u32,
+    pub work_dir: PathBuf,
+    /// The volumes that a backup covers or a restore may have touched.
+    pub roots: Vec<PathBuf>,
+    /// `None` if the hooks may hold a secret. Then only the target file says how to pay.
+    pub setup: Option<Setup>,
+    /// The [launch](super::status::Status::launch) of the last process that we dealt with.
+    #[serde(default)]
+    pub launch: Option<String>,
+}
+
+impl Record {
+    /// A service may run `recover --check` before it starts, and that must not block our own start.
+    pub fn is_being_started(&self, state_dir: &Path) -> bool {
+        self.stage == Stage::Starting && is_held(state_dir)
+    }
+}
+
+/// How far a `Start` debt has come.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Untouched,
+    /// Until then, a server that still runs may be on its way down.
+    Stopping {
+        until: Timestamp,
+    },
+    Stopped,
+    Starting,
+}
+
+pub fn path(state_dir: &Path) -> PathBuf {
+    state_dir.join(FILE)
+}
+
+pub fn load(state_dir: &Path) -> Result<Option<Record>> {
+    let path = path(state_dir);
+    let record = match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
+    };
+    record
+        .context(|| format!("the server may be paused; resume it yourself, then delete {}, which cannot be read", path.display()))
+        .map_err(|error| error.with_code(Code::RecoverNeeded))
+}
+
+pub fn store(state_dir: &Path, record: &Record) -> Result<()> {
+    let write = || -> io::Result<()> {
+        write_whole(state_dir, FILE, &serde_json::to_vec_pretty(record)?)?;
+        sync(File::open(state_dir)?)
+    };
+    write().context(|| format!("cannot record the pause in {}", state_dir.display()))
+}
+
+/// The state folder may be new, and a debt in a folder that a power cut takes away is no debt.
+pub fn sync_parents(state_dir: &Path) {
+    for parent in state_dir.ancestors().skip(1) {
+        // We made none of those that we cannot open or sync.
+        let _ = File::open(parent).and_then(sync);
+    }
+}
+
+pub fn clear(state_dir: &Path) -> Result<()> {
+    let removed = match fs::remove_file(path(state_dir)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        removed => removed.and_then(|()| sync(File::open(state_dir)?)),
+    };
+    removed.context(|| format!("cannot record the resume in {}", state_dir.display()))
+}

@@ -1,0 +1,261 @@
+//! From settings and a target file to a target, its server and its repository.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use savepoint_engine::Control;
+use savepoint_manifest::{
+    MAX_TARGET_BYTES, Operation, Problem, Profile, ServerIdentity, Target, TargetSpec,
+};
+use savepoint_repository::{Access, Session};
+
+use crate::home;
+use crate::server::{self, Host};
+use crate::settings::Settings;
+use savepoint_engine::access;
+use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::job::Job;
+use savepoint_engine::points::Owner;
+use savepoint_engine::restore;
+
+/// A target, as it is loaded on this machine.
+pub struct HostTarget {
+    /// What it was loaded with.
+    pub settings: Settings,
+    /// Its paths are absolute.
+    pub target: Target,
+    /// The target file's folder, or else the current one.
+    folder: PathBuf,
+}
+
+impl HostTarget {
+    pub fn load(settings: &Settings) -> Result<Self> {
+        Self::load_with(settings, |_| {})
+    }
+
+    /// For a restore or wipe, whose safety point belongs to the server whose files it holds. So
+    /// `--server` names only a target that has no name of its own.
+    pub fn load_under_own_name(settings: &Settings) -> Result<Self> {
+        let file = settings.file.as_deref();
+        let spec = file
+            .map(|path| parse(path, TargetSpec::parse))
+            .transpose()?;
+        let own = spec.and_then(|spec| spec.name);
+        Self::load_with(settings, |spec| spec.name = own.or(spec.name.take()))
+    }
+
+    /// `adjust` applies a command's own flags.
+    pub fn load_with(settings: &Settings, adjust: impl FnOnce(&mut TargetSpec)) -> Result<Self> {
+        let file = settings.file.as_deref().map(absolute).transpose()?;
+        let folder = file
+            .as_deref()
+            .and_then(Path::parent)
+            .map_or_else(|| absolute(Path::new(".")), |folder| Ok(folder.to_owned()))?;
+        let mut spec = file
+            .as_deref()
+            .map(|path| parse(path, TargetSpec::parse))
+            .transpose()?
+            .unwrap_or_default();
+        spec.name = settings.server.clone().or(spec.name);
+        adjust(&mut spec);
+        if spec.retention.is_some() && spec.name.is_none() {
+            let message = "it has a retention but no name, so it would also forget the points of other nameless targets";
+            return Err(invalid(
+                file.as_deref(),
+                vec![Problem::error("no-name", message, "add `name:`")],
+            ));
+        }
+        // A word that is no file is left for `resolve`, whose error lists the built-in profiles.
+        let profile = spec
+            .profile
+            .as_ref()
+            .filter(|name| Profile::builtin(name).is_none());
+        let profile =
+            profile.filter(|name| name.contains(['/', '.']) || folder.join(name).is_file());
+        let profile = profile
+            .map(|name| {
+                parse(
+                    &folder.join(home::expand_in(&folder, name.as_ref())?),
+                    Profile::parse,
+                )
+            })
+            .transpose()?;
+        let mut target = spec
+            .resolve(profile.as_ref())
+            .map_err(|problems| invalid(file.as_deref(), problems))?;
+        home::expand_target(&folder, &mut target)?;
+        target.anchor(&folder);
+        Ok(Self {
+            settings: settings.clone(),
+            target,
+            folder,
+        })
+    }
+
+    /// The server's name, if the user gave one in any way.
+    pub fn server_name(&self) -> Option<&str> {
+        (self.settings.file.is_some() || self.settings.server.is_some())
+            .then_some(&self.target.name)
+    }
+
+    /// Whose points are meant, if the user named a server.
+    pub fn server(&self) -> Option<Owner> {
+        self.server_name().map(|_| self.owner())
+    }
+
+    pub fn owner(&self) -> Owner {
+        server::owner(&self.target)
+    }
+
+    /// The repository, unless it is left to restic's variables.
+    pub fn location(&self) -> Option<String> {
+        self.settings
+            .repository
+            .clone()
+            .or(self.target.repository.clone())
+    }
+
+    /// Owns the server, and settles what an earlier command left.
+    pub fn own(&self, operation: &str, control: &Control) -> Result<Host> {
+        let host = self.own_as_it_is(operation, control)?;
+        restore::refuse_if_unfinished(&self.target)?;
+        host.pay_before(operation)?;
+        Ok(host)
+    }
+
+    pub fn own_as_it_is(&self, operation: &str, control: &Control) -> Result<Host> {
+        self.check_volumes()?;
+        let file = self.settings.file.as_deref().map(absolute).transpose()?;
+        Host::own(&self.target, file, &self.folder, operation, control)
+    }
+
+    pub fn watch(&self, control: &Control) -> Result<Host> {
+        self.check_volumes()?;
+        Host::watch(&self.target, &self.folder, control)
+    }
+
+    pub fn access(&self, may_create: bool) -> Result<Access> {
+        let credentials = &self.settings.credentials;
+        let mut access = credentials.access(self.location(), self.password_file(), may_create)?;
+        access.lock_wait = self.settings.lock_wait.unwrap_or(access.lock_wait);
+        Ok(access)
+    }
+
+    pub fn session(&self, control: &Control) -> Result<Session> {
+        access::open(&self.access(false)?, false, control)
+    }
+
+    /// What a wipe of the volume around them must not take along.
+    pub fn protected(&self, host: &Host, access: &Access) -> Result<Vec<PathBuf>> {
+        // Callers resolve these paths, which on a dead mount would never end.
+        access.check_folder_answers()?;
+        let repository = savepoint_manifest::local_path(&access.location).map(Path::to_owned);
+        let state = host.state_dir().parent().map(Path::to_owned);
+        let ours = [
+            repository,
+            state,
+            self.settings
+                .credentials
+                .password_file(self.password_file()),
+            self.settings.file.clone(),
+        ];
+        ours.iter().flatten().map(|path| absolute(path)).collect()
+    }
+
+    pub fn job<'j>(
+        &'j self,
+        host: &'j Host,
+        access: &'j Access,
+        session: &'j Session,
+        protected: &'j [PathBuf],
+        control: &'j Control,
+    ) -> Job<'j> {
+        Job {
+            target: &self.target,
+            server: host,
+            identity: ServerIdentity {
+                name: self.target.name.clone(),
+                uid: None,
+            },
+            owner: self.owner(),
+            operation: Operation {
+                uid: uuid::Uuid::new_v4().to_string(),
+                generation: 1,
+            },
+            session,
+            access,
+            scratch: host.state_dir().to_owned(),
+            protected,
+            control,
+        }
+    }
+
+    fn password_file(&self) -> Option<&Path> {
+        self.settings
+            .password_file
+            .as_deref()
+            .or(self.target.password_file.as_deref())
+    }
+
+    fn check_volumes(&self) -> Result<()> {
+        let pathless = self
+            .target
+            .volumes
+            .iter()
+            .filter(|volume| volume.is_captured() && volume.path.is_none());
+        let mut problems: Vec<Problem> = pathless
+            .map(|volume| {
+                Problem::error(
+                    "no-path",
+                    format!("volume {} has no path", volume.name),
+                    "give it the folder that holds its files",
+                )
+            })
+            .collect();
+        if !self
+            .target
+            .volumes
+            .iter()
+            .any(|volume| volume.is_captured())
+        {
+            problems.push(Problem::error(
+                "no-volumes",
+                "no volume is named that would be captured",
+                "pass a target file with -f; `backup` also takes NAME=PATH",
+            ));
+        }
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(invalid(self.settings.file.as_deref(), problems))
+        }
+    }
+}
+
+/// Reads one byte more than `limit`, which is enough for a parser to refuse the file.
+pub fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(home::expand(path)?)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.context(|| format!("cannot read {}", path.display()))
+        .map_err(|error| error.with_code(Code::Usage))?;
+    Ok(bytes)
+}
+
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(home::expand(path)?)
+        .context(|| format!("cannot locate {path:?}"))
+        .map_err(|error| error.with_code(Code::Usage))
+}
+
+fn parse<T>(path: &Path, parser: fn(&[u8]) -> Result<T, Problem>) -> Result<T> {
+    parser(&read_up_to(path, MAX_TARGET_BYTES)?)
+        .map_err(|problem| invalid(Some(path), vec![problem]))
+}
+
+fn invalid(file: Option<&Path>, problems: Vec<Problem>) -> Error {
+    let what = file.map_or("the command line".to_owned(), |path| {
+        path.display().to_string()
+    });
+    Error::new(Code::Usage, format!("{what} cannot be used")).with_problems(problems)
+}

@@ -1,0 +1,142 @@
+//! Takes one point.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use savepoint_engine::capture::{self, Backup, Options, Source};
+use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::points::Standing;
+use savepoint_engine::server::Server;
+use savepoint_engine::{Control, access, upkeep};
+use savepoint_hooks::webhook::Webhook;
+use savepoint_manifest::{Done, Engine, Policy, Problem, ServerState, TargetSpec, VolumeSpec};
+
+use crate::settings::Settings;
+use crate::target::HostTarget;
+
+/// What to say before the failure of a resume.
+pub const STILL_PAUSED: &str = "the point was saved, but the server is still paused";
+
+/// The default backs up the target as it is.
+#[derive(Default)]
+pub struct Request {
+    /// They add to the target's volumes, or change their paths.
+    pub volumes: Vec<(String, PathBuf)>,
+    /// Create the repository if there is none.
+    pub may_create: bool,
+    /// In place of the target's.
+    pub consistency: Option<Policy>,
+    /// In place of the target's.
+    pub engine: Option<Engine>,
+    /// Text to keep in the manifest.
+    pub note: Option<String>,
+    /// Accept a required volume that is missing, or empty for the first time.
+    pub allow_empty: bool,
+    /// Run no quiesce, and settle for best-effort.
+    pub assume_stopped: bool,
+}
+
+/// Takes the point, records the outcome and tells the webhook.
+pub fn backup(settings: &Settings, request: &Request, control: &Control) -> Result<Backup> {
+    let loaded = HostTarget::load_with(settings, |spec| adjust(spec, request))?;
+    let outcome = take(&loaded, request, control);
+    let (done, standing) = conclude(&outcome);
+    if !outcome
+        .as_ref()
+        .is_err_and(|error| error.code == Code::Interrupted)
+    {
+        loaded.note(|record| record.note_backup(done.clone(), standing.cloned()));
+    }
+    let name = &loaded.target.name;
+    match Webhook::of(loaded.target.monitor.as_ref()) {
+        Ok(Some(webhook)) => webhook.post(name, "backup", &done, standing.into(), control),
+        Ok(None) => {}
+        Err(error) => tracing::warn!("the webhook is not told: {error}"),
+    }
+    outcome
+}
+
+/// How a backup ended and, if it made a point, where the server now stands.
+pub(crate) fn conclude(outcome: &Result<Backup>) -> (Done, Option<&Standing>) {
+    let message = match outcome {
+        Ok(Backup {
+            resume_failure: Some(error),
+            ..
+        }) => Err(Error::failed(format!(
+            "{STILL_PAUSED}: {}",
+            error.with_causes()
+        ))),
+        Ok(Backup { point, .. }) => Ok(format!(
+            "saved point {} ({})",
+            point.label(),
+            point.achieved()
+        )),
+        Err(error) => Err(Error::failed(error.with_causes())),
+    };
+    let standing = outcome.as_ref().ok().map(|backup| &backup.standing);
+    (upkeep::done(Timestamp::now(), message.as_deref()), standing)
+}
+
+pub(crate) fn take(loaded: &HostTarget, request: &Request, control: &Control) -> Result<Backup> {
+    let host = loaded.own("backup", control)?;
+    if request.assume_stopped && host.observe() == ServerState::Running {
+        let (message, remedy) = ("the server is running", "stop it, or drop --assume-stopped");
+        let problem = Problem::error("server-running", message, remedy);
+        return Err(Error::refused(vec![problem]));
+    }
+    let access = loaded.access(request.may_create)?;
+    let protected = loaded.protected(&host, &access)?;
+    let options = Options {
+        note: request.note.clone(),
+        allow_empty: request.allow_empty,
+        scan_started_at: Timestamp::now(),
+    };
+    // Deriving the key and taking the lock are slow enough to hide the walk behind.
+    let (session, sources) = std::thread::scope(|scope| {
+        let opening = scope.spawn(|| access::open(&access, request.may_create, control));
+        let sources = Source::scan_all(&loaded.target, &protected, control);
+        (
+            opening
+                .join()
+                .unwrap_or_else(|_| Err(Error::failed("cannot open the repository"))),
+            sources,
+        )
+    });
+    let session = session?;
+    capture::backup(
+        &loaded.job(&host, &access, &session, &protected, control),
+        sources?,
+        options,
+    )
+}
+
+fn adjust(spec: &mut TargetSpec, request: &Request) {
+    spec.consistency = request.consistency.or(spec.consistency);
+    if request.assume_stopped {
+        // The user's word is no proof, so the point earns no level by it.
+        (spec.consistency, spec.skip_quiesce) = (Some(Policy::BestEffort), true);
+    }
+    spec.engine = request.engine.or(spec.engine);
+    // A name given twice is left as two volumes, for `resolve` to refuse.
+    let mut replaceable: Vec<String> = spec
+        .volumes
+        .iter()
+        .map(|volume| volume.name.clone())
+        .collect();
+    for (name, path) in &request.volumes {
+        let path = Some(path.clone());
+        match spec
+            .volumes
+            .iter_mut()
+            .find(|volume| volume.name == *name && replaceable.contains(name))
+        {
+            Some(volume) => volume.path = path,
+            None => spec.volumes.push(VolumeSpec {
+                name: name.clone(),
+                path,
+                ..VolumeSpec::default()
+            }),
+        }
+        replaceable.retain(|other| other != name);
+    }
+}

@@ -1,0 +1,229 @@
+//! The command line, and which function each command calls.
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use jiff::SignedDuration;
+use savepoint_engine::error::Result;
+use savepoint_engine::{Control, tether};
+use savepoint_host::{Credentials, HostTarget, Settings};
+use savepoint_manifest::Target;
+use savepoint_repository::Variables;
+
+use crate::commands::{
+    accept, archive, backup, browse, doctor, health, init, list, manifest, recover, restore, run,
+    status, ui, upkeep, verify, wipe,
+};
+use crate::output::{self, Output};
+use crate::{fault, process, storage};
+
+const AFTER_HELP: &str = "\
+Examples:
+  savepoint -r /backups backup --init world=/srv/mc/data mods=/srv/mc/mods
+  savepoint -f survival.yaml backup
+  savepoint -f survival.yaml manifest show latest
+  savepoint -f survival.yaml restore latest --dry-run
+
+The password comes from RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or RESTIC_PASSWORD_COMMAND.
+
+Exit codes:
+   0 done               10 no repository     20 refused, nothing changed
+   1 failed             11 busy              21 consistency policy not met
+   2 bad usage/target   12 wrong password    22 `savepoint recover` needed";
+
+/// Backups for game servers, with a manifest that says what they are worth.
+#[derive(Parser)]
+#[command(name = "savepoint", version, after_help = AFTER_HELP, max_term_width = 100)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The target file, which names a server and its volumes [default: $SAVEPOINT_TARGET]
+    #[arg(short, long, global = true, value_name = "TARGET")]
+    file: Option<PathBuf>,
+    /// The repository, in restic's syntax [default: the target's, or RESTIC_REPOSITORY]
+    #[arg(short, long, global = true)]
+    repo: Option<String>,
+    /// The server's name in the repository [default: the target's]
+    #[arg(long, global = true, value_name = "NAME")]
+    server: Option<String>,
+    /// Read the repository's password from this file
+    #[arg(long, global = true, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// How long to wait while restic holds the repository exclusively, as for a prune [default: 30m]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = storage::lock_wait)]
+    lock_wait: Option<SignedDuration>,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    storage: storage::Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create a repository
+    #[command(after_help = "Example:\n  savepoint -r /backups init")]
+    Init,
+    Backup(backup::Args),
+    /// List the points, oldest first
+    #[command(after_help = "Example:\n  savepoint -r /backups --server survival list")]
+    List,
+    #[command(subcommand)]
+    Manifest(manifest::Command),
+    Restore(restore::Args),
+    Wipe(wipe::Args),
+    Recover(recover::Args),
+    Ls(browse::Ls),
+    Diff(browse::Diff),
+    Verify(verify::Args),
+    Accept(accept::Args),
+    Keep(upkeep::Keep),
+    Forget(upkeep::Forget),
+    Prune(upkeep::Prune),
+    Export(archive::Export),
+    Import(archive::Import),
+    Status(status::Args),
+    Ui(ui::Args),
+    Doctor(doctor::Args),
+    Run(run::Args),
+    /// Exit with 1 if the newest point is suspect, or the last good one is too old
+    #[command(after_help = "Example:\n  savepoint -f survival.yaml health")]
+    Health,
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  savepoint completions bash > /etc/bash_completion.d/savepoint"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true)]
+    Watchdog,
+    #[command(hide = true)]
+    Tether {
+        parent: u32,
+        program: String,
+        #[arg(last = true)]
+        arguments: Vec<OsString>,
+    },
+    #[command(hide = true)]
+    Worker {
+        lease: String,
+    },
+    #[command(hide = true)]
+    Chores {
+        target: String,
+        chores: Vec<savepoint_manifest::Chore>,
+    },
+}
+
+impl Cli {
+    pub fn run(self) -> Result<Output> {
+        match self.command {
+            Command::Tether {
+                parent,
+                program,
+                arguments,
+            } => tether::run(parent, &program, &arguments),
+            Command::Watchdog => {
+                // Nothing looks at this control, so signals are ignored, yet children get the defaults.
+                process::cancel_on_signals(&Control::default())?;
+                savepoint_host::server::watchdog().map(Output::from)
+            }
+            command => {
+                let control = process::prepare()?;
+                call(
+                    command,
+                    &self.global.settings()?,
+                    self.global.json,
+                    &control,
+                )
+            }
+        }
+    }
+}
+
+impl Global {
+    fn settings(&self) -> Result<Settings> {
+        // An empty variable counts as unset, which is how compose and scripts take one back.
+        let text = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let target = std::env::var_os("SAVEPOINT_TARGET").filter(|path| !path.is_empty());
+        let mut storage = Variables::from_environment()?;
+        self.storage.apply(&mut storage);
+        Ok(Settings {
+            file: self.file.clone().or(target.map(PathBuf::from)),
+            server: self.server.clone(),
+            repository: self.repo.clone(),
+            password_file: self.password_file.clone(),
+            lock_wait: self.lock_wait.map(SignedDuration::unsigned_abs),
+            credentials: Credentials {
+                repository: text("RESTIC_REPOSITORY"),
+                repository_file: text("RESTIC_REPOSITORY_FILE").map(PathBuf::from),
+                password_file: text("RESTIC_PASSWORD_FILE").map(PathBuf::from),
+                password_command: text("RESTIC_PASSWORD_COMMAND"),
+                password: text("RESTIC_PASSWORD"),
+                ask: std::io::stdin()
+                    .is_terminal()
+                    .then_some(output::ask_password),
+                storage,
+                cheap_key: fault::setting("SAVEPOINT_TEST_CHEAP_KEY").is_some(),
+            },
+        })
+    }
+}
+
+fn call(command: Command, settings: &Settings, as_json: bool, control: &Control) -> Result<Output> {
+    match command {
+        Command::Init => init::run(settings, control),
+        Command::Backup(args) => backup::run(settings, args, control),
+        Command::List => list::run(settings, control),
+        Command::Manifest(command) => manifest::run(settings, command, as_json, control),
+        Command::Restore(args) => restore::run(settings, args, control),
+        Command::Wipe(args) => wipe::run(settings, args, control),
+        Command::Recover(args) => recover::run(settings, &args, control),
+        Command::Ls(args) => browse::ls(settings, &args, as_json, control),
+        Command::Diff(args) => browse::diff(settings, &args, control),
+        Command::Verify(args) => verify::run(settings, &args, control),
+        Command::Accept(args) => accept::run(settings, &args, control),
+        Command::Keep(args) => upkeep::keep(settings, &args, control),
+        Command::Forget(args) => upkeep::forget(settings, &args, control),
+        Command::Prune(args) => upkeep::prune(settings, &args, control),
+        Command::Export(args) => archive::export(settings, &args, as_json, control),
+        Command::Import(args) => archive::import(settings, &args, control),
+        Command::Status(args) => status::run(settings, &args, control),
+        Command::Ui(args) => ui::run(settings, args, control),
+        Command::Doctor(args) => doctor::run(settings, args, control),
+        Command::Run(args) => run::run(settings, &args, control),
+        Command::Health => health::run(settings, control),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "savepoint", &mut script);
+            Ok(Output::verbatim(script))
+        }
+        Command::Worker { lease } => {
+            let credentials = settings.credentials.clone();
+            let access = move |target: &Target| {
+                credentials.access(
+                    target.repository.clone(),
+                    target.password_file.as_deref(),
+                    false,
+                )
+            };
+            savepoint_worker::run(&lease, access, control).map(Output::from)
+        }
+        Command::Chores { target, chores } => {
+            let access = || HostTarget::load(settings)?.access(false);
+            savepoint_worker::chores::run(&target, &chores, access, control).map(Output::from)
+        }
+        // `Cli::run` has taken these.
+        Command::Tether { .. } | Command::Watchdog => Ok(Output::from(())),
+    }
+}

@@ -1,0 +1,80 @@
+//! `savepoint doctor`
+
+use serde_json::json;
+
+use super::status::KubeFlags;
+use crate::output::Output;
+use crate::output::table;
+use savepoint_engine::Control;
+use savepoint_engine::error::{Code, Error, Result};
+use savepoint_host::Settings;
+use savepoint_host::{HostTarget, absolute};
+use savepoint_overview::doctor::{Check, Verdict, cluster, host};
+use savepoint_overview::fleet::Cluster;
+
+/// Check a target before its first backup, without pausing the server
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  savepoint -f survival.yaml doctor
+  savepoint doctor --cluster -n games survival")]
+pub struct Args {
+    /// With --cluster: the name of the BackupTarget
+    #[arg(requires = "cluster", required_if_eq("cluster", "true"))]
+    name: Option<String>,
+    #[command(flatten)]
+    kube: KubeFlags,
+}
+
+pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {
+    let checks = match &args.name {
+        Some(name) => {
+            let found = Cluster::connect(args.kube.context, None)?;
+            let namespace = args.kube.namespace.as_deref();
+            let namespace = namespace.unwrap_or(found.client.default_namespace());
+            let checks = cluster::check(&found.client, namespace, name);
+            found.runtime.block_on(checks)
+        }
+        None => on_host(settings, control)?,
+    };
+    let rows = Vec::from_iter(checks.iter().map(|check| {
+        let verdict = match check.verdict {
+            Verdict::Ok => "ok",
+            Verdict::Warning => "WARNING",
+            Verdict::Failed => "FAILED",
+            Verdict::NotChecked => "not checked",
+        };
+        [verdict, check.name, &check.detail].map(String::from)
+    }));
+    let failed = checks
+        .iter()
+        .filter(|check| check.verdict == Verdict::Failed);
+    let error = match failed.count() {
+        0 => None,
+        count => Some(Error::failed(format!(
+            "{} failed",
+            savepoint_manifest::count(count as u64, "check")
+        ))),
+    };
+    Ok(Output::new(table(&rows), json!({"checks": checks})).with_error(error))
+}
+
+fn on_host(settings: &Settings, control: &Control) -> Result<Vec<Check>> {
+    let missing = || {
+        Error::new(
+            Code::Usage,
+            "`doctor` needs a target: pass -f, or --cluster NAME",
+        )
+    };
+    let file = absolute(settings.file.as_deref().ok_or_else(missing)?)?;
+    let loaded = HostTarget::load(settings)?;
+    let (host, access) = (loaded.watch(control)?, loaded.access(false));
+    let protected = loaded.protected(&host, access.as_ref().unwrap_or(&Default::default()));
+    Ok(host::check(&host::Subject {
+        target: &loaded.target,
+        host: &host,
+        folder: file.parent().unwrap_or(&file),
+        protected: protected.unwrap_or_default(),
+        access,
+        control,
+    }))
+}

@@ -1,0 +1,119 @@
+//! `savepoint list`
+
+use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
+use savepoint_engine::Control;
+use savepoint_manifest::{Suspicion, human_bytes, printable};
+use savepoint_repository::Session;
+
+use crate::output::Output;
+use crate::output::table;
+use savepoint_engine::error::Result;
+use savepoint_engine::points::{self, History, Owner, Point, State};
+use savepoint_host::HostTarget;
+use savepoint_host::Settings;
+
+pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
+    let loaded = HostTarget::load(settings)?;
+    let session = loaded.session(control)?;
+    let points = points::list(&session, loaded.server_name())?;
+    let warnings = warnings(&loaded, &session, &points);
+    let heading = [
+        "POINT",
+        "TIME",
+        "SERVER",
+        "KIND",
+        "CONSISTENCY",
+        "SIZE",
+        "VOLUMES",
+        "NOTE",
+    ]
+    .map(String::from);
+    let rows: Vec<_> = [heading]
+        .into_iter()
+        .chain(points.iter().map(row))
+        .collect();
+    let mut lines = if points.is_empty() {
+        vec!["No points yet.".to_owned()]
+    } else {
+        table(&rows)
+    };
+    lines.extend(warnings.first().map(|_| String::new()));
+    lines.extend(warnings);
+    Ok(Output::new(
+        lines,
+        points.iter().map(Point::to_json).collect(),
+    ))
+}
+
+fn warnings(loaded: &HostTarget, session: &Session, points: &[Point]) -> Vec<String> {
+    let mut by_server: BTreeMap<&str, Vec<Point>> = BTreeMap::new();
+    for point in points.iter().filter(|point| point.pinned().is_some()) {
+        by_server
+            .entry(&point.snapshot.hostname)
+            .or_default()
+            .push(point.clone());
+    }
+    let of_server = |(name, points)| {
+        let owner = loaded.server().unwrap_or_else(|| Owner::named(name));
+        let warnings = History::of(session, &owner, points).standing().warnings();
+        warnings
+            .into_iter()
+            .map(move |text| printable(&format!("{name}: {text}")))
+    };
+    by_server.into_iter().flat_map(of_server).collect()
+}
+
+fn row(point: &Point) -> [String; 8] {
+    let time = point
+        .snapshot
+        .time
+        .to_zoned(TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S %Z")
+        .to_string();
+    let (label, server) = (point.label(), point.snapshot.hostname.clone());
+    let Some(manifest) = point.pinned() else {
+        let paths = if point.state == State::Legacy {
+            point.snapshot.paths.join(",")
+        } else {
+            "-".into()
+        };
+        let note = point
+            .problem
+            .as_ref()
+            .map(|problem| problem.message.clone())
+            .unwrap_or_default();
+        return [
+            label,
+            time,
+            server,
+            point.state.name().into(),
+            "unknown".into(),
+            "-".into(),
+            paths,
+            note,
+        ];
+    };
+    let included = || manifest.volumes.iter().filter(|record| record.included);
+    let size = human_bytes(included().fold(0, |sum, record| record.bytes.saturating_add(sum)));
+    let volumes = included()
+        .map(|record| record.name.as_str())
+        .collect::<Vec<_>>()
+        .join(",");
+    let verdict = match point.suspect[..] {
+        [] => point.is_accepted().then(|| "accepted".to_owned()),
+        _ => Some(format!("SUSPECT: {}", Suspicion::join(&point.suspect))),
+    };
+    let note = Vec::from_iter(verdict.into_iter().chain(manifest.note.clone())).join("; ");
+    [
+        label,
+        time,
+        server,
+        manifest.kind.to_string(),
+        manifest.consistency.achieved.to_string(),
+        size,
+        volumes,
+        note,
+    ]
+}

@@ -1,0 +1,20 @@
+//! One file for each command: its flags, one call, and its words. `replace` serves `restore` and `wipe`.
+
+pub mod accept;
+pub mod archive;
+pub mod backup;
+pub mod browse;
+pub mod doctor;
+pub mod health;
+pub mod init;
+pub mod list;
+pub mod manifest;
+pub mod recover;
+mod replace;
+pub mod restore;
+pub mod run;
+pub mod status;
+pub mod ui;
+pub mod upkeep;
+pub mod verify;
+pub mod wipe;

@@ -1,0 +1,235 @@
+//! `savepoint status`, and the flags that say what it and `savepoint ui` read.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use savepoint_engine::Control;
+use savepoint_manifest::{VolumeRecord, human_bytes, printable};
+
+use crate::output::Output;
+use crate::output::table;
+use savepoint_engine::error::{Code, Error, Result};
+use savepoint_host::Settings;
+use savepoint_host::{HostTarget, OnHost};
+use savepoint_overview::fleet::{Cluster, Fleet, InRepository, Point, Server, Source, words};
+
+/// A prune is an error on its row sooner than it holds up the other rows.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+/// Likewise for storage that does not answer, which a backup would wait minutes for.
+const STORAGE_WAIT: &str = "10s";
+const SHOWN_POINTS: usize = 10;
+
+/// Show each server's last good point, what it covers, and what needs attention
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  savepoint -r /backups status
+  savepoint status survival.yaml creative.yaml
+  savepoint status --cluster -n games --server games/survival")]
+pub struct Args {
+    #[command(flatten)]
+    sources: Sources,
+}
+
+#[derive(clap::Args)]
+pub struct Sources {
+    /// Target files, each with its own repository [default: that of -f, or all servers of -r]
+    #[arg(value_name = "TARGET", conflicts_with = "cluster")]
+    targets: Vec<PathBuf>,
+    #[command(flatten)]
+    kube: KubeFlags,
+}
+
+#[derive(clap::Args)]
+pub struct KubeFlags {
+    /// Read the cluster of your kubeconfig
+    #[arg(long)]
+    pub cluster: bool,
+    /// The kubeconfig's context [default: the current one]
+    #[arg(long, requires = "cluster")]
+    pub context: Option<String>,
+    /// The namespace [default: all, or for `doctor` the context's]
+    #[arg(short, long, requires = "cluster")]
+    pub namespace: Option<String>,
+}
+
+/// A target file that cannot be used, among several.
+struct Unusable(Fleet, String);
+
+impl Source for Unusable {
+    fn name(&self) -> String {
+        self.1.clone()
+    }
+
+    fn read(&mut self) -> Fleet {
+        self.0.clone()
+    }
+}
+
+impl Sources {
+    pub fn open(&self, settings: &Settings, control: &Control) -> Result<Vec<Box<dyn Source>>> {
+        if self.kube.cluster {
+            let (context, namespace) = (self.kube.context.clone(), self.kube.namespace.clone());
+            return Ok(vec![Box::new(Cluster::connect(context, namespace)?)]);
+        }
+        if self.targets.is_empty() {
+            return Ok(vec![in_repository(settings, control)?]);
+        }
+        let open = |file: &PathBuf| {
+            let settings = Settings {
+                file: Some(file.clone()),
+                server: None,
+                ..settings.clone()
+            };
+            in_repository(&settings, control).unwrap_or_else(|error| {
+                let name = file.display().to_string();
+                let fleet = Fleet::unread(name.clone(), error.with_causes());
+                Box::new(Unusable(fleet, name))
+            })
+        };
+        Ok(self.targets.iter().map(open).collect())
+    }
+}
+
+fn in_repository(settings: &Settings, control: &Control) -> Result<Box<dyn Source>> {
+    let loaded = HostTarget::load(settings)?;
+    let mut access = control.govern(&loaded.access(false)?);
+    if settings.lock_wait.is_none() {
+        access.lock_wait = LOCK_WAIT;
+    }
+    for patience in ["SAVEPOINT_RETRY_FOR", "SAVEPOINT_STUCK_REQUEST_TIMEOUT"] {
+        if access.variables.get(patience).is_none() {
+            access.variables.set(patience, STORAGE_WAIT);
+        }
+    }
+    let host = settings
+        .file
+        .as_deref()
+        .map(|file| OnHost::new(file, &loaded, control));
+    Ok(Box::new(InRepository::new(access, host.transpose()?)))
+}
+
+pub fn run(settings: &Settings, args: &Args, control: &Control) -> Result<Output> {
+    let mut sources = args.sources.open(settings, control)?;
+    let mut parts = vec![Fleet::default(); sources.len()];
+    std::thread::scope(|scope| {
+        for (source, part) in sources.iter_mut().zip(&mut parts) {
+            scope.spawn(move || *part = source.read());
+        }
+    });
+    let now = Timestamp::now();
+    let mut fleet = Fleet::merge(parts, now);
+    if let Some(name) = &settings.server {
+        fleet.unprotected.clear();
+        fleet
+            .servers
+            .retain(|server| server.health.server == *name || server.id() == name);
+        if fleet.servers.is_empty() && fleet.errors.is_empty() {
+            let message = format!("there is no server {name}; leave out --server to see them all");
+            return Err(Error::new(Code::Usage, message));
+        }
+    }
+    let (mut lines, mut json) = (fleet_lines(&fleet, now), fleet.to_json(now));
+    if let [server] = &fleet.servers[..] {
+        lines.extend(server_lines(server));
+        json["servers"][0] = server.to_json(now);
+    }
+    let unread = (!fleet.errors.is_empty()).then(|| Error::failed("not everything could be read"));
+    let lines = lines.iter().map(|line| printable(line));
+    Ok(Output::new(lines, json).with_error(unread))
+}
+
+fn fleet_lines(fleet: &Fleet, now: Timestamp) -> Vec<String> {
+    let heading = [
+        "SERVER",
+        "STATE",
+        "LAST POINT",
+        "CONSISTENCY",
+        "COVERS",
+        "NEXT RUN",
+        "LEASE",
+    ];
+    let (mut rows, mut notes) = (vec![heading.map(String::from)], Vec::new());
+    for server in &fleet.servers {
+        let (health, concerns) = (&server.health, server.concerns(now));
+        let last = health.last_point.as_ref();
+        let state = match concerns[..] {
+            [] => words::all_clear(health),
+            _ => "ATTENTION",
+        };
+        rows.push(cells([
+            Some(health.server.clone()),
+            Some(state.into()),
+            last.map(|point| words::relative(point.time, now)),
+            last.map(|point| point.achieved.to_string()),
+            server.volumes().map(covers),
+            health.next_run.map(|time| words::relative(time, now)),
+            words::lease(health, now),
+        ]));
+        notes.extend(
+            concerns
+                .iter()
+                .map(|text| format!("{}: {text}", health.server)),
+        );
+    }
+    let errors = fleet.errors.iter();
+    notes.extend(errors.map(|error| format!("{}: {}", error.source, error.message)));
+    let unprotected = fleet.unprotected.iter();
+    notes.extend(unprotected.map(|workload| format!("{workload} has claims but no target")));
+    let mut lines = match (&fleet.servers[..], &notes[..]) {
+        ([], []) => return vec!["No servers yet.".into()],
+        ([], _) => return notes,
+        _ => table(&rows),
+    };
+    lines.extend(notes.first().map(|_| String::new()));
+    lines.extend(notes);
+    lines
+}
+
+fn server_lines(server: &Server) -> Vec<String> {
+    if server.points.is_empty() {
+        return Vec::new();
+    }
+    let heading = [
+        "POINT",
+        "TIME",
+        "KIND",
+        "CONSISTENCY",
+        "SIZE",
+        "PAUSE",
+        "COVERS",
+    ];
+    let newest = server.points.iter().rev().take(SHOWN_POINTS);
+    let rows = [heading.map(String::from)]
+        .into_iter()
+        .chain(newest.map(row));
+    let mut lines = vec![String::new()];
+    lines.extend(table(&Vec::from_iter(rows)));
+    if server.points.len() > SHOWN_POINTS {
+        lines.push(format!("and {} older", server.points.len() - SHOWN_POINTS));
+    }
+    lines.extend(server.caveat.map(String::from));
+    lines
+}
+
+fn row(point: &Point) -> [String; 7] {
+    let manifest = point.manifest.as_ref();
+    let covered = manifest.map(|manifest| covers(&manifest.volumes));
+    cells([
+        Some(point.label().into()),
+        point.time.map(words::date),
+        Some(words::kind(point)),
+        manifest.map(|manifest| manifest.consistency.achieved.to_string()),
+        point.bytes().map(human_bytes),
+        point.pause_ms().map(words::pause),
+        covered.or(point.problem.clone()),
+    ])
+}
+
+fn covers(volumes: &[VolumeRecord]) -> String {
+    Vec::from_iter(volumes.iter().map(words::volume)).join(", ")
+}
+
+fn cells<const N: usize>(row: [Option<String>; N]) -> [String; N] {
+    row.map(|cell| cell.unwrap_or_else(|| "-".into()))
+}

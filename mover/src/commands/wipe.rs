@@ -1,0 +1,31 @@
+//! `savepoint wipe`
+
+use super::replace::{self, Flags};
+use crate::output::Output;
+use savepoint_engine::Control;
+use savepoint_engine::error::Result;
+use savepoint_engine::restore::Wanted;
+use savepoint_host::HostTarget;
+use savepoint_host::Settings;
+
+/// Empty the volumes, after saving their present state; excluded paths stay
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  savepoint -f survival.yaml wipe --dry-run
+  savepoint -f survival.yaml wipe world --yes")]
+pub struct Args {
+    /// The volumes to empty [default: the required ones]
+    #[arg(value_name = "VOLUME")]
+    volumes: Vec<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {
+    replace::run(
+        &HostTarget::load_under_own_name(settings)?,
+        args.flags.request(Wanted::Nothing(args.volumes)),
+        &args.flags,
+        control,
+    )
+}

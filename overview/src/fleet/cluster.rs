@@ -1,0 +1,252 @@
+//! Servers and points as a cluster's resources record them, read with the user's own rights.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::config::KubeConfigOptions;
+use kube::{Api, Client, Config, Resource, ResourceExt};
+use savepoint_cluster::snapshots::{POINT_LABEL, SnapshotPoint};
+use savepoint_cluster::{Activity, BackupTarget, Operation, OperationKind, ServerLease};
+use savepoint_manifest::{Problem, Role, Strategy};
+use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
+
+use super::{Fleet, Point, Server, Source, Unread};
+use savepoint_engine::error::{Context, Result};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const ONLY_RECORDED: &str = "These are the points that Backup objects still record. Retention may have forgotten some, and the repository may hold more.";
+
+pub struct Cluster {
+    pub client: Client,
+    pub runtime: Runtime,
+    /// `None` is all of them.
+    namespace: Option<String>,
+}
+
+impl Cluster {
+    pub fn connect(context: Option<String>, namespace: Option<String>) -> Result<Self> {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().build();
+        let runtime = runtime.context(|| "cannot start a runtime")?;
+        let client = runtime.block_on(async {
+            let cannot = || "cannot use the kubeconfig; check KUBECONFIG and --context";
+            let options = KubeConfigOptions {
+                context,
+                ..KubeConfigOptions::default()
+            };
+            let mut config = match options.context {
+                Some(_) => Config::from_kubeconfig(&options).await.context(cannot)?,
+                None => Config::infer().await.context(cannot)?,
+            };
+            (config.connect_timeout, config.read_timeout) = (Some(PATIENCE), Some(PATIENCE));
+            Client::try_from(config).context(cannot)
+        })?;
+        Ok(Self {
+            client,
+            runtime,
+            namespace,
+        })
+    }
+
+    /// Untyped, so that one object that does not parse hides no other.
+    fn list(
+        &self,
+        kind: &ApiResource,
+        label: &str,
+        errors: &mut Vec<Unread>,
+    ) -> Vec<DynamicObject> {
+        let api: Api<DynamicObject> = match &self.namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, kind),
+            None => Api::all_with(self.client.clone(), kind),
+        };
+        let selected = ListParams::default().labels(label);
+        let listed = self.runtime.block_on(api.list(&selected));
+        let cannot = savepoint_cluster::Error::while_trying(format!("list the {}", kind.plural));
+        listed.map(|list| list.items).unwrap_or_else(|error| {
+            errors.push(self.unread(cannot(error)));
+            Vec::new()
+        })
+    }
+
+    fn unread(&self, why: impl ToString) -> Unread {
+        Unread {
+            source: self.name(),
+            message: why.to_string(),
+        }
+    }
+
+    fn all<K>(&self, label: &str, errors: &mut Vec<Unread>) -> Vec<K>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        let listed = self.list(&ApiResource::erase::<K>(&()), label, errors);
+        let parsed = listed.iter().map(|object| {
+            parse(object)
+                .map_err(|why| errors.push(self.unread(format!("{}: {why}", path(object)))))
+        });
+        parsed.flatten().collect()
+    }
+
+    fn operations(&self, errors: &mut Vec<Unread>) -> Vec<Operation> {
+        let mut all = Vec::new();
+        for kind in OperationKind::ALL {
+            for object in self.list(&kind.resource(), "", errors) {
+                let parsed = Operation::parse(kind, object);
+                all.extend(parsed.map_err(|why| errors.push(self.unread(why))));
+            }
+        }
+        all
+    }
+
+    fn unprotected(&self, targets: &[DynamicObject], errors: &mut Vec<Unread>) -> Vec<String> {
+        let named = targets.iter().filter_map(|target| {
+            let workload = &target.data["spec"]["workloadRef"];
+            let (kind, name) = (workload["kind"].as_str()?, workload["name"].as_str()?);
+            Some(format!("{kind} {}/{name}", target.namespace()?))
+        });
+        let protected: HashSet<String> = named.collect();
+        let kinds = [
+            ApiResource::erase::<StatefulSet>(&()),
+            ApiResource::erase::<Deployment>(&()),
+        ];
+        let mut found = Vec::new();
+        for kind in kinds {
+            let stateful = self.list(&kind, "", errors).into_iter().filter(has_claims);
+            found.extend(stateful.map(|workload| format!("{} {}", kind.kind, path(&workload))));
+        }
+        found.retain(|workload| !protected.contains(workload));
+        found
+    }
+}
+
+impl Source for Cluster {
+    fn name(&self) -> String {
+        "the cluster".into()
+    }
+
+    fn read(&mut self) -> Fleet {
+        let mut fleet = Fleet::default();
+        let errors = &mut fleet.errors;
+        let targets = self.list(&ApiResource::erase::<BackupTarget>(&()), "", errors);
+        if let Some(error) = errors.first_mut() {
+            error.message += "; check that the chart is installed, or name a namespace with -n";
+            return fleet;
+        }
+        let (leases, operations) = (self.all::<ServerLease>("", errors), self.operations(errors));
+        let is_csi = |target: &DynamicObject| target.data["spec"]["strategy"] == "csi";
+        let records = match targets.iter().any(is_csi) {
+            true => self.all::<ConfigMap>(POINT_LABEL, errors),
+            false => Vec::new(),
+        };
+        let mut snapshots = Vec::new();
+        for record in &records {
+            match SnapshotPoint::of(record) {
+                Some(Ok(point)) => snapshots.push((record.namespace(), point)),
+                Some(Err(why)) => errors.push(self.unread(format!("{}: {why}", path(record)))),
+                None => {}
+            }
+        }
+        fleet.unprotected = self.unprotected(&targets, errors);
+        let activity = Activity::new(&leases, &operations);
+        let servers = targets.iter().map(|object| match parse(object) {
+            Ok(target) => server(&target, &activity, &snapshots),
+            Err(why) => Server {
+                health: Activity::unreadable(&object.metadata, &why.to_string()),
+                ..Server::default()
+            },
+        });
+        fleet.servers = servers.map(Arc::new).collect();
+        fleet
+    }
+}
+
+fn server(
+    target: &BackupTarget,
+    activity: &Activity,
+    snapshots: &[(Option<String>, SnapshotPoint)],
+) -> Server {
+    let (mut health, is_csi) = (
+        activity.health(target),
+        target.spec.strategy == Strategy::Csi,
+    );
+    let mut points: Vec<Point> = if is_csi {
+        let own = snapshots.iter().filter(|(namespace, point)| {
+            point.manifest.server.name == health.server && *namespace == target.metadata.namespace
+        });
+        own.map(|(_, found)| point(target, &found.id, Ok(found.clone())))
+            .collect()
+    } else {
+        let recorded = activity.backups(target).filter_map(|backup| {
+            let (id, text) = (backup.status.point.as_ref()?, &backup.status.manifest);
+            Some(point(target, id, SnapshotPoint::parse(text.as_ref()?)))
+        });
+        recorded.collect()
+    };
+    points.sort_by_key(|point| point.time);
+    // The target's status does not notice when its last point's snapshots are deleted.
+    health
+        .last_point
+        .take_if(|last| is_csi && !points.iter().any(|point| point.id == last.id));
+    let volumes = target.status.iter().flat_map(|status| &status.volumes);
+    let required = volumes.filter(|volume| volume.role == Role::Required);
+    Server {
+        health,
+        required: required.map(|volume| volume.name.clone()).collect(),
+        points,
+        caveat: (!is_csi).then_some(ONLY_RECORDED),
+    }
+}
+
+fn point(target: &BackupTarget, id: &str, parsed: Result<SnapshotPoint, Problem>) -> Point {
+    let flawed = |state, why: String| Point {
+        id: id.to_owned(),
+        state,
+        problem: Some(why),
+        ..Point::default()
+    };
+    let found = match parsed {
+        Ok(found) if found.id == id => found,
+        Ok(_) => return flawed("altered", "the recorded manifest is another point's".into()),
+        Err(problem) => return flawed("unreadable", problem.to_string()),
+    };
+    let (namespace, name) = (target.namespace().unwrap_or_default(), target.name_any());
+    let is_accepted = target.status.iter().any(|status| status.counts_as_good(id));
+    Point {
+        suspect: if is_accepted {
+            Vec::new()
+        } else {
+            found.manifest.suspect.clone()
+        },
+        restore: Some(format!(
+            "apiVersion: savepoint.dev/v1alpha1\nkind: Restore\nmetadata:\n  generateName: restore-\n  namespace: {namespace:?}\nspec:\n  target: {name:?}\n  point: {:?}\n",
+            found.label()
+        )),
+        id: found.id,
+        time: Some(found.manifest.captured_at),
+        state: "pinned",
+        manifest: Some(found.manifest),
+        ..Point::default()
+    }
+}
+
+fn has_claims(workload: &DynamicObject) -> bool {
+    let spec = &workload.data["spec"];
+    let volumes = spec["template"]["spec"]["volumes"].as_array();
+    let mut volumes = volumes.into_iter().flatten();
+    spec["volumeClaimTemplates"].get(0).is_some()
+        || volumes.any(|volume| volume.get("persistentVolumeClaim").is_some())
+}
+
+fn parse<K: DeserializeOwned>(object: &DynamicObject) -> serde_json::Result<K> {
+    serde_json::to_value(object).and_then(serde_json::from_value)
+}
+
+fn path(object: &impl ResourceExt) -> String {
+    let namespace = object.namespace().unwrap_or_default();
+    format!("{namespace}/{}", object.name_any())
+}

@@ -1,0 +1,71 @@
+//! Who may see the page.
+
+use std::net::{IpAddr, SocketAddr};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use savepoint_monitor::http::{Request, Response};
+use savepoint_repository::Id;
+
+use savepoint_engine::error::{Code, Error, Result};
+
+const SHORTEST_TOKEN: usize = 16;
+
+pub struct Gate {
+    /// Digests are compared, so that the time it takes tells nothing of the token.
+    token: Option<Id>,
+    hosts: Vec<String>,
+}
+
+impl Gate {
+    pub fn new(address: SocketAddr, token: Option<&str>, hosts: Vec<String>) -> Result<Self> {
+        let token = token.map(|text| text.trim_start_matches('\u{feff}').trim());
+        let what = match token {
+            Some(token) if token.len() < SHORTEST_TOKEN => {
+                format!("the token has fewer than {SHORTEST_TOKEN} characters")
+            }
+            None if !address.ip().is_loopback() => format!("listening on {address} needs a token"),
+            None if !hosts.is_empty() => "--host needs a token".to_owned(),
+            _ => {
+                let token = token.map(|token| Id::of(token.as_bytes()));
+                return Ok(Self { token, hosts });
+            }
+        };
+        let remedy =
+            "put the output of `openssl rand -hex 16` in --token-file or SAVEPOINT_UI_TOKEN";
+        Err(Error::new(Code::Usage, format!("{what}; {remedy}")))
+    }
+
+    pub fn refusal(&self, request: &Request) -> Option<Response> {
+        if !request.header("host").is_some_and(|host| self.knows(host)) {
+            let why = "this is not a name of this server; `savepoint ui --host NAME` adds one";
+            return Some(Response::text(403, why));
+        }
+        let (token, offered) = (self.token?, request.header("authorization"));
+        let why = "give the token as the password, with any user name, or as a bearer token";
+        (offered.and_then(digest) != Some(token)).then(|| Response::text(401, why))
+    }
+
+    /// Another site can point its own name at this server, but cannot take an address for its name.
+    fn knows(&self, host: &str) -> bool {
+        let name = match host.rsplit_once(':') {
+            Some((name, port)) if port.parse::<u16>().is_ok() => name,
+            _ => host,
+        };
+        let mut known = self.hosts.iter().map(String::as_str).chain(["localhost"]);
+        known.any(|known| known.eq_ignore_ascii_case(name))
+            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    }
+}
+
+fn digest(authorization: &str) -> Option<Id> {
+    let (scheme, value) = authorization.split_once(' ')?;
+    match scheme.to_ascii_lowercase().as_str() {
+        "bearer" => Some(Id::of(value.trim().as_bytes())),
+        "basic" => {
+            let pair = BASE64_STANDARD.decode(value.trim()).ok()?;
+            pair.splitn(2, |byte| *byte == b':').nth(1).map(Id::of)
+        }
+        _ => None,
+    }
+}

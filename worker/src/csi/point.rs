@@ -1,0 +1,127 @@
+//! Turns a set of snapshots, and a listing of their volumes, into a manifest and a committed point.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use kube::api::{Patch, PatchParams};
+use savepoint_cluster::snapshots::{Orders, SnapshotPoint, record_name};
+use savepoint_manifest::{
+    Consistency, Kind, Manifest, Operation, Problem, SCHEMA_VERSION, ServerIdentity,
+    SnapshotRecord, Strategy, VolumeRecord,
+};
+
+use super::set::Set;
+use crate::link::{Link, retry};
+use savepoint_engine::capture::Source;
+use savepoint_engine::error::{Context, Error, Result};
+use savepoint_engine::verdict::{Held, Listing, Listings};
+
+pub struct Draft {
+    pub kind: Kind,
+    pub scan_started_at: Timestamp,
+    pub captured_at: Timestamp,
+    pub note: Option<String>,
+    pub consistency: Consistency,
+    pub volumes: Vec<VolumeRecord>,
+}
+
+impl Draft {
+    /// Waits for the snapshots to be ready, and pins each included volume to its own.
+    pub fn pin(mut self, link: &Link, set: &Set) -> Result<Manifest> {
+        let snapshots = set.ready()?;
+        for volume in self.volumes.iter_mut().filter(|volume| volume.included) {
+            let mount = link.plan.mounts.iter().find(|m| m.volume == volume.name);
+            volume.snapshot = mount.and_then(|mount| {
+                Some(SnapshotRecord {
+                    sub_path: mount.sub_path.clone(),
+                    ..snapshots.get(&mount.claim)?.clone()
+                })
+            });
+        }
+        let target = &link.plan.target;
+        Ok(Manifest {
+            schema_version: SCHEMA_VERSION,
+            kind: self.kind,
+            scan_started_at: self.scan_started_at,
+            captured_at: self.captured_at,
+            server: ServerIdentity {
+                name: target.name.clone(),
+                uid: target.server_uid.clone(),
+            },
+            operation: Operation {
+                uid: link.holder.operation.uid.clone(),
+                generation: link.generation,
+            },
+            versions: target.versions.clone(),
+            strategy: Strategy::Csi,
+            engine: None,
+            atomicity: Some(set.atomicity()),
+            note: self.note,
+            consistency: self.consistency,
+            suspect: Vec::new(),
+            fingerprint: None,
+            volumes: self.volumes,
+            prerequisites: match self.kind {
+                Kind::Safety => Vec::new(),
+                _ => target.prerequisites(),
+            },
+        })
+    }
+}
+
+/// Lists the live volumes. After the cut, so that a loss which the snapshots hold is not missed.
+pub fn list(link: &Link, orders: &Orders) -> Listings {
+    if !orders.counts_files {
+        return None;
+    }
+    let (target, limit) = (link.plan.target.clone(), link.plan.target.max_pause);
+    let control = link.control.clone();
+    let list = move || {
+        let sources = Source::scan_all(&target, &[], &control)?;
+        let all = Vec::from_iter(sources.iter().map(|source| Held {
+            volume: &source.volume,
+            tree: &source.tree,
+            root: Some(&source.path),
+        }));
+        let listings = all
+            .iter()
+            .map(|held| Ok((held.volume.name.clone(), held.list(&all)?)));
+        listings.collect::<Result<BTreeMap<String, Listing>>>()
+    };
+    // A mount that hangs must not keep a stopped server down, so the thread may be left behind.
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        sender
+            .send(list().map_err(|error| error.with_causes()))
+            .is_ok()
+    });
+    let too_slow = |_| Err("that took longer than maxPause".into());
+    Some(receiver.recv_timeout(limit).unwrap_or_else(too_slow))
+}
+
+/// Refuses a manifest that a restore would refuse.
+pub fn encode(manifest: &Manifest) -> Result<SnapshotPoint> {
+    let failed = |problems| Error::failed("no point was made").with_problems(problems);
+    let problems = manifest.check();
+    if problems.iter().any(Problem::is_error) {
+        return Err(failed(problems));
+    }
+    let text = String::from_utf8_lossy(&manifest.to_bytes()).into_owned();
+    SnapshotPoint::parse(&text).map_err(|problem| failed(vec![problem]))
+}
+
+pub fn commit(link: &Link, manifest: &Manifest) -> Result<SnapshotPoint> {
+    let point = encode(manifest)?;
+    link.control.check()?;
+    link.confirm()?;
+    let records = Api::<ConfigMap>::default_namespaced(link.client.clone());
+    let name = record_name(&link.holder.operation.uid);
+    let (params, patch) = (PatchParams::default(), Patch::Merge(point.commit()));
+    retry(&link.runtime, || records.patch(&name, &params, &patch))
+        .context(|| format!("cannot write the manifest into the ConfigMap {name}"))?;
+    link.control.step("csi.committed")?;
+    Ok(point)
+}

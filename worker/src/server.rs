@@ -1,0 +1,302 @@
+//! A server in a pod. The debt lives in the lease; the fence is what keeps a stopped server down.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, Preconditions};
+use savepoint_cluster::{Debt as LeaseDebt, DebtKind, Task, pods};
+use savepoint_manifest::{Abilities, Hooks, Preparation, ServerState, Step};
+
+use super::link::{Link, retry};
+use super::site::PodSite;
+use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::server::{Debt, Quiesced, Server};
+use savepoint_hooks::{Answer, Runner, may_decline, time_left};
+
+const RESUME_ATTEMPTS: u32 = 3;
+/// How long a paused server may wait for the API server to say that it is still the same process.
+const ASK_BEFORE_RESUME: Duration = Duration::from_secs(5);
+
+pub struct PodServer<'a> {
+    link: &'a Link,
+    hooks: &'a Hooks,
+    runner: Mutex<Option<Runner<PodSite<'a>>>>,
+    debt: Mutex<Option<LeaseDebt>>,
+    /// When the pause that this worker began reaches `maxPause`.
+    pause_ends: Mutex<Option<Instant>>,
+}
+
+impl<'a> PodServer<'a> {
+    pub fn new(link: &'a Link) -> Self {
+        Self {
+            link,
+            hooks: &link.plan.target.hooks,
+            runner: Mutex::default(),
+            debt: Mutex::new(link.holder.debt.clone()),
+            pause_ends: Mutex::default(),
+        }
+    }
+
+    fn debt(&self) -> MutexGuard<'_, Option<LeaseDebt>> {
+        self.debt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn pause_ends(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.pause_ends
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn running_pod(&self) -> Result<Pod> {
+        let container = &self.link.plan.container;
+        let pod = self
+            .link
+            .pod()?
+            .filter(|pod| pods::running_container(pod, container).is_some());
+        pod.ok_or_else(|| Error::failed(format!("a pod uses the volumes, but the server's container {container} is not running, so no hook can reach it")))
+    }
+
+    /// One runner serves the whole operation, so that its RCON connection lasts.
+    fn with_runner<T>(
+        &self,
+        work: impl FnOnce(&mut Runner<PodSite<'a>>) -> Result<T>,
+    ) -> Result<T> {
+        let mut slot = self.runner.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(runner) = slot.as_mut() {
+            return work(runner);
+        }
+        let (pod, target) = (self.running_pod()?, &self.link.plan.target);
+        let address = pod
+            .status
+            .as_ref()
+            .and_then(|status| status.pod_ip.as_ref()?.parse().ok());
+        let site = PodSite {
+            link: self.link,
+            name: pod.name_any(),
+            address,
+        };
+        work(slot.insert(Runner::new(site, target.rcon.clone(), target.agent.clone())))
+    }
+
+    fn run(&self, hook: &str, steps: &[Step], deadline: Option<Instant>) -> Result<Quiesced> {
+        self.with_runner(|runner| {
+            for (index, step) in steps.iter().enumerate() {
+                let answer = match deadline {
+                    Some(deadline) => runner.quiesce(step, time_left(deadline)),
+                    None => runner.run(step, Duration::MAX),
+                };
+                self.link.control.step(&format!("hook.{hook}"))?;
+                if let Answer::Declined(why) =
+                    answer.map_err(|failure| failure.at(hook, index, step))?
+                {
+                    return Ok(Quiesced::Unsupported(why));
+                }
+            }
+            Ok(Quiesced::Yes)
+        })
+    }
+
+    /// An API server that hangs must not draw the pause out, so this ends when the pause must.
+    fn is_owed(&self, debt: &LeaseDebt, patience: Duration) -> Result<bool> {
+        let left = self.pause_ends().map_or(patience, time_left);
+        // A pause that has run out for another reason still leaves time for one answer.
+        let left = left.max(Duration::from_secs(1));
+        Ok(self
+            .link
+            .pod_by(Some(Instant::now() + patience.min(left)))?
+            .is_some_and(|pod| pods::is_debtor(&pod, &self.link.plan.container, debt)))
+    }
+
+    fn unquiesce(&self, debt: &LeaseDebt) -> Result<()> {
+        let mut attempt = 1;
+        // If the API server is away, resuming a pod that is pinned is safer than waiting.
+        while self.is_owed(debt, ASK_BEFORE_RESUME).unwrap_or(true) {
+            let outcome = self.with_runner(|runner| {
+                runner
+                    .unquiesce(&self.hooks.unquiesce)
+                    .inspect_err(|_| runner.hang_up())
+            });
+            match outcome {
+                Ok(()) => break,
+                Err(error) if attempt == RESUME_ATTEMPTS => {
+                    return Err(error.with_code(Code::RecoverNeeded));
+                }
+                Err(error) => tracing::warn!("{error}; trying again"),
+            }
+            attempt += 1;
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        Ok(())
+    }
+
+    /// Returns whether all that could write the volumes ended by itself.
+    fn await_end(&self, deadline: Instant) -> Result<bool> {
+        loop {
+            let Some(pod) = self.link.pod()? else {
+                return Ok(false);
+            };
+            if pods::has_ended(&pod) {
+                let (server, held) = (&self.link.plan.container, &self.link.holder.claims);
+                return Ok(pods::ended_cleanly(&pod, server, held));
+            }
+            self.link.control.check()?;
+            if time_left(deadline).is_zero() {
+                return Err(Error::failed(
+                    "the server's pod did not end within maxPause",
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+impl Server for PodServer<'_> {
+    /// Only the server's own pod is ours to stop.
+    fn abilities(&self) -> Abilities {
+        let pinned = self
+            .link
+            .holder
+            .preparation
+            .pod
+            .as_ref()
+            .map(|pod| &pod.name);
+        let others = self.link.users().map(|users| {
+            users
+                .into_iter()
+                .filter(|name| Some(name) != pinned)
+                .collect::<Vec<_>>()
+        });
+        others.iter().flatten().for_each(|name| {
+            tracing::warn!("pod {name} also uses the volumes, and cannot be stopped")
+        });
+        Abilities {
+            stop: others.is_ok_and(|others| others.is_empty()),
+            ..self.hooks.abilities()
+        }
+    }
+
+    fn may_decline_quiesce(&self) -> bool {
+        may_decline(self.hooks)
+    }
+
+    fn observe(&self) -> ServerState {
+        match self.link.users() {
+            Ok(users) if users.is_empty() => ServerState::Stopped,
+            Ok(_) => ServerState::Running,
+            Err(error) => {
+                tracing::warn!("the server's state is unknown: {error}");
+                ServerState::Unknown
+            }
+        }
+    }
+
+    fn found_stopped_as(&self) -> Preparation {
+        if self.link.holder.preparation.asleep {
+            Preparation::AlreadyStopped
+        } else {
+            Preparation::Stopped
+        }
+    }
+
+    /// The pinned pod ran when the lease was taken, so it has ended since, as by an eviction.
+    fn was_killed(&self) -> bool {
+        self.link.holder.preparation.pod.is_some()
+            && !self.await_end(Instant::now()).unwrap_or(false)
+    }
+
+    fn starts_only_after_release(&self) -> bool {
+        true
+    }
+
+    fn check_reachable(&self) -> Result<()> {
+        self.with_runner(|runner| runner.reach_all(self.hooks))
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.run("flush", &self.hooks.flush, None).map(drop)
+    }
+
+    fn record_debt(&self, debt: Debt) -> Result<()> {
+        let (kind, pod) = match debt {
+            Debt::Unquiesce => (DebtKind::Unquiesce, Some(self.running_pod()?)),
+            Debt::Start => (DebtKind::Start, self.link.pod()?),
+        };
+        let container = pod
+            .as_ref()
+            .and_then(|pod| pods::running_container(pod, &self.link.plan.container));
+        let debt = LeaseDebt {
+            kind,
+            container_id: container.unwrap_or_default().to_owned(),
+            pod_uid: pod.as_ref().and_then(Pod::uid).unwrap_or_default(),
+        };
+        self.link
+            .change(true, |holder| holder.debt = Some(debt.clone()))?;
+        *self.debt() = Some(debt);
+        self.link.control.step("debt.recorded")
+    }
+
+    fn quiesce(&self, deadline: Instant) -> Result<Quiesced> {
+        self.link.control.check()?;
+        *self.pause_ends() = Some(deadline);
+        self.run("quiesce", &self.hooks.quiesce, Some(deadline))
+    }
+
+    fn stop(&self, deadline: Instant) -> Result<bool> {
+        if let Some(pod) = self.link.pod()? {
+            let params = DeleteParams::default().preconditions(Preconditions {
+                uid: pod.uid(),
+                resource_version: None,
+            });
+            let (api, name) = (self.link.pods(), pod.name_any());
+            retry(&self.link.runtime, || api.delete(&name, &params))
+                .context(|| "cannot stop the server's pod")?;
+        }
+        self.link.control.step("hook.stop")?;
+        let is_clean = self.await_end(deadline)?;
+        match self.link.users()?.first() {
+            Some(other) => Err(Error::failed(format!(
+                "pod {other} still uses the volumes; stop it first"
+            ))),
+            None => Ok(is_clean),
+        }
+    }
+
+    fn is_same_process(&self) -> bool {
+        let patience = self.link.plan.target.max_pause;
+        // The pod's status lags behind a crash; a connection that has closed does not.
+        let is_connected = self
+            .with_runner(|runner| Ok(runner.kept_connection()))
+            .is_ok_and(|kept| kept != Some(false));
+        is_connected
+            && self
+                .debt()
+                .as_ref()
+                .is_some_and(|debt| self.is_owed(debt, patience).unwrap_or(false))
+    }
+
+    /// A `Start` stays in the lease: the operator pays it by lifting the fence.
+    fn pay_debt(&self) -> Result<()> {
+        let Some(debt) = self
+            .debt()
+            .clone()
+            .filter(|debt| debt.kind == DebtKind::Unquiesce)
+        else {
+            return Ok(());
+        };
+        self.unquiesce(&debt)?;
+        *self.debt() = None;
+        self.link.change(false, |holder| holder.debt = None)
+    }
+
+    /// From here on, a restore that dies keeps the fence up until another worker has looked.
+    fn confirm_ownership(&self) -> Result<()> {
+        match self.link.plan.task {
+            Task::Backup(_) => self.link.confirm(),
+            Task::Restore(_) | Task::Wipe(_) => {
+                self.link.change(true, |holder| holder.swapping = true)
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Hooks in a cluster: `exec` runs in the server's container, and every address means its pod.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Instant;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use kube::api::AttachParams;
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::link::Link;
+use savepoint_hooks::{Exited, Failure, FailureKind, MAX_OUTPUT, Site, time_left};
+
+pub struct PodSite<'a> {
+    pub link: &'a Link,
+    pub name: String,
+    pub address: Option<IpAddr>,
+}
+
+impl Site for PodSite<'_> {
+    /// At the deadline the connection is closed. Kubernetes has no way to end the process itself.
+    fn exec(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
+        let params = AttachParams::default()
+            .container(&self.link.plan.container)
+            .max_stdout_buf_size(64 << 10);
+        let run = async {
+            let started = self.link.pods().exec(&self.name, command, &params).await;
+            let mut process = started.map_err(|error| {
+                Failure::refused(format!("cannot run it in the server's container: {error}"))
+            })?;
+            let status = process.take_status();
+            let (stdout, stderr) =
+                tokio::try_join!(text(process.stdout()), text(process.stderr()))?;
+            let status = match status {
+                Some(status) => status.await,
+                None => None,
+            };
+            let status = status.ok_or_else(|| {
+                Failure::new(
+                    FailureKind::InDoubt,
+                    "the connection to the container was lost",
+                )
+            })?;
+            Ok(Exited {
+                code: Some(exit_code(&status)?),
+                stdout,
+                stderr,
+            })
+        };
+        let outcome = self
+            .link
+            .runtime
+            .block_on(async { tokio::time::timeout(time_left(deadline), run).await });
+        outcome.unwrap_or_else(|_| Err(Failure::timed_out()))
+    }
+
+    /// A Service could lead to another pod, so only the port is taken from the target.
+    fn resolve(&self, address: &str) -> io::Result<Vec<SocketAddr>> {
+        let port = address
+            .rsplit_once(':')
+            .and_then(|(_, port)| port.parse().ok())
+            .ok_or_else(|| io::Error::other("it has no port"))?;
+        Ok(vec![SocketAddr::new(
+            self.address
+                .ok_or_else(|| io::Error::other("the server's pod has no address"))?,
+            port,
+        )])
+    }
+}
+
+async fn text(stream: Option<impl AsyncRead + Unpin>) -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    if let Some(stream) = stream {
+        let read = stream
+            .take(MAX_OUTPUT as u64 + 1)
+            .read_to_end(&mut bytes)
+            .await;
+        read.map_err(|error| Failure::new(FailureKind::InDoubt, error.to_string()))?;
+    }
+    if bytes.len() > MAX_OUTPUT {
+        Err(Failure::too_much_output())
+    } else {
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+fn exit_code(status: &Status) -> Result<i32, Failure> {
+    if status.status.as_deref() == Some("Success") {
+        return Ok(0);
+    }
+    let mut causes = status
+        .details
+        .iter()
+        .flat_map(|details| details.causes.iter().flatten());
+    let code = causes
+        .find(|cause| cause.reason.as_deref() == Some("ExitCode"))
+        .and_then(|cause| cause.message.as_ref()?.parse().ok());
+    code.ok_or_else(|| Failure::refused(status.message.clone().unwrap_or_default()))
+}
