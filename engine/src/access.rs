@@ -1,9 +1,18 @@
-//! Opening a repository.
+//! Creating and opening a repository.
 
+use savepoint_manifest::Target;
 use savepoint_repository::{Access, ErrorKind, Repository, Session};
 
 use crate::control::Control;
 use crate::error::{Error, Result};
+use crate::lasting;
+
+/// Creates a repository and returns its id. Warns if it would be lost along with `target`'s volumes.
+pub fn init(access: &Access, target: &Target, control: &Control) -> Result<String> {
+    let repository = Repository::init(&control.govern(access))?;
+    lasting::warn(&repository, target);
+    Ok(repository.id())
+}
 
 /// Takes a shared lock, which lasts as long as the session.
 pub fn open(access: &Access, may_create: bool, control: &Control) -> Result<Session> {

@@ -9,13 +9,14 @@
 //! - `points`: recovery points in a repository. `access`: opening it. `restic`: the stock binary.
 //!   `lasting`: whether it lies in a place that lasts.
 //! - `verdict`: whether a new point holds a good world.
-//! - `upkeep`, `archive`: retention and verification; tar and zip.
+//! - `upkeep`, `browse`, `archive`: retention and verification; looking at points; tar and zip.
 //! - `tree`, `disk`: a volume's entries in memory, and safe access to them on disk.
 //! - `control`, `progress`, `error`: ending work early, following it, and why it failed.
 //! - `tether`: children that stop when we die.
 
 pub mod access;
 pub mod archive;
+pub mod browse;
 pub mod capture;
 mod control;
 pub mod disk;

@@ -17,6 +17,7 @@ const ATTEMPTS: usize = 2;
 /// How long a receiver that says "too many requests" is waited for, in all.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 pub struct Webhook {
     url: Url,
     failure_suffix: String,

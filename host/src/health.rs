@@ -7,14 +7,17 @@ use jiff::Timestamp;
 use savepoint_engine::Control;
 use savepoint_engine::error::Result;
 use savepoint_manifest::Target;
-use savepoint_monitor::{Claimant, Health, LastGood};
+use savepoint_monitor::{Claimant, Health};
 
-use crate::record::Logbook;
+use crate::record::{Logbook, Record};
 use crate::server::Host;
 use savepoint_engine::points::{Owner, Standing};
 
+/// A server whose state folder is on this machine.
 pub struct OnHost {
+    /// The target file's absolute path.
     pub file: String,
+    /// What that file says.
     pub target: Target,
     host: Host,
     logbook: Logbook,
@@ -42,41 +45,35 @@ impl OnHost {
         Some(self.health(record?.standing))
     }
 
+    /// `standing` is from the repository, and so newer than the record's.
     pub fn health(&self, standing: Standing) -> Health {
-        let record = self.logbook.read();
-        let since = record.as_ref().map(|record| record.since);
-        let last = standing.last_point.as_ref().map(|point| point.time);
-        let (calendar, debt) = (self.target.calendar(), self.host.debt());
-        let outcome = record.as_ref().and_then(|all| all.last_backup.clone());
-        // Only `savepoint run` follows a schedule.
-        let scheduled = record.as_ref().filter(|record| !record.only_by_hand);
+        let (stored, now) = (self.logbook.read(), Timestamp::now());
+        let mut record = stored.clone().unwrap_or_else(|| Record::new(now));
+        // The service plans by the points that it knows of.
+        let next_run = record.health(&self.target, now).next_run;
+        record.standing = standing;
+        let (recorded, debt) = (record.health(&self.target, now), self.host.debt());
+        // With neither a record nor a point, there is no time from which an age could count.
+        let has_begun = stored.is_some() || recorded.last_point.is_some();
         Health {
-            server: self.target.name.clone(),
             target: self.file.clone(),
-            since,
-            stale_at: last.or(since).and_then(|time| calendar.stale_at(time)),
-            next_run: scheduled.and_then(|record| record.next_run(&self.target, Timestamp::now())),
-            // A backup that another user took makes up for one that failed before it.
-            last_backup: outcome
-                .filter(|done| done.succeeded || Some(done.time) > standing.newest()),
-            upkeep: record.map(|record| record.upkeep).unwrap_or_default(),
+            since: stored.map(|record| record.since),
+            stale_at: recorded.stale_at.filter(|_| has_begun),
+            next_run,
             holder: self.host.holder().map(|holder| Claimant {
                 operation: format!("{} (pid {})", holder.operation, holder.pid),
                 since: Some(holder.since),
             }),
-            waiting: Vec::new(),
-            suspect: standing.suspect,
-            rivals: standing.rivals,
             has_debt: !matches!(debt, Ok(None)),
             unusable: debt
                 .err()
                 .or_else(|| self.unfinished_restore())
                 .map(|error| error.with_causes()),
-            last_point: standing.last_point.map(LastGood::from),
+            ..recorded
         }
     }
 
-    /// One that still runs is no concern.
+    /// A restore that is still running is no concern.
     fn unfinished_restore(&self) -> Option<savepoint_engine::error::Error> {
         savepoint_engine::restore::refuse_if_unfinished(&self.target)
             .err()

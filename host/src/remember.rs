@@ -10,6 +10,7 @@ use savepoint_engine::error::Result;
 use savepoint_engine::points::{History, Standing};
 
 impl HostTarget {
+    /// Where the record of this server and repository is kept.
     pub fn logbook(&self) -> Result<Logbook> {
         let location = self
             .location()
@@ -33,16 +34,16 @@ impl HostTarget {
         }
     }
 
-    pub fn note_chore(&self, chore: Chore, done: Done) {
+    pub(crate) fn note_chore(&self, chore: Chore, done: Done) {
         self.note(|record| record.upkeep.record(chore, done));
     }
 
-    /// After `session` has changed the points. It lists them as they were, so this opens another.
+    /// Records where the server stands after `session` has changed its points.
     pub fn note_standing(&self, session: &Session) -> Result<Option<Standing>> {
         let Some(owner) = self.server() else {
             return Ok(None);
         };
-        let standing = History::recent(&session.repository().session()?, &owner)?.standing();
+        let standing = History::afresh(session, &owner)?.standing();
         self.note(|record| record.standing = standing.clone());
         Ok(Some(standing))
     }

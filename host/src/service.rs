@@ -4,12 +4,13 @@ use std::net::TcpListener;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Chore, Done, printable};
-use savepoint_monitor::{http, routes};
+use savepoint_manifest::{Chore, printable};
+use savepoint_monitor::{Work, http, routes};
 
 use crate::health::OnHost;
 use crate::settings::Settings;
 use crate::target::HostTarget;
+use crate::tasks::outcome::{self, Outcome};
 use crate::tasks::{backup, recover};
 use savepoint_engine::Control;
 use savepoint_hooks::webhook::Webhook;
@@ -85,14 +86,14 @@ impl Service<'_> {
     /// Only a mistake in the set-up ends the service. Storage or a server that is down may come back.
     fn start(&mut self) -> Result<()> {
         if let Err(error) = recover::recover(&self.loaded, self.control) {
-            self.announce("recover", &failure(&error), None);
+            self.report(&Outcome::failed(Work::Recover, &error), |_| {});
         }
         self.loaded.access(false)?;
         match self.consult_repository() {
             Err(error) if matches!(error.code, Code::WrongPassword | Code::Usage) => {
                 return Err(error);
             }
-            Err(error) => self.announce("start", &failure(&error), None),
+            Err(error) => self.report(&Outcome::failed(Work::Start, &error), |_| {}),
             Ok(()) => {}
         }
         self.write(|_| {})
@@ -156,7 +157,7 @@ impl Service<'_> {
             (self.logbook, self.is_saved) = (logbook, false);
             self.note(|_| {});
             if let Err(error) = self.consult_repository() {
-                self.announce("start", &failure(&error), None);
+                self.report(&Outcome::failed(Work::Start, &error), |_| {});
             }
         } else if let Some(record) = self.logbook.read().filter(|_| self.is_saved) {
             self.record = record;
@@ -190,8 +191,7 @@ impl Service<'_> {
             self.control,
         );
         if !self.control.is_cancelled() {
-            self.announce(chore.as_str(), &done, None);
-            self.note(|record| record.upkeep.record(chore, done));
+            self.report(&Outcome::of_chore(chore, done), |_| {});
         }
     }
 
@@ -202,18 +202,17 @@ impl Service<'_> {
             ..backup::Request::default()
         };
         let loaded = HostTarget::load(self.settings);
-        let outcome = loaded.and_then(|loaded| backup::take(&loaded, &request, self.control));
-        let (done, standing) = backup::conclude(&outcome);
-        self.announce("backup", &done, standing);
-        standing.into_iter().for_each(Standing::warn);
+        let result = loaded.and_then(|loaded| backup::take(&loaded, &request, self.control));
+        let outcome = Outcome::of_backup(&result);
+        outcome.standing.iter().for_each(Standing::warn);
         // A job that was interrupted stays due.
-        if !self.control.is_cancelled() {
-            self.note(|record| {
+        let has_run = !self.control.is_cancelled();
+        self.report(&outcome, |record| {
+            if has_run {
                 record.last_scheduled = Some(began);
                 record.failures = record.failures.saturating_add(1);
-                record.note_backup(done, standing.cloned());
-            });
-        }
+            }
+        });
     }
 
     fn note(&mut self, change: impl FnOnce(&mut Record)) {
@@ -235,32 +234,26 @@ impl Service<'_> {
         saved
     }
 
-    /// The webhook hears of every backup, and of all else that fails.
-    fn announce(&mut self, job: &str, done: &Done, standing: Option<&Standing>) {
-        let message = printable(&done.message);
-        if done.succeeded {
-            tracing::info!("{job}: {message}")
+    /// `also` changes the record before the outcome is entered in it.
+    fn report(&mut self, outcome: &Outcome, also: impl FnOnce(&mut Record)) {
+        let (work, message) = (outcome.work, printable(&outcome.done.message));
+        if outcome.done.succeeded {
+            tracing::info!("{work}: {message}")
         } else {
-            tracing::error!("{job} failed: {message}")
+            tracing::error!("{work} failed: {message}")
         }
         match Webhook::of(self.loaded.target.monitor.as_ref()) {
             Ok(edited) => self.webhook = edited,
             Err(error) => tracing::warn!("the webhook stays as it was: {error}"),
         }
-        if let Some(webhook) = &self.webhook
-            && (job == "backup" || !done.succeeded)
-        {
-            webhook.post(
-                &self.loaded.target.name,
-                job,
-                done,
-                standing.into(),
-                self.control,
-            );
-        }
+        let (server, control) = (self.loaded.target.name.clone(), self.control);
+        let webhook = self.webhook.clone();
+        let note = |change: &mut dyn FnMut(&mut Record)| {
+            self.note(|record| {
+                also(record);
+                change(record);
+            })
+        };
+        outcome::report(outcome, &server, webhook.as_ref(), note, control);
     }
-}
-
-fn failure(error: &Error) -> Done {
-    upkeep::done(Timestamp::now(), Err(error))
 }

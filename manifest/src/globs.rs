@@ -32,6 +32,20 @@ impl Globs {
         Self::compile(patterns)
     }
 
+    /// A pattern, or a part of one, that matches exactly this text.
+    pub fn literal(text: &str) -> String {
+        let mut glob = String::new();
+        for letter in text.chars() {
+            match letter {
+                // A backslash would not keep these two at the end of a glob.
+                ' ' | '\\' => glob.extend(['[', letter, ']']),
+                '*' | '?' | '[' | ']' | '{' | '}' => glob.extend(['\\', letter]),
+                _ => glob.push(letter),
+            }
+        }
+        glob
+    }
+
     pub(crate) fn compile(patterns: &[String]) -> Result<Self, Problem> {
         if patterns.is_empty() {
             return Ok(Self(Gitignore::empty()));

@@ -4,6 +4,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `manifest`, `describe`, `suspicion` | The [`Manifest`]: its bytes, its text for a person, and why it may be suspect |
+//! | `standing` | A server's [`LastGood`] point, and a newer one that is [`Suspect`] |
 //! | `check`, `drift` | Judge a manifest alone, and against the target of a restore |
 //! | `target` | [`TargetSpec`] as typed, plus a [`Profile`], resolves to a [`Target`] |
 //! | `consistency` | Which [`Approach`] meets a [`Policy`], and which [`Level`] it earns |
@@ -23,6 +24,7 @@ mod problem;
 mod retention;
 mod selection;
 mod snapshots;
+mod standing;
 mod suspicion;
 mod target;
 mod text;
@@ -42,6 +44,7 @@ pub use problem::{Problem, Severity};
 pub use retention::{Dated, Judged};
 pub use selection::{Coverage, Scope, Selection};
 pub use snapshots::{Atomicity, ClaimShape, Counted, SnapshotRecord};
+pub use standing::{LastGood, Suspect};
 pub use suspicion::Suspicion;
 pub use target::{
     Action, Agent, AgentCall, BasicAuth, Hooks, Http, MAX_TARGET_BYTES, Profile, ProfileVolume,

@@ -1,8 +1,11 @@
 //! What is known of one server's backups, and what of it needs attention.
 
 use jiff::Timestamp;
-use savepoint_manifest::{Done, Level, Suspicion, Upkeep, is_in_future};
-use serde::{Deserialize, Serialize};
+use savepoint_manifest::{Done, LastGood, Suspect, Upkeep, is_in_future};
+use serde::Serialize;
+
+use crate::concern::Concern;
+use crate::work::Work;
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,37 +34,6 @@ pub struct Health {
     pub has_debt: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LastGood {
-    pub id: String,
-    pub time: Timestamp,
-    pub achieved: Level,
-    pub pause_ms: Option<u64>,
-    pub bytes: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Suspect {
-    pub id: String,
-    pub time: Timestamp,
-    pub reasons: Vec<Suspicion>,
-}
-
-impl Suspect {
-    /// Says why, and names the last good point, given its id and time.
-    pub fn describe(&self, last_good: Option<(&str, Timestamp)>) -> String {
-        let way_back = match last_good {
-            Some((id, time)) => format!(
-                "the last good point is {id:.12} of {time:.0}, and retention keeps it: restore `good`, or else"
-            ),
-            None => "there is no good point:".to_owned(),
-        };
-        let (id, why) = (&self.id, Suspicion::join(&self.reasons));
-        format!("point {id:.12} is suspect: {why}; {way_back} accept {id:.12} if this is intended")
-    }
-}
-
 /// An operation that holds the lease, or waits for it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Claimant {
@@ -71,49 +43,111 @@ pub struct Claimant {
 
 impl Health {
     /// How each kind of work last ended.
-    pub(crate) fn outcomes(&self) -> impl Iterator<Item = (&'static str, &Done)> {
+    pub(crate) fn outcomes(&self) -> impl Iterator<Item = (Work, &Done)> {
         let all = [
-            ("backup", &self.last_backup),
-            ("forget", &self.upkeep.forget),
-            ("prune", &self.upkeep.prune),
-            ("verify", &self.upkeep.verify),
+            (Work::Backup, &self.last_backup),
+            (Work::Forget, &self.upkeep.forget),
+            (Work::Prune, &self.upkeep.prune),
+            (Work::Verify, &self.upkeep.verify),
         ];
         all.into_iter()
-            .filter_map(|(task, done)| Some((task, done.as_ref()?)))
+            .filter_map(|(work, done)| Some((work, done.as_ref()?)))
     }
 
-    /// What someone should look into.
-    pub fn concerns(&self, now: Timestamp) -> Vec<String> {
-        let mut found = Vec::from_iter(self.unusable.clone());
-        // A debt is normal while its operation runs.
-        if self.has_debt && self.holder.is_none() {
-            found.push("it may be left paused or stopped; run `savepoint recover`".into());
-        }
-        let since = self.holder.as_ref().and_then(|holder| holder.since);
-        if self.has_debt && since.is_some_and(|time| now.duration_since(time).as_mins() >= 15) {
-            found.push(
-                "it is paused or stopped by an operation that began over 15 minutes ago".into(),
-            );
-        }
+    /// All that someone should look into. Every view of health starts from this.
+    pub fn judge(&self, now: Timestamp) -> Vec<Concern> {
+        let mut found = Vec::from_iter(self.unusable.clone().map(Concern::Unusable));
+        found.extend(self.judge_pause(now));
         let last = self.last_point.as_ref();
         let last_good = last.map(|point| (point.id.as_str(), point.time));
-        found.extend(self.suspect.iter().map(|point| point.describe(last_good)));
-        found.extend(self.rivals.iter().cloned());
-        if last.is_none() {
-            found.extend(
-                self.suspect
-                    .is_none()
-                    .then(|| "there is no good point".into()),
-            );
-        } else if self.stale_at.is_some_and(|limit| now > limit) {
-            found.push("the last good point is too old".into());
-        }
+        let suspect = self.suspect.as_ref();
+        found.extend(suspect.map(|point| Concern::Suspect(point.describe(last_good))));
+        found.extend(self.rivals.iter().cloned().map(Concern::Rival));
+        let is_overdue = self.stale_at.is_some_and(|limit| now > limit);
+        found.extend(match (last, is_overdue) {
+            (Some(_), true) => Some(Concern::TooOld),
+            (Some(_), false) => None,
+            // The suspect point's sentence says that there is no good one.
+            (None, _) if suspect.is_some() => None,
+            (None, true) => Some(Concern::NoPointInTime),
+            (None, false) => Some(Concern::NoPointYet),
+        });
         if last.is_some_and(|point| is_in_future(point.time, now)) {
-            found.push("the last good point is dated in the future; check the clock".into());
+            found.push(Concern::InTheFuture);
         }
-        let failed = self.outcomes().filter(|(_, done)| !done.succeeded);
+        let is_within_a_limit = last.is_some() && self.stale_at.is_some() && !is_overdue;
+        for (work, done) in self.outcomes().filter(|(_, done)| !done.succeeded) {
+            found.push(match work {
+                Work::Backup if is_within_a_limit => Concern::MissedBackup(done.message.clone()),
+                _ => Concern::Failed(work, done.message.clone()),
+            });
+        }
         found
-            .extend(failed.map(|(task, done)| format!("the last {task} failed: {}", done.message)));
-        found
+    }
+
+    /// Every concern as a sentence, for `savepoint status` and the page.
+    pub fn concerns(&self, now: Timestamp) -> Vec<String> {
+        self.judge(now).iter().map(Concern::to_string).collect()
+    }
+
+    /// The concerns that fail `savepoint health`, on one line.
+    pub fn illness(&self, now: Timestamp) -> Option<String> {
+        let grave = self.judge(now).into_iter().filter(Concern::is_illness);
+        let sentences = Vec::from_iter(grave.map(|concern| concern.to_string()));
+        (!sentences.is_empty()).then(|| sentences.join("; "))
+    }
+
+    /// A pause is normal while its operation runs, for a while.
+    fn judge_pause(&self, now: Timestamp) -> Option<Concern> {
+        match &self.holder {
+            _ if !self.has_debt => None,
+            None => Some(Concern::LeftPaused),
+            Some(holder) => {
+                (now.duration_since(holder.since?).as_mins() >= 15).then_some(Concern::LongPause)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use savepoint_manifest::Level;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_backup_is_an_illness_unless_a_good_point_is_within_an_age_limit() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let point = LastGood {
+            id: "a".into(),
+            time: at(0),
+            achieved: Level::BestEffort,
+            pause_ms: None,
+            bytes: None,
+        };
+        let failure = Done {
+            time: at(5),
+            succeeded: false,
+            message: "why".into(),
+        };
+        let failed = "the last backup failed: why";
+        let too_old = format!("the last good point is too old; {failed}");
+        for (has_point, limit, has_failed, illness) in [
+            (true, Some(20), true, None),
+            (true, Some(9), true, Some(too_old.as_str())),
+            (true, None, true, Some(failed)),
+            (false, Some(20), true, Some(failed)),
+            (false, Some(20), false, None),
+            (false, Some(9), false, Some("there is no good point")),
+        ] {
+            let health = Health {
+                last_point: has_point.then(|| point.clone()),
+                stale_at: limit.map(at),
+                last_backup: has_failed.then(|| failure.clone()),
+                ..Health::default()
+            };
+            assert_eq!(health.illness(at(10)).as_deref(), illness);
+            assert_ne!(health.concerns(at(10)), [""; 0]);
+        }
     }
 }

@@ -1,12 +1,18 @@
 //! How a server's backups are doing, in one form for a host and a cluster, and how others learn it.
 //!
-//! - `health`: the facts, all of them from stored state, and what is wrong with them. Pure.
+//! - `health`: the facts, all of them from stored state, and the one judge of them. Pure.
+//! - `concern`, `work`: the kinds of thing that can be wrong, and of work that can fail.
 //! - `metrics`: the same facts for Prometheus, and the routes that serve them.
 //! - `http`: the small read-only server behind those routes and `savepoint ui`.
 
+mod concern;
 mod health;
 pub mod http;
 mod metrics;
+mod work;
 
-pub use health::{Claimant, Health, LastGood, Suspect};
+pub use concern::Concern;
+pub use health::{Claimant, Health};
 pub use metrics::routes;
+pub use savepoint_manifest::{LastGood, Suspect};
+pub use work::Work;

@@ -9,7 +9,7 @@ use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use crate::Health;
+use crate::health::Health;
 use crate::http::Response;
 
 /// A value, and any labels beyond the server's.
@@ -86,7 +86,7 @@ const GAUGES: &[Gauge] = &[
         "Whether the task succeeded when it last ran.",
         |health| {
             let each = health.outcomes();
-            each.map(|(task, done)| (vec![("task", task.into())], done.succeeded.into()))
+            each.map(|(task, done)| (vec![("task", task.to_string())], done.succeeded.into()))
                 .collect()
         },
     ),

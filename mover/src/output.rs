@@ -4,10 +4,10 @@ use std::io::{self, BufRead, IsTerminal, Write};
 use std::process::ExitCode;
 
 use savepoint_engine::Control;
+use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_manifest::{Problem, printable};
 use serde_json::{Value, json};
-
-use savepoint_engine::error::{Code, Context, Error, Result};
+use unicode_width::UnicodeWidthStr;
 
 pub struct Output {
     text: Vec<u8>,
@@ -106,7 +106,7 @@ pub fn describe(problem: &Problem) -> String {
     )
 }
 
-/// Aligns rows of cells in columns.
+/// Aligns rows of cells in columns, by their width on a terminal.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let cells: Vec<[String; N]> = rows
         .iter()
@@ -115,13 +115,12 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let widths: [usize; N] = std::array::from_fn(|column| {
         cells
             .iter()
-            .map(|row| row[column].chars().count())
+            .map(|row| row[column].width())
             .max()
             .unwrap_or(0)
     });
-    let pad = |(cell, width): (&String, usize)| {
-        format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()))
-    };
+    let pad =
+        |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
     cells
         .iter()
         .map(|row| {

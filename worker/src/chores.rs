@@ -16,7 +16,7 @@ use super::link::{connect, retry};
 use super::work::{check_lasting, stored};
 use savepoint_engine::access;
 use savepoint_engine::error::{Context, Error, Result};
-use savepoint_engine::points::{self, History, Owner};
+use savepoint_engine::points::{Named, Owner};
 use savepoint_engine::upkeep;
 
 /// The BackupTarget, in the API server.
@@ -113,7 +113,8 @@ impl Resource<'_> {
 /// Returns where the server stands afterwards.
 fn mark(access: &Access, owner: &Owner, point: &str, control: &Control) -> Result<Standing> {
     let session = access::open(access, false, control)?;
-    let point = points::find(&session, point, Some(owner))?;
+    let named = Named::new(point, Some(owner));
+    let point = named.find(&session)?;
     if let Some(manifest) = point
         .pinned()
         .filter(|found| found.server.name != owner.name)
@@ -123,9 +124,8 @@ fn mark(access: &Access, owner: &Owner, point: &str, control: &Control) -> Resul
             "point {label} is of the server {other:?}, so annotate that one's target"
         )));
     }
-    upkeep::accept(&session, &point)?;
-    let history = History::recent(&session.repository().session()?, owner)?;
-    Ok(stored(&history.standing()))
+    let accepted = upkeep::accept(&session, named)?;
+    Ok(stored(&accepted.standing.unwrap_or_default()))
 }
 
 /// This Job has no volumes, so it knows its server by the newest point that the target made.

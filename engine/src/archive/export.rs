@@ -1,85 +1,62 @@
 //! Writes a point as an archive.
 
-use std::io::{self, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
-use crate::control::Control;
-use jiff::Timestamp;
 use lzma_rust2::{XzOptions, XzWriter};
 use savepoint_repository::Session;
 
+use super::destination::{Compression, Destination, Format};
+use super::listing::{CANNOT_WRITE, Listing};
 use super::{write_tar, write_zip};
+use crate::control::Control;
 use crate::error::{Context, Error, Result};
-use crate::points::{Point, VOLUMES};
-use crate::tree::Entry;
+use crate::points::{Named, Point, VOLUMES};
 
-pub const CANNOT_WRITE: &str = "cannot write the archive";
-
-#[derive(Clone, Copy)]
-pub enum Compression {
-    None,
-    Gzip,
-    Zstd,
-    Xz,
-    Bzip2,
-}
-
-/// What goes into an archive.
-pub struct Listing<'a> {
-    pub session: &'a Session,
-    pub control: &'a Control,
-    pub manifest: &'a [u8],
-    pub captured_at: Timestamp,
-    /// Each folder comes before what it holds.
-    pub entries: Vec<(PathBuf, &'a Entry)>,
-}
-
-pub fn export_tar(
+/// Writes the manifest and then the volumes, and returns the point that was meant.
+pub fn export(
     session: &Session,
-    point: &Point,
-    compression: Compression,
-    out: impl Write,
+    named: Named,
+    to: Destination,
     control: &Control,
-) -> Result<()> {
-    with_listing(session, point, control, |listing| {
-        let finished: io::Result<_> = match compression {
-            Compression::None => Ok(write_tar::write(listing, out)?),
-            Compression::Gzip => {
-                let encoder = flate2::write::GzEncoder::new(out, flate2::Compression::fast());
-                write_tar::write(listing, encoder)?.finish()
-            }
-            Compression::Zstd => {
-                let mut encoder = zstd::Encoder::new(out, 0).context(|| CANNOT_WRITE)?;
-                encoder.include_checksum(true).context(|| CANNOT_WRITE)?;
-                write_tar::write(listing, encoder)?.finish()
-            }
-            Compression::Xz => {
-                let encoder =
-                    XzWriter::new(out, XzOptions::with_preset(1)).context(|| CANNOT_WRITE)?;
-                write_tar::write(listing, encoder)?.finish()
-            }
-            Compression::Bzip2 => {
-                let encoder = bzip2::write::BzEncoder::new(out, bzip2::Compression::default());
-                write_tar::write(listing, encoder)?.finish()
-            }
-        };
-        finished
-            .and_then(|mut out| out.flush())
-            .context(|| CANNOT_WRITE)
-    })
+) -> Result<Point> {
+    let point = named.resolve(session)?;
+    with_listing(session, &point, control, |listing| match to {
+        Destination::Stream(out, compression) => tar(listing, compression, BufWriter::new(out)),
+        Destination::File(file) => file.write(|out| match file.format {
+            Format::Tar(compression) => tar(listing, compression, BufWriter::new(out)),
+            Format::Zip => write_zip::write(listing, BufWriter::new(out))?
+                .flush()
+                .context(|| CANNOT_WRITE),
+        }),
+    })?;
+    Ok(point)
 }
 
-pub fn export_zip(
-    session: &Session,
-    point: &Point,
-    out: impl Write + Seek,
-    control: &Control,
-) -> Result<()> {
-    with_listing(session, point, control, |listing| {
-        write_zip::write(listing, out)?
-            .flush()
-            .context(|| CANNOT_WRITE)
-    })
+fn tar(listing: &Listing, compression: Compression, out: impl Write) -> Result<()> {
+    let finished: io::Result<_> = match compression {
+        Compression::None => Ok(write_tar::write(listing, out)?),
+        Compression::Gzip => {
+            let encoder = flate2::write::GzEncoder::new(out, flate2::Compression::fast());
+            write_tar::write(listing, encoder)?.finish()
+        }
+        Compression::Zstd => {
+            let mut encoder = zstd::Encoder::new(out, 0).context(|| CANNOT_WRITE)?;
+            encoder.include_checksum(true).context(|| CANNOT_WRITE)?;
+            write_tar::write(listing, encoder)?.finish()
+        }
+        Compression::Xz => {
+            let encoder = XzWriter::new(out, XzOptions::with_preset(1)).context(|| CANNOT_WRITE)?;
+            write_tar::write(listing, encoder)?.finish()
+        }
+        Compression::Bzip2 => {
+            let encoder = bzip2::write::BzEncoder::new(out, bzip2::Compression::default());
+            write_tar::write(listing, encoder)?.finish()
+        }
+    };
+    finished
+        .and_then(|mut out| out.flush())
+        .context(|| CANNOT_WRITE)
 }
 
 fn with_listing(
@@ -109,8 +86,4 @@ fn with_listing(
         captured_at: manifest.captured_at,
         entries,
     })
-}
-
-pub fn total_size<'a>(entries: impl Iterator<Item = &'a Entry>) -> u64 {
-    entries.fold(0, |sum, entry| entry.stat.size.saturating_add(sum))
 }

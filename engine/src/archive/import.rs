@@ -3,8 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use crate::control::Control;
-use savepoint_manifest::{Manifest, Problem, Target};
+use savepoint_manifest::{Manifest, Problem, Target, printable};
 use savepoint_repository::{Node, Session};
 
 use super::foreign;
@@ -12,30 +11,49 @@ use super::nest::take_tree;
 use super::unpack::{Sink, unpack};
 use crate::access::require_writable;
 use crate::capture::put_checked;
+use crate::control::Control;
 use crate::error::{Code, Error, Result};
 use crate::points::{self, Owner, Point, VOLUMES};
-use crate::tree;
-use crate::upkeep;
+use crate::{tree, upkeep, verdict};
 
-/// Without `map`, the archive must be one that `export` wrote.
+/// How to read an archive. The default takes only one that `export` wrote.
+#[derive(Default)]
+pub struct Import {
+    /// For another tool's archive: rules of the form `FROM=VOLUME[/FOLDER]`.
+    pub map: Vec<String>,
+    /// Text for the manifest that such an archive gets.
+    pub note: Option<String>,
+}
+
+/// Commits the archive as a point, and warns if that is suspect.
 pub fn import(
     session: &Session,
     input: File,
-    map: &[String],
+    request: &Import,
     target: &Target,
     owner: &Owner,
-    note: Option<String>,
     control: &Control,
 ) -> Result<Point> {
     require_writable(session)?;
     let size = input.metadata().map_or(0, |found| found.len());
     let _activity = control.progress().begin("importing", size);
     let sink = Sink { session, control };
-    if !map.is_empty() {
-        let (manifest, roots) =
-            foreign::read(sink, input, map, target, owner, note).map_err(refusal)?;
-        return points::commit(session, manifest.to_bytes(), roots, None, owner);
+    let point = match &request.map[..] {
+        [] => import_own(sink, input, owner)?,
+        map => {
+            let read = foreign::read(sink, input, map, target, owner, request.note.clone());
+            let (manifest, roots) = read.map_err(refusal)?;
+            points::commit(session, manifest.to_bytes(), roots, None, owner)?
+        }
+    };
+    if let Some(problem) = verdict::warning(session, &point)? {
+        tracing::warn!("{}", printable(&problem.message));
     }
+    Ok(point)
+}
+
+fn import_own(sink: Sink, input: File, owner: &Owner) -> Result<Point> {
+    let session = sink.session;
     let (bytes, roots) = read_own(sink, input).map_err(refusal)?;
     let id = savepoint_manifest::point_id(&bytes);
     let mut point = match points::find(session, &id, None) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use savepoint_manifest::Coverage;
+use savepoint_manifest::{Coverage, Globs};
 
 use crate::error::{Code, Error, Result};
 use crate::tree::Entry;
@@ -70,7 +70,7 @@ impl Map {
         let (own, others): (Vec<&Rule>, Vec<_>) =
             self.0.iter().partition(|rule| rule.volume == volume);
         if own.iter().all(|rule| !rule.into.as_os_str().is_empty()) {
-            coverage.include = own.iter().map(|rule| literal_glob(&rule.into)).collect();
+            coverage.include = own.iter().map(|rule| folder_glob(&rule.into)).collect();
         }
         for rule in own {
             let inner = others
@@ -109,13 +109,6 @@ impl Rule {
 }
 
 /// Matches that one folder, whatever characters its name has.
-fn literal_glob(folder: &Path) -> String {
-    let mut glob = String::from("/");
-    for c in folder.to_string_lossy().chars() {
-        if "*?[]{}\\".contains(c) {
-            glob.push('\\');
-        }
-        glob.push(c);
-    }
-    glob + "/"
+fn folder_glob(folder: &Path) -> String {
+    format!("/{}/", Globs::literal(&folder.to_string_lossy()))
 }

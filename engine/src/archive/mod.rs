@@ -1,16 +1,19 @@
 //! Points as tar or zip archives: `manifest.json` first, then `volumes/<name>/…`.
 //!
-//! - `export` lists a point for `write_tar` or `write_zip`, and `content` streams its data.
+//! - `export` makes a `listing` of a point for `write_tar` or `write_zip`, and `content` streams
+//!   its data to the `destination`.
 //! - `import` has `unpack` read any archive, through `read_tar` or `read_zip`. It either proves the
 //!   result against its manifest or, with a `map`, makes a `foreign` one a point of unknown
 //!   consistency. `nest` makes trees of what was read. `owners` is for a restore of such a point.
 //! - `exact` is what both formats need on top of their own fields to give back the same point.
 
 mod content;
+mod destination;
 mod exact;
 mod export;
 mod foreign;
 mod import;
+mod listing;
 mod map;
 mod nest;
 mod owners;
@@ -20,6 +23,7 @@ mod unpack;
 mod write_tar;
 mod write_zip;
 
-pub use export::{Compression, export_tar, export_zip};
-pub use import::import;
+pub use destination::{Compression, Destination, NewFile};
+pub use export::export;
+pub use import::{Import, import};
 pub use owners::fill_in_owners;

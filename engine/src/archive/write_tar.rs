@@ -9,7 +9,7 @@ use tar::{Builder, EntryType, Header};
 
 use super::content::Content;
 use super::exact::Exact;
-use super::export::{CANNOT_WRITE, Listing, total_size};
+use super::listing::{CANNOT_WRITE, Listing, total_size};
 use crate::error::{Context, Result};
 use crate::points::MANIFEST;
 use crate::tree::{Body, Entry};

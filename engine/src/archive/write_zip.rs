@@ -9,7 +9,7 @@ use zip::{CompressionMethod, DateTime, ZIP64_BYTES_THR, ZipWriter};
 
 use super::content::Content;
 use super::exact::{Exact, RECORDS, Record, member_name};
-use super::export::{CANNOT_WRITE, Listing, total_size};
+use super::listing::{CANNOT_WRITE, Listing, total_size};
 use crate::error::{Context, Result};
 use crate::points::MANIFEST;
 use crate::tree::{Body, Entry};

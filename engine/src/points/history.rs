@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Kind, is_in_future};
-use savepoint_monitor::Suspect;
+use savepoint_manifest::{Kind, Suspect, is_in_future};
 use savepoint_repository::Session;
 
 use super::groups::{Group, adopt, groups};
@@ -32,6 +31,11 @@ impl History {
     /// Reaches back to the last good point.
     pub fn recent(session: &Session, owner: &Owner) -> Result<Self> {
         Self::until(session, owner, Self::reaches_a_good_point)
+    }
+
+    /// Like `recent`, after `session` has changed the points: it still lists them as they were.
+    pub fn afresh(session: &Session, owner: &Owner) -> Result<Self> {
+        Self::recent(&session.repository().session()?, owner)
     }
 
     /// Reads more and more of the newest points, since each costs requests.

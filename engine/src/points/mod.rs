@@ -30,7 +30,7 @@ pub use judged::suspicions;
 pub use kin::Kin;
 pub use origin::Owner;
 pub use read::{list, list_own};
-pub use select::{find, is_keyword, resolve};
+pub use select::{Named, find, is_keyword, resolve};
 pub use standing::Standing;
 pub use write::commit;
 

@@ -39,6 +39,31 @@ impl Newest {
     }
 }
 
+/// A point as a user names it.
+#[derive(Clone, Copy)]
+pub struct Named<'a> {
+    wanted: &'a str,
+    /// Whose point a keyword means. Without it, the repository must have only one server.
+    pub server: Option<&'a Owner>,
+}
+
+impl<'a> Named<'a> {
+    /// `wanted` is a keyword, or the start of an id.
+    pub fn new(wanted: &'a str, server: Option<&'a Owner>) -> Self {
+        Self { wanted, server }
+    }
+
+    /// For marking it. A `forget` elsewhere may still take it.
+    pub fn find(self, session: &Session) -> Result<Point> {
+        find(session, self.wanted, self.server)
+    }
+
+    /// For reading it: no `forget` takes it while the session lasts.
+    pub fn resolve(self, session: &Session) -> Result<Point> {
+        resolve(session, self.wanted, self.server)
+    }
+}
+
 /// Whether this is `latest`, `good` or `undo`, and not the start of an id.
 pub fn is_keyword(wanted: &str) -> bool {
     Newest::named(wanted).is_some()

@@ -1,8 +1,7 @@
 //! Where a server stands: its last good point, and what needs attention.
 
 use jiff::Timestamp;
-use savepoint_manifest::Consistency;
-use savepoint_monitor::{LastGood, Suspect};
+use savepoint_manifest::{Consistency, LastGood, Suspect};
 use serde::{Deserialize, Serialize};
 
 use super::Point;

@@ -116,16 +116,8 @@ fn without(today: &Coverage, left_out: Vec<String>) -> Coverage {
 fn taken_below(snapshot: &Snapshot, folder: &[&str]) -> Option<Vec<String>> {
     let paths = Vec::from_iter(snapshot.paths.iter().map(|path| names_of(path)));
     let below = paths.iter().filter_map(|names| names.strip_prefix(folder));
-    let globs = Vec::from_iter(below.map(|names| {
-        let mut glob = String::new();
-        for letter in names
-            .iter()
-            .flat_map(|name| "/".chars().chain(name.chars()))
-        {
-            restic_excludes::push_literal(&mut glob, letter);
-        }
-        glob
-    }));
+    let rooted = below.map(|names| String::from_iter(names.iter().flat_map(|name| ["/", name])));
+    let globs = Vec::from_iter(rooted.map(|path| savepoint_manifest::Globs::literal(&path)));
     let is_whole = paths.iter().any(|names| folder.starts_with(names));
     (!is_whole && !globs.is_empty()).then_some(globs)
 }

@@ -96,18 +96,9 @@ fn name_glob(name: &str) -> Option<String> {
                 glob.extend(["[", class, "]"]);
                 letters = rest.chars();
             }
-            '\\' => push_literal(&mut glob, letters.next()?),
-            _ => push_literal(&mut glob, letter),
+            '\\' => glob += &Globs::literal(&letters.next()?.to_string()),
+            _ => glob += &Globs::literal(&letter.to_string()),
         }
     }
     Some(glob)
-}
-
-pub fn push_literal(glob: &mut String, letter: char) {
-    match letter {
-        // A backslash would not keep these two at the end of a glob.
-        ' ' | '\\' => glob.extend(['[', letter, ']']),
-        '*' | '?' | '[' | ']' | '{' | '}' => glob.extend(['\\', letter]),
-        _ => glob.push(letter),
-    }
 }

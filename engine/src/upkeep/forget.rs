@@ -2,25 +2,29 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::control::Control;
 use jiff::Timestamp;
 use savepoint_manifest::{Dated, Judged, Problem, Retention};
 use savepoint_repository::{Id, Session};
 
+use crate::control::Control;
 use crate::error::{Code, Error, Result};
 use crate::points::{self, History, Kin, Owner, Point, State};
 
+/// Whether a point stays or goes.
 pub struct Fate {
+    /// As it was listed before anything was deleted.
     pub point: Point,
     /// Why it stays. With none, it goes.
     pub reasons: Vec<&'static str>,
 }
 
 impl Fate {
+    /// Whether anything speaks for it.
     pub fn is_kept(&self) -> bool {
         !self.reasons.is_empty()
     }
 
+    /// The counts, as they are recorded.
     pub fn summary(all: &[Self]) -> String {
         let kept = all.iter().filter(|fate| fate.is_kept()).count();
         format!("{kept} points kept, {} forgotten", all.len() - kept)

@@ -2,27 +2,57 @@
 //!
 //! A mark is a tag. As with `restic tag`, the snapshot gets a new id, and the point's id stays.
 
-use savepoint_manifest::Problem;
+use savepoint_manifest::{Problem, Suspicion};
 use savepoint_repository::{Id, Session, Snapshot};
 
 use crate::error::{Error, Result};
-use crate::points::{self, ACCEPTED_TAG, KEEP_TAG, Point};
+use crate::points::{self, ACCEPTED_TAG, History, KEEP_TAG, Named, Point, Standing};
+
+/// A point whose mark was set or taken off.
+pub struct Marked {
+    /// As it was found.
+    pub point: Point,
+    /// The snapshot that holds it now.
+    pub snapshot: Id,
+}
+
+/// A point that counts as good now.
+pub struct Accepted {
+    /// The point, and its new snapshot.
+    pub marked: Marked,
+    /// Why it was suspect. With none, it was good already and nothing has changed.
+    pub reasons: Vec<Suspicion>,
+    /// Where the server stands afterwards, if one was named.
+    pub standing: Option<Standing>,
+}
+
+/// Puts a point out of every retention's reach, or back within it.
+pub fn keep(session: &Session, named: Named, is_kept: bool) -> Result<Marked> {
+    let point = named.find(session)?;
+    let snapshot = set_kept(session, &point, is_kept)?;
+    Ok(Marked { point, snapshot })
+}
 
 pub fn set_kept(session: &Session, point: &Point, is_kept: bool) -> Result<Id> {
     require_pinned(point, "no policy forgets those")?;
     set_tag(session, point, KEEP_TAG, is_kept)
 }
 
-/// Makes a suspect point a good one, and returns it so. A good one stays as it is.
-pub fn accept(session: &Session, point: &Point) -> Result<Point> {
-    require_pinned(point, "those are not judged")?;
-    let mut accepted = point.clone();
-    if !points::suspicions(session, point)?.is_empty() {
-        accepted.snapshot_id = set_tag(session, point, ACCEPTED_TAG, true)?;
-        accepted.snapshot = session.load_snapshot(&accepted.snapshot_id)?;
-    }
-    accepted.suspect.clear();
-    Ok(accepted)
+/// Makes a suspect point a good one.
+pub fn accept(session: &Session, named: Named) -> Result<Accepted> {
+    let point = named.find(session)?;
+    require_pinned(&point, "those are not judged")?;
+    let reasons = points::suspicions(session, &point)?;
+    let snapshot = match reasons[..] {
+        [] => point.snapshot_id,
+        _ => set_tag(session, &point, ACCEPTED_TAG, true)?,
+    };
+    let history = named.server.map(|owner| History::afresh(session, owner));
+    Ok(Accepted {
+        marked: Marked { point, snapshot },
+        reasons,
+        standing: history.transpose()?.map(|history| history.standing()),
+    })
 }
 
 fn require_pinned(point: &Point, why: &str) -> Result<()> {

@@ -1,20 +1,25 @@
 //! How a server's backups have gone so far. It outlives a restart, and `savepoint health` reads it.
 
 use jiff::Timestamp;
-use savepoint_manifest::{Calendar, Done, Target, Upkeep, is_in_future};
+use savepoint_engine::points::Standing;
+use savepoint_manifest::{Done, Target, Upkeep};
+use savepoint_monitor::Health;
 use serde::{Deserialize, Serialize};
 
-use savepoint_engine::points::Standing;
-
+/// It is `run.json` in the state folder, and what `health --json` prints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     /// When it was begun.
     pub since: Timestamp,
+    /// When the service last began a backup.
     pub last_scheduled: Option<Timestamp>,
+    /// The points, as they were last seen.
     #[serde(flatten)]
     pub standing: Standing,
+    /// By hand or by the service. One that was interrupted does not count.
     pub last_backup: Option<Done>,
+    /// How each chore last ended.
     pub upkeep: Upkeep,
     /// How many scheduled backups in a row have made no point.
     #[serde(default)]
@@ -27,6 +32,7 @@ pub struct Record {
 }
 
 impl Record {
+    /// An empty one, begun at `since`.
     pub fn new(since: Timestamp) -> Self {
         Self {
             since,
@@ -60,43 +66,25 @@ impl Record {
         scheduled.into_iter().chain(retry).min()
     }
 
-    /// What is wrong, if anything.
-    pub fn illness(&self, calendar: Calendar, now: Timestamp) -> Option<String> {
-        let warnings = self.standing.warnings();
-        if !warnings.is_empty() {
-            return Some(warnings.join("; "));
-        }
-        let last = self.standing.last_point.as_ref().map(|point| point.time);
-        let failure = self
-            .last_backup
-            .as_ref()
-            .filter(|done| !done.succeeded)
-            .map(|done| format!("; the last backup failed: {}", done.message));
-        let stale_at = calendar.stale_at(last.unwrap_or(self.since));
-        let is_stale = stale_at.is_some_and(|limit| now > limit);
-        match last {
-            Some(time) if is_in_future(time, now) => Some(format!(
-                "the last point is dated {time:.0}, in the future; check the clock"
-            )),
-            Some(time) if is_stale => Some(format!(
-                "the last good point, of {time:.0}, is too old{}",
-                failure.unwrap_or_default()
-            )),
-            None if is_stale || failure.is_some() => Some(format!(
-                "no backup has ever succeeded{}",
-                failure.unwrap_or_default()
-            )),
-            // With no age limit, nothing else would ever tell of the failure.
-            Some(time) if stale_at.is_none() && failure.is_some() => Some(format!(
-                "the last good point is of {time:.0}{}",
-                failure.unwrap_or_default()
-            )),
-            _ => self
-                .upkeep
-                .verify
-                .as_ref()
-                .filter(|done| !done.succeeded)
-                .map(|done| format!("the last verification failed: {}", done.message)),
+    /// What it says of the server's health. Locks, pauses and unfinished restores are not in it.
+    pub fn health(&self, target: &Target, now: Timestamp) -> Health {
+        let standing = self.standing.clone();
+        let counts_from = standing.last_point.as_ref().map(|point| point.time);
+        // A newer point, which another user's backup made, makes up for a failure.
+        let is_current = |done: &Done| done.succeeded || Some(done.time) > standing.newest();
+        Health {
+            server: target.name.clone(),
+            since: Some(self.since),
+            stale_at: target
+                .calendar()
+                .stale_at(counts_from.unwrap_or(self.since)),
+            next_run: self.next_run(target, now).filter(|_| !self.only_by_hand),
+            last_backup: self.last_backup.clone().filter(is_current),
+            upkeep: self.upkeep.clone(),
+            last_point: standing.last_point.map(Into::into),
+            suspect: standing.suspect,
+            rivals: standing.rivals,
+            ..Health::default()
         }
     }
 }

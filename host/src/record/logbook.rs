@@ -14,6 +14,7 @@ use savepoint_engine::error::{Context, Result};
 const FILE: &str = "run.json";
 const LOCK: &str = "run.lock";
 
+/// The place of one server's record for one repository.
 #[derive(Clone)]
 pub struct Logbook {
     folder: PathBuf,
@@ -22,6 +23,7 @@ pub struct Logbook {
 }
 
 impl Logbook {
+    /// `location` is `None` if only a file or a command would tell which repository it is.
     pub fn new(state_dir: &Path, server: &str, location: Option<&str>) -> Self {
         let digest = |location: &str| {
             let local = local_path(location).and_then(|path| std::path::absolute(path).ok());
@@ -37,6 +39,7 @@ impl Logbook {
         }
     }
 
+    /// Whether both would read and write the same record.
     pub fn is_the_same_as(&self, other: &Self) -> bool {
         self.folder == other.folder && self.subject == other.subject
     }
@@ -52,6 +55,7 @@ impl Logbook {
             .is_some_and(|record| !self.is_about_this(&record))
     }
 
+    /// True also if either does not know its repository.
     pub fn is_about_this(&self, record: &Record) -> bool {
         record.subject.is_none() || self.subject.is_none() || record.subject == self.subject
     }

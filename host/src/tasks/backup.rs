@@ -4,18 +4,15 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use savepoint_engine::capture::{self, Backup, Options, Source};
-use savepoint_engine::error::{Code, Error, Result};
-use savepoint_engine::points::Standing;
+use savepoint_engine::error::{Error, Result};
 use savepoint_engine::server::Server;
-use savepoint_engine::{Control, access, upkeep};
+use savepoint_engine::{Control, access};
 use savepoint_hooks::webhook::Webhook;
-use savepoint_manifest::{Done, Engine, Policy, Problem, ServerState, TargetSpec, VolumeSpec};
+use savepoint_manifest::{Engine, Policy, Problem, ServerState, TargetSpec, VolumeSpec};
 
+use super::outcome::{self, Outcome};
 use crate::settings::Settings;
 use crate::target::HostTarget;
-
-/// What to say before the failure of a resume.
-pub const STILL_PAUSED: &str = "the point was saved, but the server is still paused";
 
 /// The default backs up the target as it is.
 #[derive(Default)]
@@ -39,42 +36,17 @@ pub struct Request {
 /// Takes the point, records the outcome and tells the webhook.
 pub fn backup(settings: &Settings, request: &Request, control: &Control) -> Result<Backup> {
     let loaded = HostTarget::load_with(settings, |spec| adjust(spec, request))?;
-    let outcome = take(&loaded, request, control);
-    let (done, standing) = conclude(&outcome);
-    if !outcome
-        .as_ref()
-        .is_err_and(|error| error.code == Code::Interrupted)
-    {
-        loaded.note(|record| record.note_backup(done.clone(), standing.cloned()));
-    }
-    let name = &loaded.target.name;
-    match Webhook::of(loaded.target.monitor.as_ref()) {
-        Ok(Some(webhook)) => webhook.post(name, "backup", &done, standing.into(), control),
-        Ok(None) => {}
-        Err(error) => tracing::warn!("the webhook is not told: {error}"),
-    }
-    outcome
-}
-
-/// How a backup ended and, if it made a point, where the server now stands.
-pub(crate) fn conclude(outcome: &Result<Backup>) -> (Done, Option<&Standing>) {
-    let message = match outcome {
-        Ok(Backup {
-            resume_failure: Some(error),
-            ..
-        }) => Err(Error::failed(format!(
-            "{STILL_PAUSED}: {}",
-            error.with_causes()
-        ))),
-        Ok(Backup { point, .. }) => Ok(format!(
-            "saved point {} ({})",
-            point.label(),
-            point.achieved()
-        )),
-        Err(error) => Err(Error::failed(error.with_causes())),
-    };
-    let standing = outcome.as_ref().ok().map(|backup| &backup.standing);
-    (upkeep::done(Timestamp::now(), message.as_deref()), standing)
+    let result = take(&loaded, request, control);
+    let webhook = Webhook::of(loaded.target.monitor.as_ref())
+        .inspect_err(|error| tracing::warn!("the webhook is not told: {error}"));
+    outcome::report(
+        &Outcome::of_backup(&result),
+        &loaded.target.name,
+        webhook.ok().flatten().as_ref(),
+        |change| loaded.note(change),
+        control,
+    );
+    result
 }
 
 pub(crate) fn take(loaded: &HostTarget, request: &Request, control: &Control) -> Result<Backup> {

@@ -1,4 +1,9 @@
 //! The use cases on a host. Each takes a target, a request and a `Control`, and returns a report.
 
 pub mod backup;
+pub mod forget;
+pub mod health;
+pub mod import;
+pub mod outcome;
 pub mod recover;
+pub mod upkeep;

@@ -1,22 +1,19 @@
 //! `savepoint export` and `savepoint import`
 
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal};
+use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use savepoint_engine::Control;
+use savepoint_engine::archive::{self, Compression, Destination, NewFile};
+use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::points::Named;
+use savepoint_host::{HostTarget, Settings, home, tasks};
 use serde_json::json;
 
 use crate::output::Output;
-use savepoint_engine::Control;
-use savepoint_engine::archive::{self, Compression};
-use savepoint_engine::disk::{self, Dir};
-use savepoint_engine::error::{Code, Context, Error, Result};
-use savepoint_engine::points;
-use savepoint_host::Settings;
-use savepoint_host::home;
-use savepoint_host::{HostTarget, absolute};
 
 /// Write a point as a tar or zip archive, with its manifest first
 #[derive(clap::Args)]
@@ -59,39 +56,6 @@ fn compression() -> impl TypedValueParser<Value = Compression> {
     })
 }
 
-enum Format {
-    Tar(Compression),
-    Zip,
-}
-
-impl Export {
-    /// A file must be what its name says, or nobody can open it.
-    fn format(&self) -> Result<Format> {
-        let ending = self
-            .archive
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
-        let usage = |message: &str| Err(Error::new(Code::Usage, message));
-        Ok(match (ending.as_str(), self.compression) {
-            ("zip", None) => Format::Zip,
-            ("zip", Some(_)) => return usage("--compression is for a tar; leave it out for a zip"),
-            (_, Some(compression)) => Format::Tar(compression),
-            ("gz" | "tgz", _) => Format::Tar(Compression::Gzip),
-            ("zst" | "zstd" | "tzst", _) => Format::Tar(Compression::Zstd),
-            ("xz" | "txz", _) => Format::Tar(Compression::Xz),
-            ("bz2" | "tbz" | "tbz2", _) => Format::Tar(Compression::Bzip2),
-            ("7z" | "rar" | "lz4" | "lz" | "lzma" | "mcworld", _) => {
-                return usage(&format!(
-                    "Savepoint does not write .{ending}; name a .zip or a .tar.zst, or get the plain files with `restore --to`"
-                ));
-            }
-            _ => Format::Tar(Compression::None),
-        })
-    }
-}
-
 pub fn export(
     settings: &Settings,
     args: &Export,
@@ -106,43 +70,18 @@ pub fn export(
             "an archive cannot go to a terminal or beside --json; name a file",
         ));
     }
-    if !is_stream && path.symlink_metadata().is_ok() {
-        return Err(Error::new(
-            Code::Usage,
-            format!("{} exists; name a new file", path.display()),
-        ));
-    }
-    let format = args.format()?;
+    let mut stdout = io::stdout();
+    let to = match is_stream {
+        true => Destination::Stream(&mut stdout, args.compression.unwrap_or(Compression::None)),
+        false => Destination::File(NewFile::new(path.clone(), args.compression)?),
+    };
     let loaded = HostTarget::load(settings)?;
-    let session = loaded.session(control)?;
-    let point = points::resolve(&session, &args.point, loaded.server().as_ref())?;
-    if let (true, Format::Tar(compression)) = (is_stream, &format) {
-        let out = BufWriter::new(io::stdout().lock());
-        archive::export_tar(&session, &point, *compression, out, control)?;
-        return Ok(Output::verbatim(Vec::new()));
+    let (session, server) = (loaded.session(control)?, loaded.server());
+    let named = Named::new(&args.point, server.as_ref());
+    let point = archive::export(&session, named, to, control)?;
+    if is_stream {
+        return Ok(Output::from(()));
     }
-    // It gets its name only once it is whole.
-    let cannot = || format!("cannot write {}", path.display());
-    let folder = absolute(path)?
-        .parent()
-        .map(Path::to_owned)
-        .unwrap_or_default();
-    let draft = tempfile::Builder::new()
-        .prefix(".savepoint-export")
-        .tempfile_in(&folder)
-        .context(cannot)?;
-    let out = BufWriter::new(draft.as_file());
-    match format {
-        Format::Tar(compression) => {
-            archive::export_tar(&session, &point, compression, out, control)?
-        }
-        Format::Zip => archive::export_zip(&session, &point, out, control)?,
-    }
-    disk::sync(draft.as_file()).context(cannot)?;
-    draft.persist_noclobber(path).context(cannot)?;
-    Dir::open(&folder)
-        .and_then(|dir| dir.sync())
-        .context(cannot)?;
     Ok(Output::new(
         [format!(
             "Wrote point {} to {}.",
@@ -162,23 +101,12 @@ pub fn import(settings: &Settings, args: &Import, control: &Control) -> Result<O
     let input = input
         .context(|| format!("cannot read {}", path.display()))
         .map_err(|error| error.with_code(Code::Usage))?;
-    let session = loaded.session(control)?;
-    let note = path
-        .file_name()
-        .map(|name| format!("imported from {}", name.display()));
-    let point = archive::import(
-        &session,
-        input,
-        &args.map,
-        &loaded.target,
-        &loaded.owner(),
-        note,
-        control,
-    )?;
-    if let Some(problem) = savepoint_engine::verdict::warning(&session, &point)? {
-        tracing::warn!("{}", savepoint_manifest::printable(&problem.message));
-    }
-    loaded.note_standing(&session)?;
+    let name = path.file_name();
+    let request = archive::Import {
+        map: args.map.clone(),
+        note: name.map(|name| format!("imported from {}", name.display())),
+    };
+    let point = tasks::import::import(&loaded, input, &request, control)?;
     let until = match point.is_kept() {
         true => "release it with `savepoint keep --release`",
         false => "forget it",

@@ -1,24 +1,19 @@
 //! `savepoint list`
 
-use std::collections::BTreeMap;
-
 use jiff::tz::TimeZone;
 use savepoint_engine::Control;
-use savepoint_manifest::{Suspicion, human_bytes, printable};
-use savepoint_repository::Session;
-
-use crate::output::Output;
-use crate::output::table;
+use savepoint_engine::browse::{self, Listing};
 use savepoint_engine::error::Result;
-use savepoint_engine::points::{self, History, Owner, Point, State};
-use savepoint_host::HostTarget;
-use savepoint_host::Settings;
+use savepoint_engine::points::{Point, State};
+use savepoint_host::{HostTarget, Settings};
+use savepoint_manifest::{Suspicion, human_bytes, printable};
+
+use crate::output::{Output, table};
 
 pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
     let loaded = HostTarget::load(settings)?;
     let session = loaded.session(control)?;
-    let points = points::list(&session, loaded.server_name())?;
-    let warnings = warnings(&loaded, &session, &points);
+    let Listing { points, warnings } = browse::list(&session, loaded.server().as_ref())?;
     let heading = [
         "POINT",
         "TIME",
@@ -40,29 +35,11 @@ pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
         table(&rows)
     };
     lines.extend(warnings.first().map(|_| String::new()));
-    lines.extend(warnings);
+    lines.extend(warnings.iter().map(|text| printable(text)));
     Ok(Output::new(
         lines,
         points.iter().map(Point::to_json).collect(),
     ))
-}
-
-fn warnings(loaded: &HostTarget, session: &Session, points: &[Point]) -> Vec<String> {
-    let mut by_server: BTreeMap<&str, Vec<Point>> = BTreeMap::new();
-    for point in points.iter().filter(|point| point.pinned().is_some()) {
-        by_server
-            .entry(&point.snapshot.hostname)
-            .or_default()
-            .push(point.clone());
-    }
-    let of_server = |(name, points)| {
-        let owner = loaded.server().unwrap_or_else(|| Owner::named(name));
-        let warnings = History::of(session, &owner, points).standing().warnings();
-        warnings
-            .into_iter()
-            .map(move |text| printable(&format!("{name}: {text}")))
-    };
-    by_server.into_iter().flat_map(of_server).collect()
 }
 
 fn row(point: &Point) -> [String; 8] {

@@ -3,17 +3,14 @@
 use std::path::Path;
 
 use savepoint_engine::Control;
-use savepoint_manifest::{Accept, MAX_MANIFEST_BYTES, Manifest, Problem, point_id};
-use savepoint_repository::Session;
+use savepoint_engine::browse::{StoredManifest, Validation};
+use savepoint_engine::error::Result;
+use savepoint_engine::points::{self, Named};
+use savepoint_host::{HostTarget, Settings, read_up_to};
+use savepoint_manifest::{Accept, MAX_MANIFEST_BYTES, Target, point_id};
 use serde_json::json;
 
-use crate::output::Output;
-use crate::output::describe;
-use savepoint_engine::error::{Code, Error, Result};
-use savepoint_engine::points::{self, Point};
-use savepoint_engine::restore;
-use savepoint_host::Settings;
-use savepoint_host::{HostTarget, read_up_to};
+use crate::output::{Output, describe};
 
 /// Read or check what a point says about itself
 #[derive(clap::Subcommand)]
@@ -39,11 +36,6 @@ pub enum Command {
     },
 }
 
-struct Found {
-    bytes: Vec<u8>,
-    point: Option<(Session, Point)>,
-}
-
 pub fn run(
     settings: &Settings,
     command: Command,
@@ -53,101 +45,50 @@ pub fn run(
     let loaded = HostTarget::load(settings)?;
     match command {
         Command::Show { source } => show(find(&loaded, &source, control)?, as_json),
-        Command::Validate { source, accept } => validate(
-            &loaded,
-            &find(&loaded, &source, control)?,
-            settings.file.is_some().then_some(&accept),
-        ),
+        Command::Validate { source, accept } => {
+            let target = settings.file.as_ref().map(|_| &loaded.target);
+            let into = target.map(|target| (target, &accept[..]));
+            let validation = find(&loaded, &source, control)?.validate(into)?;
+            Ok(report(&validation, target))
+        }
     }
 }
 
-fn find(loaded: &HostTarget, source: &str, control: &Control) -> Result<Found> {
+/// `source` is a file if it looks like a path, or names one and is no keyword.
+fn find(loaded: &HostTarget, source: &str, control: &Control) -> Result<StoredManifest> {
     let is_keyword = points::is_keyword(source);
     if source == "-" || source.contains(['/', '.']) || (!is_keyword && Path::new(source).is_file())
     {
         let path = if source == "-" { "/dev/stdin" } else { source };
-        return Ok(Found {
-            bytes: read_up_to(path.as_ref(), MAX_MANIFEST_BYTES)?,
-            point: None,
-        });
+        return read_up_to(path.as_ref(), MAX_MANIFEST_BYTES).map(StoredManifest::from_bytes);
     }
-    let session = loaded.session(control)?;
-    let point = points::resolve(&session, source, loaded.server().as_ref())?;
-    let bytes = point.bytes.clone().ok_or_else(|| {
-        let message = format!(
-            "snapshot {} is a legacy one: it has no manifest, and its consistency is unknown",
-            point.label()
-        );
-        let legacy = Problem::error(
-            "legacy",
-            message,
-            "it can be restored with --map FROM=VOLUME",
-        );
-        invalid(vec![point.problem.clone().unwrap_or(legacy)])
-    })?;
-    Ok(Found {
-        bytes,
-        point: Some((session, point)),
-    })
+    let (session, server) = (loaded.session(control)?, loaded.server());
+    StoredManifest::of_point(session, Named::new(source, server.as_ref()))
 }
 
-fn show(found: Found, as_json: bool) -> Result<Output> {
-    let manifest = Manifest::parse(&found.bytes).map_err(|problem| invalid(vec![problem]))?;
-    let flaws = found
-        .point
-        .and_then(|(_, point)| point.problem)
-        .into_iter()
-        .chain(manifest.check());
-    flaws
-        .filter(Problem::is_error)
-        .for_each(|problem| tracing::warn!("do not rely on this manifest: {problem}"));
+fn show(stored: StoredManifest, as_json: bool) -> Result<Output> {
+    let (manifest, flaws) = stored.read()?;
+    for problem in flaws {
+        tracing::warn!("do not rely on this manifest: {problem}");
+    }
     if as_json {
-        return Ok(Output::verbatim(found.bytes));
+        return Ok(Output::verbatim(stored.bytes));
     }
-    Ok(Output::verbatim(
-        format!(
-            "Point {}\n{}\n",
-            point_id(&found.bytes),
-            manifest.describe().trim_end()
-        )
-        .into(),
-    ))
+    let (id, text) = (point_id(&stored.bytes), manifest.describe());
+    let text = format!("Point {id}\n{}\n", text.trim_end());
+    Ok(Output::verbatim(text.into()))
 }
 
-/// With `accept`, also against the target.
-fn validate(loaded: &HostTarget, found: &Found, accept: Option<&Vec<Accept>>) -> Result<Output> {
-    let manifest = Manifest::parse(&found.bytes).map_err(|problem| invalid(vec![problem]))?;
-    let mut problems = manifest.check();
-    problems.extend(
-        accept
-            .into_iter()
-            .flat_map(|accept| manifest.check_against(&loaded.target, accept)),
-    );
-    if let Some((session, point)) = &found.point {
-        problems.extend(point.problem.clone());
-        problems.extend(savepoint_engine::verdict::warning(session, point)?);
-        problems.extend(restore::check_data(session, point)?);
+fn report(validation: &Validation, target: Option<&Target>) -> Output {
+    let (Validation { id, problems }, error) = (validation, validation.as_error());
+    let json = json!({"id": id, "valid": error.is_none(), "problems": problems});
+    if error.is_some() {
+        return Output::new([], json).with_error(error);
     }
-    let (id, is_valid) = (
-        point_id(&found.bytes),
-        !problems.iter().any(Problem::is_error),
-    );
-    let json = json!({"id": id, "valid": is_valid, "problems": problems});
-    if !is_valid {
-        return Ok(Output::new([], json).with_error(Some(invalid(problems))));
-    }
-    let against = if accept.is_some() {
-        format!(" for {}", loaded.target.name)
-    } else {
-        String::new()
-    };
-    let verdict = format!("The manifest of point {id:.12} is valid{against}.");
-    Ok(Output::new(
-        [verdict].into_iter().chain(problems.iter().map(describe)),
+    let against = target.map_or(String::new(), |target| format!(" for {}", target.name));
+    let valid = format!("The manifest of point {id:.12} is valid{against}.");
+    Output::new(
+        [valid].into_iter().chain(problems.iter().map(describe)),
         json,
-    ))
-}
-
-fn invalid(problems: Vec<Problem>) -> Error {
-    Error::new(Code::Refused, "the manifest is not valid").with_problems(problems)
+    )
 }

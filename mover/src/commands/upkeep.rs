@@ -1,17 +1,14 @@
 //! `savepoint forget`, `keep` and `prune`
 
-use jiff::Timestamp;
 use savepoint_engine::Control;
-use savepoint_manifest::{Chore, Problem};
+use savepoint_engine::error::{Error, Result};
+use savepoint_engine::points::Named;
+use savepoint_engine::upkeep::{self, Fate, Marked};
+use savepoint_host::tasks::forget::{Confirm, Request};
+use savepoint_host::{HostTarget, Settings, tasks};
 use serde_json::json;
 
-use crate::output::Output;
-use crate::output::{can_ask, confirm, table};
-use savepoint_engine::error::{Code, Error, Result};
-use savepoint_engine::points;
-use savepoint_engine::upkeep::{self, Fate};
-use savepoint_host::HostTarget;
-use savepoint_host::Settings;
+use crate::output::{Output, can_ask, confirm, table};
 
 /// Delete the points that the target's `retention` does not keep
 #[derive(clap::Args)]
@@ -54,56 +51,13 @@ pub struct Prune {
 }
 
 pub fn forget(settings: &Settings, args: &Forget, control: &Control) -> Result<Output> {
-    let loaded = HostTarget::load(settings)?;
-    if args.points.is_empty() && settings.file.is_none() {
-        return Err(Error::new(
-            Code::Usage,
-            "say what to forget: pass a target file with a `retention`, or name points",
-        ));
-    }
-    let session = loaded.session(control)?;
-    let named = |dry_run| {
-        upkeep::forget_these(
-            &session,
-            &args.points,
-            loaded.server().as_ref(),
-            dry_run,
-            control,
-        )
+    let ask: Confirm = &|fates| Ok(can_ask() && confirm(&describe(fates, true), control)?);
+    let request = Request {
+        points: &args.points,
+        dry_run: args.dry_run,
+        confirm: (!args.yes).then_some(ask),
     };
-    let fates = if args.points.is_empty() {
-        let (began, retention) = (Timestamp::now(), loaded.target.retention.clone());
-        let fates = upkeep::forget(
-            &session,
-            &loaded.owner(),
-            &retention.unwrap_or_default(),
-            args.dry_run,
-            control,
-        );
-        if !args.dry_run {
-            let summary = fates.as_ref().map(|fates| Fate::summary(fates));
-            loaded.note_chore(
-                Chore::Forget,
-                upkeep::done(began, summary.as_deref().map_err(|error| *error)),
-            );
-        }
-        fates?
-    } else if args.dry_run
-        || args.yes
-        || (can_ask() && confirm(&describe(&named(true)?, true), control)?)
-    {
-        let fates = named(args.dry_run)?;
-        if !args.dry_run {
-            loaded.note_standing(&session)?;
-        }
-        fates
-    } else {
-        return Err(Error::refused(vec![Problem::error(
-            "not-confirmed",
-            "deleting a point needs a yes",
-            "pass --yes",
-        )]));
-    };
+    let fates = tasks::forget::forget(&HostTarget::load(settings)?, &request, control)?;
     let points = fates.iter().map(|Fate { point, reasons }| {
         json!({
             "id": point.id(), "snapshot": point.snapshot_id, "time": point.snapshot.time,
@@ -163,9 +117,9 @@ fn describe(fates: &[Fate], dry_run: bool) -> Vec<String> {
 
 pub fn keep(settings: &Settings, args: &Keep, control: &Control) -> Result<Output> {
     let loaded = HostTarget::load(settings)?;
-    let session = loaded.session(control)?;
-    let point = points::find(&session, &args.point, loaded.server().as_ref())?;
-    let snapshot = upkeep::set_kept(&session, &point, !args.release)?;
+    let (session, server) = (loaded.session(control)?, loaded.server());
+    let named = Named::new(&args.point, server.as_ref());
+    let Marked { point, snapshot } = upkeep::keep(&session, named, !args.release)?;
     let line = format!(
         "Point {} {}.",
         point.label(),
@@ -182,15 +136,7 @@ pub fn keep(settings: &Settings, args: &Keep, control: &Control) -> Result<Outpu
 }
 
 pub fn prune(settings: &Settings, args: &Prune, control: &Control) -> Result<Output> {
-    let (loaded, began) = (HostTarget::load(settings)?, Timestamp::now());
-    let said = upkeep::prune(&loaded.access(false)?, args.dry_run, control);
-    if !args.dry_run {
-        loaded.note_chore(
-            Chore::Prune,
-            upkeep::done(began, said.as_ref().map(|_| "pruned")),
-        );
-    }
-    let said = said?;
+    let said = tasks::upkeep::prune(&HostTarget::load(settings)?, args.dry_run, control)?;
     Ok(Output::new(
         [said.trim_end().to_owned()],
         json!({"dryRun": args.dry_run, "output": said}),

@@ -1,18 +1,12 @@
 //! `savepoint verify`
 
-use jiff::Timestamp;
 use savepoint_engine::Control;
-use savepoint_manifest::{Chore, printable};
+use savepoint_engine::error::Result;
+use savepoint_host::{HostTarget, Settings, tasks};
+use savepoint_manifest::printable;
 use serde_json::json;
 
 use crate::output::Output;
-use savepoint_engine::access;
-use savepoint_engine::error::{Code, Result};
-use savepoint_engine::points;
-use savepoint_engine::upkeep;
-use savepoint_engine::upkeep::Findings;
-use savepoint_host::HostTarget;
-use savepoint_host::Settings;
 
 /// Read points back, and name what is damaged
 #[derive(clap::Args)]
@@ -29,22 +23,7 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args, control: &Control) -> Result<Output> {
     let loaded = HostTarget::load(settings)?;
-    let began = Timestamp::now();
-    let findings = read_back(&loaded, args, control);
-    let damage = findings.as_ref().ok().and_then(Findings::as_error);
-    let summary = findings.as_ref().map(Findings::summary);
-    let outcome = damage
-        .as_ref()
-        .map_or(summary.as_deref().map_err(|error| *error), Err);
-    // A part that is sound says nothing of damage that was found elsewhere.
-    let is_news = match outcome {
-        Ok(_) => args.point.is_none() && args.sample == 100,
-        Err(error) => !matches!(error.code, Code::Refused | Code::Usage | Code::Interrupted),
-    };
-    if is_news {
-        loaded.note_chore(Chore::Verify, upkeep::done(began, outcome));
-    }
-    let findings = findings?;
+    let findings = tasks::upkeep::verify(&loaded, args.point.as_deref(), args.sample, control)?;
     let mut lines = Vec::new();
     for damage in &findings.damaged {
         lines.push(format!("Point {} is damaged:", damage.label));
@@ -69,24 +48,13 @@ pub fn run(settings: &Settings, args: &Args, control: &Control) -> Result<Output
             .iter()
             .map(|file| format!("Damaged or missing in the repository: {file}")),
     );
-    let error = damage;
+    let outcome = findings.outcome();
     lines.extend(
-        error
-            .is_none()
-            .then(|| format!("Verified: {}.", findings.summary())),
+        outcome
+            .iter()
+            .map(|summary| format!("Verified: {summary}.")),
     );
-    Ok(Output::new(lines, json!(findings)).with_error(error))
-}
-
-fn read_back(loaded: &HostTarget, args: &Args, control: &Control) -> Result<Findings> {
-    // A cached copy would hide damage in the storage.
-    let session = access::open(&loaded.access(false)?.without_cache(), false, control)?;
-    let points = match (&args.point, loaded.server()) {
-        (Some(wanted), server) => vec![points::resolve(&session, wanted, server.as_ref())?],
-        (None, Some(server)) => points::list_own(&session, &server.name)?,
-        (None, None) => points::list(&session, None)?,
-    };
-    upkeep::verify(&session, &points, args.sample, control)
+    Ok(Output::new(lines, json!(findings)).with_error(outcome.err()))
 }
 
 fn percent(text: &str) -> Result<u8, &'static str> {

@@ -1,0 +1,77 @@
+//! What has changed since a point.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use savepoint_manifest::{Target, Volume};
+use savepoint_repository::Session;
+
+use crate::capture::{Engine, Pass, Source, root_of};
+use crate::control::Control;
+use crate::error::{Code, Error, Result};
+use crate::points::{Named, Point};
+use crate::tree::{self, Difference, Entry};
+
+/// The newer side of a comparison.
+#[derive(Clone, Copy)]
+pub enum Against<'a> {
+    /// A second point.
+    Point(Named<'a>),
+    /// The target's volumes as they are now, as far as the older point covers them.
+    Live(&'a Target),
+}
+
+/// Each entry that differs, in name order. All paths begin with a volume's name.
+pub fn changes(
+    session: &Session,
+    old: Named,
+    new: Against,
+    control: &Control,
+) -> Result<Vec<(PathBuf, Difference)>> {
+    let point = old.resolve(session)?;
+    let old = point.load(session)?;
+    let new = match new {
+        Against::Point(named) => named.resolve(session)?.load(session)?,
+        Against::Live(target) => live(session, &point, target, control)?,
+    };
+    let mut found = Vec::new();
+    for name in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+        let note = &mut |path, difference| found.push((path, difference));
+        tree::diff(name.as_ref(), old.get(name), new.get(name), note);
+    }
+    Ok(found)
+}
+
+/// Hashes the live files. It takes no lock on the server, and stores nothing.
+fn live(
+    session: &Session,
+    point: &Point,
+    target: &Target,
+    control: &Control,
+) -> Result<BTreeMap<String, Entry>> {
+    let manifest = point.pinned().filter(|_| !target.volumes.is_empty());
+    let manifest = manifest.ok_or_else(|| Error::new(Code::Usage, "comparing with the live volumes needs a target file and a pinned point; or name a second point"))?;
+    let mut sources = Vec::new();
+    for record in manifest.volumes.iter().filter(|record| record.included) {
+        let Some(volume) = target.volume(&record.name) else {
+            continue;
+        };
+        if let Some(root) = root_of(volume)? {
+            let mut source = Source::open(
+                Volume {
+                    coverage: record.coverage.clone(),
+                    ..volume.clone()
+                },
+                root,
+            )?;
+            source.takes_mounted_files = true;
+            source.refresh(false, control)?;
+            sources.push(source);
+        }
+    }
+    Engine::HashOnly(session).store_all("comparing", &mut sources, Pass::under(control))?;
+    Ok(sources
+        .into_iter()
+        .map(|source| (source.volume.name, source.tree))
+        .collect())
+}

@@ -1,0 +1,93 @@
+//! The end of a piece of work: it is recorded, and the webhook hears of it.
+
+use jiff::Timestamp;
+use savepoint_engine::capture::Backup;
+use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::points::Standing;
+use savepoint_engine::{Control, upkeep};
+use savepoint_hooks::webhook::Webhook;
+use savepoint_manifest::{Chore, Done};
+use savepoint_monitor::Work;
+
+use crate::record::Record;
+
+/// What to say before the failure of a resume.
+pub const STILL_PAUSED: &str = "the point was saved, but the server is still paused";
+
+/// How a piece of work has ended.
+pub struct Outcome {
+    /// What it was.
+    pub work: Work,
+    /// Whether it succeeded, and a sentence on it.
+    pub done: Done,
+    /// Where the server stands now, if the work has made a point.
+    pub standing: Option<Standing>,
+    /// It was stopped on request, so it does not count as the last backup.
+    is_interrupted: bool,
+}
+
+impl Outcome {
+    /// A point whose server is still paused is a failure that has a standing.
+    pub fn of_backup(result: &Result<Backup>) -> Self {
+        let backup = match result {
+            Ok(backup) => backup,
+            Err(error) => return Self::failed(Work::Backup, error),
+        };
+        let (label, achieved) = (backup.point.label(), backup.point.achieved());
+        let said = match &backup.resume_failure {
+            Some(error) => Err(Error::failed(error.with_causes()).context(STILL_PAUSED)),
+            None => Ok(format!("saved point {label} ({achieved})")),
+        };
+        Self {
+            work: Work::Backup,
+            done: upkeep::done(Timestamp::now(), said.as_deref()),
+            standing: Some(backup.standing.clone()),
+            is_interrupted: false,
+        }
+    }
+
+    /// `done` is what `upkeep::perform` has returned.
+    pub fn of_chore(chore: Chore, done: Done) -> Self {
+        Self {
+            work: chore.into(),
+            done,
+            standing: None,
+            is_interrupted: false,
+        }
+    }
+
+    /// Of work that has failed just now.
+    pub fn failed(work: Work, error: &Error) -> Self {
+        Self {
+            work,
+            done: upkeep::done(Timestamp::now(), Err(error)),
+            standing: None,
+            is_interrupted: error.code == Code::Interrupted,
+        }
+    }
+
+    fn enter_in(&self, record: &mut Record) {
+        if let Some(chore) = self.work.chore() {
+            record.upkeep.record(chore, self.done.clone());
+        } else if self.work == Work::Backup && !self.is_interrupted {
+            record.note_backup(self.done.clone(), self.standing.clone());
+        }
+    }
+}
+
+/// Records the outcome, and tells the webhook of every backup and of all else that fails.
+/// `note` applies a change to the server's record, wherever the caller keeps that.
+pub fn report(
+    outcome: &Outcome,
+    server: &str,
+    webhook: Option<&Webhook>,
+    note: impl FnOnce(&mut dyn FnMut(&mut Record)),
+    control: &Control,
+) {
+    note(&mut |record| outcome.enter_in(record));
+    let Outcome { work, done, .. } = outcome;
+    if let Some(webhook) = webhook.filter(|_| *work == Work::Backup || !done.succeeded) {
+        let outlook = outcome.standing.as_ref().into();
+        webhook.post(server, &work.to_string(), done, outlook, control);
+    }
+}

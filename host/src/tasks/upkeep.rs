@@ -1,0 +1,66 @@
+//! Accepting, pruning and verifying by hand. Each is the engine's, with its outcome recorded.
+
+use jiff::Timestamp;
+use savepoint_engine::Control;
+use savepoint_engine::error::{Code, Result};
+use savepoint_engine::points::Named;
+use savepoint_engine::upkeep::{self, Accepted, Findings, Scope};
+use savepoint_manifest::Chore;
+
+use crate::target::HostTarget;
+
+/// Declares a suspect point good.
+pub fn accept(loaded: &HostTarget, point: &str, control: &Control) -> Result<Accepted> {
+    let server = loaded.server();
+    let named = Named::new(point, server.as_ref());
+    let accepted = upkeep::accept(&loaded.session(control)?, named)?;
+    if let Some(standing) = &accepted.standing {
+        loaded.note(|record| record.standing = standing.clone());
+    }
+    Ok(accepted)
+}
+
+/// Returns what restic printed.
+pub fn prune(loaded: &HostTarget, dry_run: bool, control: &Control) -> Result<String> {
+    let began = Timestamp::now();
+    let said = upkeep::prune(&loaded.access(false)?, dry_run, control);
+    if !dry_run {
+        let done = upkeep::done(began, said.as_ref().map(|_| upkeep::PRUNED));
+        loaded.note_chore(Chore::Prune, done);
+    }
+    said
+}
+
+/// Reads `sample` percent of one point, or else of the server's, or else of the repository's.
+pub fn verify(
+    loaded: &HostTarget,
+    point: Option<&str>,
+    sample: u8,
+    control: &Control,
+) -> Result<Findings> {
+    let (server, began) = (loaded.server(), Timestamp::now());
+    let scope = match (point, &server) {
+        (Some(point), _) => Scope::Point(Named::new(point, server.as_ref())),
+        (None, Some(server)) => Scope::Server {
+            name: &server.name,
+            last_good: None,
+        },
+        (None, None) => Scope::Repository,
+    };
+    let access = loaded.access(false);
+    let findings = access.and_then(|access| upkeep::verify(&access, scope, sample, control));
+    let judged = findings.as_ref().map(Findings::outcome);
+    let outcome = match &judged {
+        Ok(outcome) => outcome.as_deref(),
+        Err(error) => Err(*error),
+    };
+    let is_worth_recording = match outcome {
+        // Finding a part sound must not clear the record of damage in another part.
+        Ok(_) => point.is_none() && sample == 100,
+        Err(error) => !matches!(error.code, Code::Refused | Code::Usage | Code::Interrupted),
+    };
+    if is_worth_recording {
+        loaded.note_chore(Chore::Verify, upkeep::done(began, outcome));
+    }
+    findings
+}

@@ -1,0 +1,56 @@
+//! The kinds of work whose outcome is recorded or announced.
+
+use std::fmt;
+
+use savepoint_manifest::Chore;
+use serde::{Deserialize, Serialize};
+
+/// It displays as the `task` of a metric and the `job` of a webhook's message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Work {
+    Backup,
+    Forget,
+    Prune,
+    Verify,
+    /// The service's first look at the repository.
+    Start,
+    /// The service's finishing of what a killed command left.
+    Recover,
+}
+
+impl Work {
+    /// The chore that it is, if it is one.
+    pub fn chore(self) -> Option<Chore> {
+        match self {
+            Self::Forget => Some(Chore::Forget),
+            Self::Prune => Some(Chore::Prune),
+            Self::Verify => Some(Chore::Verify),
+            Self::Backup | Self::Start | Self::Recover => None,
+        }
+    }
+}
+
+impl From<Chore> for Work {
+    fn from(chore: Chore) -> Self {
+        match chore {
+            Chore::Forget => Self::Forget,
+            Chore::Prune => Self::Prune,
+            Chore::Verify => Self::Verify,
+        }
+    }
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Backup => "backup",
+            Self::Forget => "forget",
+            Self::Prune => "prune",
+            Self::Verify => "verify",
+            Self::Start => "start",
+            Self::Recover => "recover",
+        })
+    }
+}
