@@ -26,6 +26,11 @@ pub enum Quiesced {
 pub trait Server: Sync {
     fn abilities(&self) -> Abilities;
 
+    /// Why `abilities` has no stop, if there is more to say than that nothing is set up for it.
+    fn obstacle_to_stop(&self) -> Option<String> {
+        None
+    }
+
     /// Whether only trying tells if `quiesce` is supported, as with a panel's agent.
     fn may_decline_quiesce(&self) -> bool;
 

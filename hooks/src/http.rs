@@ -26,6 +26,7 @@ pub fn call(http: &Http, site: &impl Site, deadline: Instant) -> Result<String, 
     Ok(body)
 }
 
+/// The request with its secrets in place, ready for [`send`].
 pub fn request(http: &Http, site: &impl Site) -> Result<RequestBuilder> {
     let method =
         Method::from_bytes(http.method().as_bytes()).context(|| "the method is not valid")?;
@@ -34,15 +35,18 @@ pub fn request(http: &Http, site: &impl Site) -> Result<RequestBuilder> {
         request = request.header(name, value);
     }
     for (name, variable) in &http.headers_env {
-        let value = HeaderValue::try_from(secret::from_variable(variable)?);
+        let value = HeaderValue::try_from(secret::of_server(variable, site)?);
         request = request.header(
             name,
             value.context(|| format!("the variable {variable} does not fit in a header"))?,
         );
     }
     if let Some(auth) = &http.basic_auth {
-        let password =
-            secret::password(auth.password_env.as_deref(), auth.password_file.as_deref())?;
+        let password = secret::password(
+            auth.password_env.as_deref(),
+            auth.password_file.as_deref(),
+            site,
+        )?;
         request = request.basic_auth(&auth.username, Some(password));
     }
     // Some servers refuse a POST that declares no length.
@@ -81,6 +85,10 @@ pub fn begin(
         .context(|| format!("cannot resolve {address}"))?;
     let mut url = Url::parse(url).context(|| "the url is not valid")?;
     let mut client = client.no_proxy().redirect(Policy::none());
+    // A container's port may be published under another number.
+    if let Some(first) = found.first() {
+        let _ = url.set_port(Some(first.port()));
+    }
     if let Some(domain) = url.domain() {
         client = client.resolve_to_addrs(domain, &found);
     } else if let Some(first) = found.first() {

@@ -18,7 +18,9 @@ use std::time::{Duration, Instant};
 use savepoint_manifest::{Action, Hooks, Step, printable};
 use serde::{Deserialize, Serialize};
 
+pub use http::{request, send};
 pub use runner::{Answer, Runner};
+pub use secret::password;
 
 use savepoint_engine::error::Error;
 
@@ -30,9 +32,28 @@ pub trait Site {
     /// Runs a program beside the server, and ends it at the deadline.
     fn exec(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure>;
 
+    /// Likewise, in the server's container.
+    fn exec_inside(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
+        self.exec(command, deadline)
+    }
+
+    /// A variable of the server's own environment, which wins over ours for a password.
+    fn variable(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// Where a `host:port` of the target file leads.
     fn resolve(&self, address: &str) -> io::Result<Vec<SocketAddr>> {
         Ok(address.to_socket_addrs()?.collect())
+    }
+}
+
+/// For a service that is only spoken to over the network, such as a panel.
+pub struct Remote;
+
+impl Site for Remote {
+    fn exec(&self, _: &[String], _: Instant) -> Result<Exited, Failure> {
+        Err(Failure::refused("no program can be run there").not_run())
     }
 }
 
@@ -94,7 +115,9 @@ impl Failure {
     /// Names the step, without the arguments and URLs that may hold a secret.
     pub fn at(self, hook: &str, index: usize, step: &Step) -> Error {
         let what = match &step.action {
-            Action::Exec(command) => format!("exec {}", command.first().map_or("", String::as_str)),
+            Action::Exec(command) | Action::ExecInside(command) => {
+                format!("exec {}", command.first().map_or("", String::as_str))
+            }
             Action::Rcon(command) => format!("rcon {}", command.split(' ').next().unwrap_or("")),
             Action::Http(request) => format!("http {}", request.method()),
             Action::Agent(_) => "agent".to_owned(),

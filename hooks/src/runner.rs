@@ -64,8 +64,11 @@ impl<S: Site> Runner<S> {
         let deadline = Instant::now() + step.timeout.min(limit);
         let patterns = Patterns::of(step)?;
         let text = match &step.action {
-            Action::Exec(command) => {
-                let exited = self.site.exec(command, deadline)?;
+            Action::Exec(command) | Action::ExecInside(command) => {
+                let exited = match step.action {
+                    Action::Exec(_) => self.site.exec(command, deadline)?,
+                    _ => self.site.exec_inside(command, deadline)?,
+                };
                 let text = exited.stdout + &exited.stderr;
                 match exited.code {
                     Some(0) => text,
@@ -149,7 +152,7 @@ impl<S: Site> Runner<S> {
     fn reach(&mut self, step: &Step) -> Result<(), Failure> {
         let deadline = Instant::now() + step.timeout;
         match &step.action {
-            Action::Exec(_) => Ok(()),
+            Action::Exec(_) | Action::ExecInside(_) => Ok(()),
             Action::Rcon(_) => self.connection(deadline).map(drop),
             Action::Http(request) => {
                 drop(http::request(request, &self.site)?);
@@ -223,7 +226,7 @@ impl<S: Site> Runner<S> {
             .rcon
             .as_ref()
             .ok_or_else(|| Failure::refused("the target has no rcon section"))?;
-        let password = secret::rcon_password(rcon)?;
+        let password = secret::rcon_password(rcon, &self.site)?;
         let connection =
             Connection::log_in(self.connect(&rcon.address, deadline)?, &password, deadline)?;
         self.logins += 1;

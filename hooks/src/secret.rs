@@ -6,15 +6,17 @@ use std::path::Path;
 
 use savepoint_manifest::{Rcon, decode_text};
 
+use crate::Site;
 use savepoint_engine::error::{Context, Error, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
 /// The key in itzg's `.rcon-cli.env` and `.rcon-cli.yaml`, in `server.properties`, and in an `.env`.
 const RCON_KEYS: [&str; 3] = ["password", "rcon.password", "rcon_password"];
 
-pub fn password(variable: Option<&str>, file: Option<&Path>) -> Result<String> {
+/// Reads it from whichever of the two is named.
+pub fn password(variable: Option<&str>, file: Option<&Path>, site: &impl Site) -> Result<String> {
     match (variable, file) {
-        (Some(name), _) => from_variable(name),
+        (Some(name), _) => of_server(name, site),
         (None, Some(path)) => Ok(bare(&from_file(path)?)),
         (None, None) => Err(Error::failed(
             "no password is named; add passwordEnv or passwordFile",
@@ -23,8 +25,12 @@ pub fn password(variable: Option<&str>, file: Option<&Path>) -> Result<String> {
 }
 
 /// Its file may also be one of the server's own files of settings.
-pub fn rcon_password(rcon: &Rcon) -> Result<String> {
-    let text = password(rcon.password_env.as_deref(), rcon.password_file.as_deref())?;
+pub fn rcon_password(rcon: &Rcon, site: &impl Site) -> Result<String> {
+    let text = password(
+        rcon.password_env.as_deref(),
+        rcon.password_file.as_deref(),
+        site,
+    )?;
     let Some(path) = &rcon.password_file else {
         return Ok(text);
     };
@@ -57,6 +63,11 @@ fn rcon_setting(line: &str) -> Option<String> {
     Some(unquoted('"').or(unquoted('\'')).unwrap_or(value).to_owned())
 }
 
+pub fn of_server(name: &str, site: &impl Site) -> Result<String> {
+    let value = site.variable(name);
+    value.map_or_else(|| from_variable(name), |value| Ok(bare(&value)))
+}
+
 /// An `.env` file saved on Windows leaves a carriage return on each value.
 pub fn from_variable(name: &str) -> Result<String> {
     std::env::var(name).map(|value| bare(&value)).map_err(|_| {
@@ -85,11 +96,14 @@ mod tests {
     fn read(text: &str) -> Result<String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        rcon_password(&Rcon {
-            address: String::new(),
-            password_env: None,
-            password_file: Some(file.path().to_owned()),
-        })
+        rcon_password(
+            &Rcon {
+                address: String::new(),
+                password_env: None,
+                password_file: Some(file.path().to_owned()),
+            },
+            &crate::Remote,
+        )
     }
 
     #[test]

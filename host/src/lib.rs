@@ -4,6 +4,7 @@
 //! - `settings`, `credentials`, `home`: what the user said beside the target file.
 //! - `target`: a target as it is loaded here.
 //! - `tasks`: the use cases, one function each. The command line and the service both call them.
+//! - `runtime`: Docker, systemd, a panel or hooks, which observe, stop and start it.
 //! - `server`: owning, pausing and resuming the server, whoever crashes.
 //! - `record`, `remember`, `health`: how its backups have gone so far.
 //! - `service`: `savepoint run`.
@@ -13,6 +14,7 @@ mod health;
 pub mod home;
 pub mod record;
 mod remember;
+pub mod runtime;
 pub mod server;
 pub mod service;
 mod settings;

@@ -10,6 +10,7 @@ use savepoint_manifest::{
 use savepoint_repository::{Access, Session};
 
 use crate::home;
+use crate::runtime::{self, Discovery};
 use crate::server::{self, Host};
 use crate::settings::Settings;
 use savepoint_engine::access;
@@ -26,6 +27,7 @@ pub struct HostTarget {
     pub target: Target,
     /// The target file's folder, or else the current one.
     folder: PathBuf,
+    discovery: Discovery,
 }
 
 impl HostTarget {
@@ -80,15 +82,28 @@ impl HostTarget {
                 )
             })
             .transpose()?;
-        let mut target = spec
-            .resolve(profile.as_ref())
-            .map_err(|problems| invalid(file.as_deref(), problems))?;
-        home::expand_target(&folder, &mut target)?;
-        target.anchor(&folder);
+        let resolve = |spec: &TargetSpec| -> Result<Target> {
+            let mut target = spec
+                .resolve(profile.as_ref())
+                .map_err(|problems| invalid(file.as_deref(), problems))?;
+            home::expand_target(&folder, &mut target)?;
+            target.anchor(&folder);
+            Ok(target)
+        };
+        let (mut target, mut discovery) = (resolve(&spec)?, Discovery::default());
+        if runtime::can_discover(&target) {
+            let profile = profile
+                .clone()
+                .or_else(|| Profile::builtin(spec.profile.as_ref()?));
+            let memory = server::made_base(&target);
+            discovery = runtime::discover(&mut spec, &target, &profile.unwrap_or_default(), memory);
+            target = resolve(&spec)?;
+        }
         Ok(Self {
             settings: settings.clone(),
             target,
             folder,
+            discovery,
         })
     }
 
@@ -198,6 +213,7 @@ impl HostTarget {
     }
 
     fn check_volumes(&self) -> Result<()> {
+        self.discovery.check(&self.target)?;
         let pathless = self
             .target
             .volumes

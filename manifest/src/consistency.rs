@@ -191,12 +191,12 @@ impl Target {
         let (stop, enable_stop) = match (self.allow_stop, can.stop) {
             (true, _) => (
                 "cannot be provably stopped and started again",
-                "add stop, start and status hooks",
+                "name a `runtime`, or add stop, start and status hooks",
             ),
             (false, true) => ("may not be stopped", "set allowStop: true"),
             (false, false) => (
                 "may not be stopped",
-                "set allowStop: true with stop, start and status hooks",
+                "set allowStop: true with a `runtime`, or with stop, start and status hooks",
             ),
         };
         Problem::error(

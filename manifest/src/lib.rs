@@ -50,6 +50,7 @@ pub use target::{
     Action, Agent, AgentCall, BasicAuth, Hooks, Http, MAX_TARGET_BYTES, Profile, ProfileVolume,
     Rcon, Retention, Schedule, Step, Target, TargetSpec, Volume, VolumeSpec, duration, local_path,
 };
+pub use target::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
 pub use text::{count, decode as decode_text, human_bytes, printable};
 pub use timetable::{Timetable, is_in_future};
 pub use upkeep::{Calendar, Chore, Done, Monitor, Upkeep, Verification};

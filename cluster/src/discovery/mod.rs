@@ -52,6 +52,13 @@ impl Survey {
     }
 
     pub fn discover(&self, owner: &BackupTarget) -> Result<Discovered, Vec<Problem>> {
+        if owner.spec.target.runtime.is_some() {
+            return Err(vec![Problem::error(
+                "BadTarget",
+                "`runtime` is only for a server on a host",
+                "remove it; in a cluster, workloadRef says what runs the server",
+            )]);
+        }
         let workload = &self.workload;
         if workload.replicas() > 1 {
             let message = format!("the workload has {} replicas", workload.replicas());

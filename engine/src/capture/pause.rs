@@ -147,6 +147,7 @@ impl<'a> Pause<'a> {
     fn refusal(&self, problem: Problem) -> Error {
         let said = self.declined.as_ref();
         let said = said.map(|reason| format!(" (the server says: {reason})"));
+        let said = said.or_else(|| Some(format!(" ({})", self.server.obstacle_to_stop()?)));
         let message = format!(
             "the consistency policy cannot be met{}",
             said.unwrap_or_default()

@@ -16,12 +16,15 @@ pub fn check_server(
         ServerState::Running if !server.abilities().stop => Some(Problem::error(
             "server-running",
             "the server is running, and cannot be stopped from here",
-            "stop it yourself, or give the target stop, start and status hooks",
+            server.obstacle_to_stop().unwrap_or(
+                "stop it yourself, or give the target a `runtime`, or stop, start and status hooks"
+                    .into(),
+            ),
         )),
         ServerState::Unknown if !assume_stopped => Some(Problem::error(
             "server-unknown",
             "it is not known whether the server is running",
-            "give the target a working status hook, or stop the server and pass --assume-stopped",
+            "give the target a working `runtime` or status hook, or stop the server and pass --assume-stopped",
         )),
         _ => None,
     }

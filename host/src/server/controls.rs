@@ -1,43 +1,72 @@
-//! A server's hooks, run on this host.
+//! A server's runtime and hooks, as they run on this host.
 
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use savepoint_manifest::{Action, Agent, Hooks, Rcon, ServerState, Step, Target};
-use serde::{Deserialize, Serialize};
-
-use super::status::{Phase, Status};
-use super::{exec, systemd};
 use savepoint_engine::server::Debt;
 use savepoint_hooks::{Exited, Failure, Runner, Site};
+use savepoint_manifest::{Action, Agent, Hooks, Rcon, RuntimeRef, ServerState, Step, Target};
+use serde::{Deserialize, Serialize};
 
-/// All that it takes to run the hooks, with absolute paths.
+use super::exec;
+use crate::runtime::{self, Activity, ByHooks, ContainerSite, Runtime, Status};
+
+/// All that it takes to pause and resume a server, with absolute paths.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Setup {
+pub struct Means {
     pub hooks: Hooks,
+    /// Without one, the hooks `status`, `stop` and `start` take its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<RuntimeRef>,
     rcon: Option<Rcon>,
     agent: Option<Agent>,
     pub work_dir: PathBuf,
 }
 
+/// A [`Means`] in use, with whatever connections it has opened.
 pub struct Controls {
-    pub hooks: Hooks,
-    pub runner: Runner<WorkDir>,
+    pub means: Means,
+    pub runtime: Box<dyn Runtime>,
+    pub runner: Runner<Here>,
 }
 
-pub struct WorkDir(PathBuf);
+/// Programs run in the target file's folder. All else means the server's container, if it has one.
+pub struct Here {
+    work_dir: PathBuf,
+    container: Option<ContainerSite>,
+}
 
-impl Site for WorkDir {
+impl Site for Here {
     fn exec(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
-        exec::run(command, &self.0, deadline)
+        exec::run(command, &self.work_dir, deadline)
+    }
+
+    fn exec_inside(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
+        let none = || Failure::refused("the target names no container").not_run();
+        let container = self.container.as_ref().ok_or_else(none)?;
+        container.exec(command, deadline)
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.container.as_ref()?.variable(name)
+    }
+
+    fn resolve(&self, address: &str) -> io::Result<Vec<SocketAddr>> {
+        match &self.container {
+            Some(container) => container.resolve(address),
+            None => Ok(address.to_socket_addrs()?.collect()),
+        }
     }
 }
 
-impl Setup {
+impl Means {
     pub fn new(target: &Target, work_dir: &Path) -> Self {
         Self {
             hooks: target.hooks.clone(),
+            runtime: target.runtime.as_ref().map(runtime::unambiguous),
             rcon: target.rcon.clone(),
             agent: target.agent.clone(),
             work_dir: work_dir.to_owned(),
@@ -45,21 +74,42 @@ impl Setup {
     }
 
     pub fn controls(&self) -> Controls {
-        let runner = Runner::new(
-            WorkDir(self.work_dir.clone()),
-            self.rcon.clone(),
-            self.agent.clone(),
-        );
         Controls {
-            hooks: self.hooks.clone(),
-            runner,
+            means: self.clone(),
+            runtime: self.open_runtime(),
+            runner: self.runner(),
         }
+    }
+
+    pub fn open_runtime(&self) -> Box<dyn Runtime> {
+        match &self.runtime {
+            Some(named) => runtime::open(named),
+            None => Box::new(ByHooks {
+                hooks: self.hooks.clone(),
+                runner: self.runner(),
+            }),
+        }
+    }
+
+    pub fn runner(&self) -> Runner<Here> {
+        let site = Here {
+            work_dir: self.work_dir.clone(),
+            container: self.runtime.as_ref().and_then(runtime::site),
+        };
+        Runner::new(site, self.rcon.clone(), self.agent.clone())
+    }
+
+    /// Whether anything is set up to tell the server's state.
+    pub fn can_observe(&self) -> bool {
+        self.runtime.is_some() || !self.hooks.status.is_empty()
     }
 
     pub fn can_pay(&self, debt: Debt) -> bool {
         match debt {
             Debt::Unquiesce => !self.hooks.unquiesce.is_empty(),
-            Debt::Start => !self.hooks.start.is_empty() && !self.hooks.status.is_empty(),
+            Debt::Start => {
+                self.runtime.is_some() || (!self.hooks.start.is_empty() && self.can_observe())
+            }
         }
     }
 
@@ -91,48 +141,15 @@ impl Setup {
 
 impl Controls {
     pub fn observe(&mut self) -> Status {
-        let status = self.status();
+        let status = self.runtime.observe();
         self.confirm(status)
     }
 
-    /// The status hook's word, unless the RCON port contradicts it.
+    /// The runtime's word, unless the RCON port contradicts it.
     pub fn confirm(&self, status: Status) -> Status {
         if status.state() == ServerState::Running || !self.runner.rcon_answers() {
             return status;
         }
-        Status {
-            phase: Phase::Running,
-            identity: String::new(),
-        }
-    }
-
-    /// What the last step of the status hook prints.
-    pub fn status(&mut self) -> Status {
-        self.ask_status()
-            .unwrap_or_else(|error| Status::unknown(error.to_string()))
-    }
-
-    fn ask_status(&mut self) -> savepoint_engine::error::Result<Status> {
-        let Some((last, earlier)) = self.hooks.status.split_last() else {
-            return Ok(Status::unknown("there is no status hook"));
-        };
-        for (index, step) in earlier.iter().enumerate() {
-            let answer = self.runner.run(step, Duration::MAX);
-            answer.map_err(|failure| failure.at("status", index, step))?;
-        }
-        let answer = self.runner.ask(last);
-        let (text, code) = answer.map_err(|failure| failure.at("status", earlier.len(), last))?;
-        let shown = systemd::reworded(last, systemd::SHOW);
-        let shown = shown.and_then(|step| self.runner.ask(&step).ok());
-        let properties = shown.as_ref().map_or(&text, |(shown, _)| shown);
-        Ok(systemd::read(properties).unwrap_or_else(|| Status::read(&text, code)))
-    }
-
-    /// After a few quick crashes, systemd refuses to start a unit until it is told to forget them.
-    pub fn forget_crashes(&mut self) {
-        let status = self.hooks.status.last();
-        if let Some(step) = status.and_then(|step| systemd::reworded(step, systemd::RESET_FAILED)) {
-            let _ = self.runner.run(&step, Duration::MAX);
-        }
+        Status::new(Activity::Running, "")
     }
 }

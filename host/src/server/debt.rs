@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::controls::Setup;
+use super::controls::Means;
 use super::locks::is_held;
+use crate::runtime::Autostart;
 use savepoint_engine::disk::{sync, write_whole};
 use savepoint_engine::error::{Code, Context, Result};
 use savepoint_engine::server::Debt;
@@ -17,7 +18,7 @@ const FILE: &str = "debt.json";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Record {
+pub struct Owed {
     pub id: String,
     pub debt: Debt,
     pub stage: Stage,
@@ -28,13 +29,30 @@ pub struct Record {
     /// The volumes that a backup covers or a restore may have touched.
     pub roots: Vec<PathBuf>,
     /// `None` if the hooks may hold a secret. Then only the target file says how to pay.
-    pub setup: Option<Setup>,
-    /// The [launch](super::status::Status::launch) of the last process that we dealt with.
+    #[serde(rename = "setup")]
+    pub means: Option<Means>,
+    /// The [launch](crate::runtime::Status::launch) of the last process that we dealt with.
     #[serde(default)]
     pub launch: Option<String>,
+    #[serde(default)]
+    pub found: Found,
+    /// Recorded before it is suspended, so it may not be.
+    #[serde(default)]
+    pub autostart: Option<Autostart>,
 }
 
-impl Record {
+/// The state that a `Start` debt leaves the server in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Found {
+    #[default]
+    Running,
+    Frozen,
+    /// It is owed only its automatic start.
+    Stopped,
+}
+
+impl Owed {
     /// A service may run `recover --check` before it starts, and that must not block our own start.
     pub fn is_being_started(&self, state_dir: &Path) -> bool {
         self.stage == Stage::Starting && is_held(state_dir)
@@ -58,20 +76,24 @@ pub fn path(state_dir: &Path) -> PathBuf {
     state_dir.join(FILE)
 }
 
-pub fn load(state_dir: &Path) -> Result<Option<Record>> {
+pub fn load(state_dir: &Path) -> Result<Option<Owed>> {
     let path = path(state_dir);
-    let record = match fs::read(&path) {
+    let owed = match fs::read(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         read => read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
     };
-    record
-        .context(|| format!("the server may be paused; resume it yourself, then delete {}, which cannot be read", path.display()))
-        .map_err(|error| error.with_code(Code::RecoverNeeded))
+    owed.context(|| {
+        format!(
+            "the server may be paused; resume it yourself, then delete {}, which cannot be read",
+            path.display()
+        )
+    })
+    .map_err(|error| error.with_code(Code::RecoverNeeded))
 }
 
-pub fn store(state_dir: &Path, record: &Record) -> Result<()> {
+pub fn store(state_dir: &Path, owed: &Owed) -> Result<()> {
     let write = || -> io::Result<()> {
-        write_whole(state_dir, FILE, &serde_json::to_vec_pretty(record)?)?;
+        write_whole(state_dir, FILE, &serde_json::to_vec_pretty(owed)?)?;
         sync(File::open(state_dir)?)
     };
     write().context(|| format!("cannot record the pause in {}", state_dir.display()))

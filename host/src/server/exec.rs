@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::{inherit, wait_until};
+use super::inherit;
+use super::wait::wait_until;
 use savepoint_hooks::{Exited, Failure, MAX_OUTPUT};
 
 /// Between SIGTERM and SIGKILL.

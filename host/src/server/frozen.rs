@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Host;
-use super::status::Phase;
+use super::host::Host;
+use crate::runtime::Activity;
 
 /// Images that pause an idle server put this file in its folder.
 const MARK: &str = ".paused";
@@ -17,8 +17,12 @@ const WAKE_UP: Duration = Duration::from_secs(5);
 impl Host {
     /// A mark may be stale, and a suspended process somebody's editor, so neither decides alone.
     pub(super) fn stays_frozen(&self) -> bool {
-        let mut controls = self.setup.controls();
-        let is_said = controls.status().phase == Phase::Frozen;
+        let mut controls = self.means.controls();
+        let is_said = controls.runtime.observe().activity == Activity::Frozen;
+        // No connection wakes what Docker or systemd has frozen.
+        if is_said && self.means.runtime.is_some() {
+            return true;
+        }
         let is_marked = self.roots.iter().any(|root| root.join(MARK).exists());
         let is_suspended = has_suspended_process(&self.roots);
         if !(is_said || is_marked || is_suspended) {

@@ -17,7 +17,7 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::controls::Setup;
+use super::controls::Means;
 use savepoint_engine::error::{Context, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -26,15 +26,20 @@ pub struct Briefing {
     pub state_dir: PathBuf,
     /// The roots to lock for a later attempt.
     pub roots: Vec<PathBuf>,
-    pub setup: Setup,
+    pub means: Means,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Answered with `Result<Answer, Failure>`.
     Quiesce { step: usize, limit: Duration },
-    /// Answered with `Result<Answer, Failure>`.
-    Stop { step: usize, limit: Duration },
+    /// `patience` is how long the server may go on shutting down. Answered with
+    /// `Result<(), Failure>`.
+    Stop {
+        step: usize,
+        patience: Duration,
+        limit: Duration,
+    },
     /// Answered with `Option<bool>`: whether the quiesce still holds, if the watchdog can tell.
     StillQuiesced,
     /// Files are about to change, so the server must no longer be started unasked. Answered with

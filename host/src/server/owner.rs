@@ -22,10 +22,15 @@ const WAIT_FOR_WATCHDOG: Duration = Duration::from_secs(600);
 /// The calling card of a command. It names a rival only while its file is locked.
 #[derive(Serialize, Deserialize)]
 pub struct Holder {
+    /// Such as `backup`.
     pub operation: String,
+    /// The target's name.
     pub server: String,
+    /// As the command itself sees it.
     pub pid: u32,
+    /// When it asked for the locks.
     pub since: Timestamp,
+    /// The volumes that it has locked.
     pub roots: Vec<PathBuf>,
     /// The target file, by which the check before a start finds these roots if it cannot be read.
     #[serde(default)]

@@ -1,23 +1,25 @@
-//! Observes and pauses a server on this host.
+//! Pauses and stops a server on this host.
 
 use std::time::{Duration, Instant};
 
-use savepoint_manifest::{Abilities, ServerState};
-
-use super::debt::{self, Record, Stage};
-use super::link::Request;
-use super::status::{End, Phase, Status};
-use super::{Host, Pause, wait_until};
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::server::{Debt, Quiesced, Server};
 use savepoint_hooks::{Answer, Failure, FailureKind, may_decline, time_left};
+use savepoint_manifest::{Abilities, ServerState};
+use serde::de::DeserializeOwned;
 
-/// How long a server that somebody else is stopping may take to get there.
-const SETTLE: Duration = Duration::from_secs(120);
+use super::debt::{self, Owed, Stage};
+use super::host::{Host, Pause};
+use super::link::Request;
+use crate::runtime::{Activity, End};
 
 impl Host {
     /// Has the watchdog run one pausing step. An interrupt takes effect between steps.
-    fn pausing_step(&self, name: &str, request: &Request) -> Result<Result<Answer, Failure>> {
+    fn pausing_step<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        request: &Request,
+    ) -> Result<Result<T, Failure>> {
         self.control.check()?;
         let answer = match self.pause().as_mut() {
             Some(pause) => pause.watchdog.ask(request)?,
@@ -25,25 +27,6 @@ impl Host {
         };
         self.control.step(name)?;
         Ok(answer)
-    }
-
-    /// A transient unit ceases to exist when it is stopped, which is no typo if we saw it run.
-    fn status(&self) -> Status {
-        let mut status = self.setup.controls().status();
-        let was_seen = |pause: &Pause| pause.status_before.state() == ServerState::Running;
-        if status.phase == Phase::Missing && self.pause().as_ref().is_some_and(was_seen) {
-            status.phase = Phase::Stopped(End::Clean);
-        }
-        // A small pid looks like an exit code, but it was there while the server ran.
-        let is_pid = |pause: &Pause| {
-            was_seen(pause)
-                && pause.status_before.identity == status.identity
-                && status.identity.parse().is_ok_and(|pid: u8| pid > 0)
-        };
-        if status.state() == ServerState::Stopped && self.pause().as_ref().is_some_and(is_pid) {
-            status.phase = Phase::Stopped(End::Clean);
-        }
-        status
     }
 
     fn confirm_with(&self, request: &Request) -> Result<()> {
@@ -57,48 +40,43 @@ impl Host {
             "this command was suspended past maxPause, so the server was started again; run it once more",
         ))
     }
-
-    fn await_stop(&self, deadline: Instant) -> Result<Status> {
-        let mut status = Status::unknown("");
-        wait_until(deadline, || {
-            status = self.setup.controls().confirm(self.status());
-            status.state() == ServerState::Stopped || self.control.is_cancelled()
-        });
-        self.control.check()?;
-        if status.state() == ServerState::Stopped {
-            return Ok(status);
-        }
-        let why = status.doubt();
-        let why = why.unwrap_or("it still runs, or its RCON port still answers");
-        Err(Error::failed(why).context("the server was not seen to stop within maxPause"))
-    }
 }
 
 impl Server for Host {
-    /// A status hook that is broken now could not prove a stop either.
+    /// A runtime that cannot be asked now could not prove a stop either.
     fn abilities(&self) -> Abilities {
-        let mut can = self.setup.hooks.abilities();
-        can.stop = can.stop && self.status().state() != ServerState::Unknown;
+        let mut can = self.means.hooks.abilities();
+        can.stop = (can.stop || self.means.runtime.is_some())
+            && self.status().state() != ServerState::Unknown
+            && self.obstacle_to_stop().is_none();
         can
     }
 
-    fn may_decline_quiesce(&self) -> bool {
-        may_decline(&self.setup.hooks)
+    fn obstacle_to_stop(&self) -> Option<String> {
+        self.means.open_runtime().obstacle_to_stop()
     }
 
-    /// A server on its way down is waited for, or else we would stop it too, and then start it.
+    fn may_decline_quiesce(&self) -> bool {
+        may_decline(&self.means.hooks)
+    }
+
     fn observe(&self) -> ServerState {
-        let mut status = Status::unknown("");
-        wait_until(Instant::now() + SETTLE, || {
-            status = self.status();
-            status.phase != Phase::Stopping || self.control.is_cancelled()
-        });
+        let status = self.settled_status();
         if let Some(why) = status.doubt()
-            && !self.setup.hooks.status.is_empty()
+            && self.means.can_observe()
         {
             tracing::warn!("cannot tell whether the server runs: {why}");
         }
-        self.setup.controls().confirm(status).state()
+        self.means.controls().confirm(status).state()
+    }
+
+    /// A hook's words cannot be relied on for this: any number in them may be taken for an exit code.
+    fn was_killed(&self) -> bool {
+        self.means.runtime.is_some()
+            && matches!(
+                self.status().activity,
+                Activity::Stopped(End::Killed | End::Failed)
+            )
     }
 
     fn is_frozen(&self) -> bool {
@@ -106,12 +84,12 @@ impl Server for Host {
     }
 
     fn check_reachable(&self) -> Result<()> {
-        self.setup.controls().runner.reach_all(&self.setup.hooks)
+        self.means.runner().reach_all(&self.means.hooks)
     }
 
     fn flush(&self) -> Result<()> {
-        let mut runner = self.setup.controls().runner;
-        for (index, step) in self.setup.hooks.flush.iter().enumerate() {
+        let mut runner = self.means.runner();
+        for (index, step) in self.means.hooks.flush.iter().enumerate() {
             self.control.check()?;
             runner
                 .run(step, Duration::MAX)
@@ -126,7 +104,7 @@ impl Server for Host {
     }
 
     fn quiesce(&self, deadline: Instant) -> Result<Quiesced> {
-        for (index, step) in self.setup.hooks.quiesce.iter().enumerate() {
+        for (index, step) in self.means.hooks.quiesce.iter().enumerate() {
             let request = Request::Quiesce {
                 step: index,
                 limit: time_left(deadline),
@@ -148,32 +126,36 @@ impl Server for Host {
             return Err(Error::failed(why)
                 .context("the server was left running, because its stop could not be proved"));
         }
-        for (index, step) in self.setup.hooks.stop.iter().enumerate() {
+        let (began, steps) = (Instant::now(), self.means.open_runtime().stop_steps());
+        for (step, &patience) in steps.iter().enumerate() {
             let request = Request::Stop {
-                step: index,
+                step,
+                patience,
                 limit: time_left(deadline),
             };
-            match self.pausing_step("hook.stop", &request)? {
+            match self.pausing_step::<()>("hook.stop", &request)? {
                 // A server that is told to stop may be gone before it answers.
                 Err(failure) if failure.kind != FailureKind::HungUp => {
-                    return Err(failure.at("stop", index, step));
+                    return Err(Error::failed(failure.message));
                 }
                 _ => {}
             }
         }
         let status = self.await_stop(deadline)?;
-        if let Some(record) = debt::load(&self.state_dir)? {
+        // A panel kills a server that takes so long, and does not say so.
+        let is_late = self.means.runtime.is_some() && began.elapsed() >= steps.iter().sum();
+        if let Some(owed) = debt::load(&self.state_dir)? {
             debt::store(
                 &self.state_dir,
-                &Record {
+                &Owed {
                     stage: Stage::Stopped,
                     launch: Some(status.launch().to_owned()),
-                    ..record
+                    ..owed
                 },
             )?;
         }
         self.control.step("debt.stopped")?;
-        Ok(status.phase == Phase::Stopped(End::Clean))
+        Ok(status.activity == Activity::Stopped(End::Clean) && !is_late)
     }
 
     fn is_same_process(&self) -> bool {
@@ -186,11 +168,11 @@ impl Server for Host {
         };
         if !pause.status_before.is_up() {
             // With neither witness, the hooks' word stands. A broken status hook raises doubt.
-            return connected.unwrap_or(self.setup.hooks.status.is_empty());
+            return connected.unwrap_or(!self.means.can_observe());
         }
         // The quiesce itself may have frozen it.
-        let now = self.setup.controls().status();
-        connected != Some(false) && now.is_up() && now.identity == pause.status_before.identity
+        let now = self.means.open_runtime().observe();
+        connected != Some(false) && now.continues(&pause.status_before)
     }
 
     fn pay_debt(&self) -> Result<()> {
@@ -202,6 +184,7 @@ impl Server for Host {
     }
 
     fn keep_down(&self) -> Result<()> {
-        self.confirm_with(&Request::Hold)
+        self.confirm_with(&Request::Hold)?;
+        self.suspend_autostart()
     }
 }

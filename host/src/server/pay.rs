@@ -1,20 +1,20 @@
-//! Records this server's debt, finds those that earlier commands left, and pays them.
+//! Finds the debts of this command and of earlier ones, and pays them.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jiff::Timestamp;
-
-use super::controls::Setup;
-use super::debt::{self, Record, Stage};
-use super::link::{Briefing, Link, Request};
-use super::locks::Locks;
-use super::resume::Age;
-use super::{Host, Pause, resume, state};
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_engine::restore;
 use savepoint_engine::server::Debt;
 use savepoint_hooks::Failure;
+
+use super::controls::Means;
+use super::debt::{self, Found, Owed, Stage};
+use super::host::Host;
+use super::link::Request;
+use super::locks::Locks;
+use super::resume::{self, Age};
+use super::state;
 
 /// The waits between attempts.
 const BACKOFF_MS: [u64; 3] = [200, 500, 1500];
@@ -22,96 +22,44 @@ const BACKOFF_MS: [u64; 3] = [200, 500, 1500];
 impl Host {
     /// What the server is owed, by this command or an earlier one.
     pub fn debt(&self) -> Result<Option<Debt>> {
-        let is_being_started = |folder: &Path, record: &Record| {
-            self.ownership.is_none() && record.is_being_started(folder)
-        };
+        let is_being_started =
+            |folder: &Path, owed: &Owed| self.ownership.is_none() && owed.is_being_started(folder);
         let mut debts = self.debts()?.into_iter();
         Ok(debts
-            .find(|(folder, record)| !is_being_started(folder, record))
-            .map(|(_, record)| record.debt))
+            .find(|(folder, owed)| !is_being_started(folder, owed))
+            .map(|(_, owed)| owed.debt))
     }
 
     /// Also those in other state folders, from before the target file was edited. Fails while a
     /// volume with an unfinished swap is away, since what is owed then cannot be told.
-    fn debts(&self) -> Result<Vec<(PathBuf, Record)>> {
+    fn debts(&self) -> Result<Vec<(PathBuf, Owed)>> {
         restore::refuse_if_unmounted(&self.state_dir)?;
         let mut debts = Vec::new();
         for folder in state::with_siblings(&self.state_dir) {
-            let record = match folder == self.state_dir {
+            let owed = match folder == self.state_dir {
                 true => debt::load(&folder)?,
                 false => debt::load(&folder)
                     .ok()
                     .flatten()
-                    .filter(|record| self.is_owed(record)),
+                    .filter(|owed| self.is_owed(owed)),
             };
-            debts.extend(record.map(|record| (folder, record)));
+            debts.extend(owed.map(|owed| (folder, owed)));
         }
         Ok(debts)
     }
 
-    fn is_owed(&self, record: &Record) -> bool {
-        let same_file = record.server == self.name
+    fn is_owed(&self, owed: &Owed) -> bool {
+        let same_file = owed.server == self.name
             && self.name != "default"
-            && record.work_dir == self.setup.work_dir;
-        same_file
-            || record
-                .roots
-                .iter()
-                .any(|root| self.own_roots.contains(root))
-    }
-
-    pub(super) fn incur(&self, debt: Debt) -> Result<()> {
-        let locks = self.ownership()?.locks.descriptors();
-        // The new record replaces the old, which must not be lost with it.
-        let mut stage = Stage::Untouched;
-        match debt::load(&self.state_dir)? {
-            Some(old) if old.debt != debt => self.pay()?,
-            Some(old) => stage = old.stage,
-            None => {}
-        }
-        let id = uuid::Uuid::new_v4().to_string();
-        let briefing = Briefing {
-            debt_id: id.clone(),
-            state_dir: self.state_dir.clone(),
-            roots: self.roots.clone(),
-            setup: self.setup.clone(),
-        };
-        let watchdog = Link::start(self.control.own_program(), &briefing, &locks)?;
-        let status_before = self.setup.controls().status();
-        let record = Record {
-            id,
-            debt,
-            stage,
-            server: self.name.clone(),
-            since: Timestamp::now(),
-            watchdog_pid: watchdog.pid(),
-            work_dir: self.setup.work_dir.clone(),
-            roots: self
-                .roots
-                .iter()
-                .filter(|root| self.own_roots.contains(root) || root.read_dir().is_ok())
-                .cloned()
-                .collect(),
-            setup: self.setup.to_store(debt),
-            launch: Some(status_before.launch().to_owned()),
-        };
-        debt::sync_parents(&self.state_dir);
-        self.control.step("debt.record")?;
-        debt::store(&self.state_dir, &record)?;
-        if let Some(replaced) = self.pause().replace(Pause {
-            watchdog,
-            status_before,
-        }) {
-            replaced.watchdog.dismiss();
-        }
-        self.control.step("debt.recorded")
+            && owed.work_dir == self.means.work_dir;
+        same_file || owed.roots.iter().any(|root| self.own_roots.contains(root))
     }
 
     /// Pays what earlier commands left, before `operation` begins. A server that would not start
     /// may need just that restore or wipe, so its start is left to their end.
     pub fn pay_before(&self, operation: &str) -> Result<()> {
         let debts = self.debts()?;
-        let would_not_start = |(_, record): &(PathBuf, Record)| record.stage == Stage::Starting;
+        let would_not_start = |(_, owed): &(PathBuf, Owed)| owed.stage == Stage::Starting;
         if ["restore", "wipe"].contains(&operation) && debts.iter().all(would_not_start) {
             return Ok(());
         }
@@ -120,7 +68,7 @@ impl Host {
 
     pub(super) fn pay(&self) -> Result<()> {
         self.ownership()?;
-        for (folder, record) in self.debts()? {
+        for (folder, owed) in self.debts()? {
             // An edited target may lock other volumes than the command that left the debt.
             let _lock = match folder == self.state_dir {
                 true => None,
@@ -129,8 +77,8 @@ impl Host {
                     Err(_) => continue,
                 },
             };
-            self.insist(&folder, &record)
-                .map_err(|error| unpaid(&folder, &record, error))?;
+            self.insist(&folder, &owed)
+                .map_err(|error| unpaid(&folder, &owed, error))?;
         }
         if let Some(pause) = self.pause().take() {
             pause.watchdog.dismiss();
@@ -138,20 +86,20 @@ impl Host {
         Ok(())
     }
 
-    fn insist(&self, folder: &Path, record: &Record) -> Result<()> {
-        resume::check_startable(folder, record)?;
-        if matches!(record.stage, Stage::Stopping { .. }) {
+    fn insist(&self, folder: &Path, owed: &Owed) -> Result<()> {
+        resume::check_startable(folder, owed)?;
+        if matches!(owed.stage, Stage::Stopping { .. }) {
             tracing::info!("the server may be on its way down; waiting to start it again");
         }
         // The hooks of that day come first. Today's may be what the user has just repaired.
-        let today = Some(&self.setup).filter(|setup| setup.can_pay(record.debt));
-        let setups: Vec<&Setup> = record.setup.iter().chain(today).collect();
+        let today = Some(&self.means).filter(|means| means.can_pay(owed.debt));
+        let all_means: Vec<&Means> = owed.means.iter().chain(today).collect();
         let mut backoff = BACKOFF_MS.into_iter();
-        for setup in setups.iter().cycle() {
+        for means in all_means.iter().cycle() {
             let Err(error) = self
                 .control
                 .step("debt.pay")
-                .and_then(|()| self.attempt(folder, setup))
+                .and_then(|()| self.attempt(folder, means))
             else {
                 return Ok(());
             };
@@ -162,11 +110,11 @@ impl Host {
             std::thread::sleep(Duration::from_millis(wait));
         }
         Err(Error::failed(
-            "this command has no hooks that could do it; give the target file with -f",
+            "this command has no runtime or hooks that could do it; give the target file with -f",
         ))
     }
 
-    fn attempt(&self, folder: &Path, setup: &Setup) -> Result<()> {
+    fn attempt(&self, folder: &Path, means: &Means) -> Result<()> {
         let mut age = Age::Old;
         if let Some(pause) = self.pause().as_mut().filter(|_| folder == self.state_dir) {
             age = Age::Fresh;
@@ -175,21 +123,25 @@ impl Host {
                 Err(error) => tracing::warn!("{error}"),
             }
         }
-        resume::attempt(folder, &mut setup.controls(), age)
+        resume::attempt(folder, &mut means.controls(), age)
     }
 }
 
-fn unpaid(folder: &Path, record: &Record, cause: Error) -> Error {
-    let state = match record.debt {
+fn unpaid(folder: &Path, owed: &Owed, cause: Error) -> Error {
+    let state = match owed.debt {
         Debt::Unquiesce => "may still have saving turned off",
+        Debt::Start if owed.found == Found::Stopped => "may still be kept from starting",
         Debt::Start => "has not been started again",
     };
+    let autostart = owed.autostart.as_ref();
+    let autostart = autostart.map(|autostart| format!("{}, ", autostart.by_hand()));
     let remedy = format!(
-        "run `savepoint recover`, or resume the server yourself and delete {}",
+        "run `savepoint recover`, or {}resume the server yourself and delete {}",
+        autostart.unwrap_or_default(),
         debt::path(folder).display()
     );
     Error::new(
         Code::RecoverNeeded,
-        format!("{} {state}: {cause}; {remedy}", record.server),
+        format!("{} {state}: {cause}; {remedy}", owed.server),
     )
 }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use savepoint_manifest::ServerState;
 
 use super::controls::Controls;
-use super::debt::{self, Record, Stage};
-use super::status::{End, Phase, Status};
-use super::wait_until;
+use super::debt::{self, Found, Owed, Stage};
+use super::wait::wait_paced;
+use crate::runtime::{self, Activity, End, Status};
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::restore;
 use savepoint_engine::server::Debt;
@@ -24,12 +24,12 @@ pub enum Age {
 
 /// Pays and clears the debt in `state_dir`, if there is one. The caller holds the server's locks.
 pub fn attempt(state_dir: &Path, controls: &mut Controls, age: Age) -> Result<()> {
-    let Some(record) = debt::load(state_dir)? else {
+    let Some(owed) = debt::load(state_dir)? else {
         return Ok(());
     };
-    let paid = match record.debt {
-        Debt::Unquiesce => unquiesce(&record, controls, age),
-        Debt::Start => start(state_dir, record, controls, age),
+    let paid = match owed.debt {
+        Debt::Unquiesce => unquiesce(&owed, controls, age),
+        Debt::Start => leave_as_found(state_dir, owed, controls, age),
     };
     if paid.is_err() {
         controls.runner.hang_up();
@@ -38,12 +38,12 @@ pub fn attempt(state_dir: &Path, controls: &mut Controls, age: Age) -> Result<()
 }
 
 /// A server must not start on a mixture of two states, nor when we cannot tell.
-pub fn check_startable(state_dir: &Path, record: &Record) -> Result<()> {
-    if record.debt != Debt::Start {
+pub fn check_startable(state_dir: &Path, owed: &Owed) -> Result<()> {
+    if owed.debt != Debt::Start {
         return Ok(());
     }
     restore::refuse_if_unmounted(state_dir)?;
-    if restore::is_unfinished(&record.roots)? {
+    if restore::is_unfinished(&owed.roots)? {
         return Err(Error::failed(
             "a restore is unfinished, so the server stays stopped",
         ));
@@ -52,32 +52,51 @@ pub fn check_startable(state_dir: &Path, record: &Record) -> Result<()> {
 }
 
 /// Only the process that was paused is owed this: the next one saves as usual.
-fn unquiesce(record: &Record, controls: &mut Controls, age: Age) -> Result<()> {
+fn unquiesce(owed: &Owed, controls: &mut Controls, age: Age) -> Result<()> {
     if age == Age::Old && is_stopped(controls) {
         return Ok(());
     }
-    let outcome = controls.runner.unquiesce(&controls.hooks.unquiesce);
+    let outcome = controls.runner.unquiesce(&controls.means.hooks.unquiesce);
     outcome.or_else(|error| {
         let status = controls.observe();
-        let paused = record.launch.as_deref().filter(|launch| !launch.is_empty());
+        let paused = owed.launch.as_deref().filter(|launch| !launch.is_empty());
         let is_replaced = paused.is_some_and(|launch| status.was_launched_after(launch));
-        match status.phase {
-            Phase::Stopped(_) => Ok(()),
+        match status.activity {
+            Activity::Stopped(_) => Ok(()),
+            _ if is_removed(&status, owed, controls) => Ok(()),
             _ if is_replaced && age == Age::Old => Ok(()),
             // Between two crashes, a server keeps the name of its last launch.
-            Phase::Starting if !controls.runner.rcon_answers() => Ok(()),
+            Activity::Starting if !controls.runner.rcon_answers() => Ok(()),
             _ => Err(error),
         }
     })
 }
 
-fn start(state_dir: &Path, mut record: Record, controls: &mut Controls, age: Age) -> Result<()> {
-    check_startable(state_dir, &record)?;
-    if let Stage::Stopping { until } = record.stage {
+/// Somebody has deleted the container or unit. Only the runtime that the debt names can tell: an
+/// edited target may hold a typo, or lead to another engine.
+fn is_removed(status: &Status, owed: &Owed, controls: &Controls) -> bool {
+    let owed_by = owed.means.as_ref().and_then(|means| means.runtime.as_ref());
+    matches!(status.activity, Activity::Missing(_))
+        && owed_by.is_some()
+        && owed_by == controls.means.runtime.as_ref()
+}
+
+fn leave_as_found(state_dir: &Path, owed: Owed, controls: &mut Controls, age: Age) -> Result<()> {
+    check_startable(state_dir, &owed)?;
+    // A restart policy that cannot be put back must not keep the server down.
+    let put_back = owed.autostart.as_ref().map_or(Ok(()), runtime::put_back);
+    if owed.found != Found::Stopped {
+        start(state_dir, owed, controls, age)?;
+    }
+    put_back
+}
+
+fn start(state_dir: &Path, mut owed: Owed, controls: &mut Controls, age: Age) -> Result<()> {
+    if let Stage::Stopping { until } = owed.stage {
         let is_gone = |controls: &mut Controls| {
             let status = controls.observe();
-            let launch = record.launch.as_deref().filter(|launch| !launch.is_empty());
-            matches!(status.phase, Phase::Stopped(_) | Phase::Missing)
+            let launch = owed.launch.as_deref().filter(|launch| !launch.is_empty());
+            matches!(status.activity, Activity::Stopped(_) | Activity::Missing(_))
                 || (age == Age::Old && launch.is_some_and(|old| status.was_launched_after(old)))
         };
         // Starting a server that is on its way down does nothing, and then it stays down.
@@ -87,29 +106,53 @@ fn start(state_dir: &Path, mut record: Record, controls: &mut Controls, age: Age
                 "waiting up to {} s for the server to finish stopping",
                 left.as_secs()
             );
-            wait_until(Instant::now() + left, || is_gone(controls));
+            wait_paced(Instant::now() + left, controls.runtime.lag(), || {
+                is_gone(controls)
+            });
         }
     }
     let status = controls.observe();
-    let launch = record.launch.as_deref().filter(|_| age == Age::Old);
-    match next(&status, record.stage, launch) {
-        Next::Nothing => Ok(()),
+    let launch = owed.launch.as_deref().filter(|_| age == Age::Old);
+    let is_ours = owed.stage == Stage::Starting
+        || !launch.is_some_and(|launch| status.was_launched_after(launch));
+    let next = match is_removed(&status, &owed, controls) {
+        true => Next::LeaveDown,
+        false => next(&status, owed.stage, launch),
+    };
+    match next {
+        Next::Nothing if !is_ours => return Ok(()),
+        Next::Nothing => {}
         Next::LeaveDown => {
             tracing::warn!("somebody else has stopped the server since, so it is not started");
-            Ok(())
+            return Ok(());
         }
-        Next::Await => await_start(controls),
+        Next::Await => await_start(controls)?,
         Next::Start => {
-            record.stage = Stage::Starting;
-            note(state_dir, &record);
-            let started = run_start(controls).and_then(|()| await_start(controls));
-            started.inspect_err(|_| {
-                // Or else a later attempt would take this launch for somebody else's.
-                record.launch = Some(controls.status().launch().to_owned());
-                note(state_dir, &record);
-                controls.forget_crashes();
-            })
+            owed.stage = Stage::Starting;
+            note(state_dir, &owed);
+            let started = controls.runtime.start();
+            started
+                .and_then(|()| await_start(controls))
+                .inspect_err(|_| {
+                    // Or else a later attempt would take this launch for somebody else's.
+                    owed.launch = Some(controls.runtime.observe().launch().to_owned());
+                    note(state_dir, &owed);
+                    controls.runtime.forget_failed_start();
+                })?;
         }
+    }
+    if owed.found == Found::Frozen && owed.stage != Stage::Untouched {
+        freeze_again(controls);
+    }
+    Ok(())
+}
+
+/// A server that runs when it should be paused is no reason to keep the debt, and fail backups.
+fn freeze_again(controls: &mut Controls) {
+    if controls.runtime.observe().activity != Activity::Frozen
+        && let Err(error) = controls.runtime.freeze()
+    {
+        tracing::warn!("the server was found paused, but could not be paused again: {error}");
     }
 }
 
@@ -124,47 +167,38 @@ enum Next {
 /// `launch` is the last that we know of, if there may have been others since.
 fn next(status: &Status, stage: Stage, launch: Option<&str>) -> Next {
     let has_run_since = launch.is_some_and(|launch| status.was_launched_after(launch));
-    match (&status.phase, stage) {
+    match (&status.activity, stage) {
         // A server that has failed was not stopped on purpose; our own check may have failed it.
-        (Phase::Stopped(End::Failed), _) => Next::Start,
-        (Phase::Stopped(_) | Phase::Stopping, Stage::Untouched) => Next::LeaveDown,
-        (Phase::Stopped(_) | Phase::Stopping, _) if has_run_since => Next::LeaveDown,
-        (_, Stage::Untouched) | (Phase::Running | Phase::Frozen, _) => Next::Nothing,
+        (Activity::Stopped(End::Failed), _) => Next::Start,
+        (Activity::Stopped(_) | Activity::Stopping, Stage::Untouched) => Next::LeaveDown,
+        (Activity::Stopped(_) | Activity::Stopping, _) if has_run_since => Next::LeaveDown,
+        (_, Stage::Untouched) | (Activity::Running | Activity::Frozen, _) => Next::Nothing,
         // A second start might make a second server.
-        (Phase::Unknown(_), Stage::Starting) => Next::Await,
+        (Activity::Unknown(_), Stage::Starting) => Next::Await,
         _ => Next::Start,
     }
 }
 
 /// A full disk must not keep the server down.
-fn note(state_dir: &Path, record: &Record) {
-    if let Err(error) = debt::store(state_dir, record) {
+fn note(state_dir: &Path, owed: &Owed) {
+    if let Err(error) = debt::store(state_dir, owed) {
         tracing::warn!("{error}");
     }
 }
 
-fn run_start(controls: &mut Controls) -> Result<()> {
-    for (index, step) in controls.hooks.start.iter().enumerate() {
-        let answer = controls.runner.run(step, Duration::MAX);
-        answer.map_err(|failure| failure.at("start", index, step))?;
-    }
-    Ok(())
-}
-
 /// A server that its manager keeps starting is in that one's hands, even if it crashes each time.
 fn await_start(controls: &mut Controls) -> Result<()> {
-    let last = controls.hooks.start.last();
-    let patience = last.map_or(Duration::ZERO, |step| step.timeout);
+    let deadline = Instant::now() + controls.runtime.start_patience();
     let mut status = Status::unknown("");
-    let is_started = wait_until(Instant::now() + patience, || {
-        status = controls.status();
-        status.is_up() || status.phase == Phase::Starting
+    let is_started = wait_paced(deadline, controls.runtime.lag(), || {
+        status = controls.runtime.observe();
+        status.is_up() || status.activity == Activity::Starting
     });
     if is_started {
         return Ok(());
     }
     let why = status.doubt();
-    let why = why.unwrap_or("the status hook still says that it is stopped");
+    let why = why.unwrap_or("its status still says that it is stopped");
     Err(Error::failed(why).context("the server was started, but is not seen to run"))
 }
 
@@ -194,7 +228,7 @@ mod tests {
             ("what?", Stage::Untouched, ours, Next::Nothing),
             ("what?", Stage::Starting, ours, Next::Await),
         ] {
-            let status = Status::read(said, 0);
+            let status = runtime::read_words(said, 0);
             assert_eq!(next(&status, stage, launch), expected, "{said}");
         }
     }

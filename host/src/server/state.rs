@@ -75,6 +75,12 @@ fn make_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
+/// The folder that holds the servers' state folders, created if need be.
+pub fn made_base(target: &Target) -> Option<PathBuf> {
+    let base = base(target.state_dir.clone()).ok()?;
+    make_base(&base).is_ok().then_some(base)
+}
+
 pub fn base(named: Option<PathBuf>) -> Result<PathBuf> {
     let variable = |name| {
         env::var_os(name)

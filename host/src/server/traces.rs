@@ -12,9 +12,12 @@ use super::{debt, state};
 use crate::home;
 use savepoint_engine::error::{Context, Result};
 
+/// Where a server's restores and debts may have left their marks.
 #[derive(Default)]
 pub struct Traces {
+    /// Folders that are, or may be, its volumes.
     pub roots: Vec<PathBuf>,
+    /// The state folders that its commands have used.
     pub state_dirs: Vec<PathBuf>,
 }
 
@@ -67,9 +70,10 @@ impl Traces {
         Ok(traces)
     }
 
+    /// Whether any of the state folders says that the server is owed a resume.
     pub fn has_debt(&self) -> Result<bool> {
         for folder in &self.state_dirs {
-            if debt::load(folder)?.is_some_and(|record| !record.is_being_started(folder)) {
+            if debt::load(folder)?.is_some_and(|owed| !owed.is_being_started(folder)) {
                 return Ok(true);
             }
         }

@@ -11,14 +11,14 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, poll};
-use savepoint_manifest::Step;
 
 use super::controls::Controls;
-use super::debt::{self, Record, Stage};
+use super::debt::{self, Owed, Stage};
 use super::frozen;
 use super::link::{self, Briefing, Request};
 use super::locks::Locks;
 use super::resume::{self, Age};
+use super::wait::wait_until;
 use savepoint_engine::error::{Context, Error, Result};
 use savepoint_engine::server::Debt;
 use savepoint_hooks::{Answer, Failure, FailureKind, time_left};
@@ -51,7 +51,7 @@ pub fn watchdog() -> Result<()> {
     };
     let (mut socket, locks, briefing) =
         greet().context(|| "the watchdog is only for savepoint itself to start")?;
-    let controls = briefing.setup.controls();
+    let controls = briefing.means.controls();
     let mut watchdog = Watchdog {
         briefing,
         controls,
@@ -84,7 +84,11 @@ impl Watchdog {
             Request::Quiesce { step, limit } => {
                 link::send(socket.get_ref(), &self.quiesce(step, limit))
             }
-            Request::Stop { step, limit } => link::send(socket.get_ref(), &self.stop(step, limit)),
+            Request::Stop {
+                step,
+                patience,
+                limit,
+            } => link::send(socket.get_ref(), &self.stop(step, patience, limit)),
             Request::StillQuiesced if self.resumed => link::send(socket.get_ref(), &Some(false)),
             Request::StillQuiesced => {
                 link::send(socket.get_ref(), &self.controls.runner.kept_connection())
@@ -104,12 +108,12 @@ impl Watchdog {
     /// A restore that is at work may keep the server down for longer. One that is suspended may not.
     fn end_overdue_pause(&mut self) {
         let again = Some(Instant::now() + OVERDUE);
-        if let Ok(Some(record)) = self.own_debt()
-            && record.debt == Debt::Start
+        if let Ok(Some(owed)) = self.own_debt()
+            && owed.debt == Debt::Start
         {
             let mover = PathBuf::from(format!("/proc/{}", std::os::unix::process::parent_id()));
             let may_start = frozen::is_suspended(&mover)
-                && resume::check_startable(&self.briefing.state_dir, &record).is_ok();
+                && resume::check_startable(&self.briefing.state_dir, &owed).is_ok();
             if !may_start {
                 self.overdue = again;
                 return;
@@ -125,50 +129,48 @@ impl Watchdog {
     fn quiesce(&mut self, index: usize, limit: Duration) -> Result<Answer, Failure> {
         self.unpaid_debt()?;
         self.overdue = Instant::now().checked_add(limit.saturating_add(OVERDUE));
-        self.controls
-            .runner
-            .quiesce(nth(&self.controls.hooks.quiesce, index)?, limit)
+        let step = self.briefing.means.hooks.quiesce.get(index);
+        let step = step.ok_or_else(|| Failure::refused("there is no such step"))?;
+        self.controls.runner.quiesce(step, limit)
     }
 
     /// A server may go on shutting down after its stop step has ended, so the debt says until when.
-    fn stop(&mut self, index: usize, limit: Duration) -> Result<Answer, Failure> {
-        let mut record = self.unpaid_debt()?;
+    fn stop(&mut self, step: usize, patience: Duration, limit: Duration) -> Result<(), Failure> {
+        let mut owed = self.unpaid_debt()?;
         self.overdue = Instant::now().checked_add(limit.saturating_add(OVERDUE));
-        let step = nth(&self.controls.hooks.stop, index)?;
-        let earlier = match record.stage {
+        let earlier = match owed.stage {
             Stage::Stopping { until } => until,
             _ => Timestamp::MIN,
         };
         let mut expect_stop_within = |time: Duration| {
             let until = Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX);
-            record.stage = Stage::Stopping {
+            owed.stage = Stage::Stopping {
                 until: until.max(earlier),
             };
-            debt::store(&self.briefing.state_dir, &record)
+            debt::store(&self.briefing.state_dir, &owed)
         };
-        expect_stop_within(step.timeout.saturating_mul(2))?;
+        expect_stop_within(patience.saturating_mul(2))?;
         let began = Instant::now();
-        let answer = self.controls.runner.run(step, limit);
+        let answer = self.controls.runtime.stop(step, limit);
         expect_stop_within(match &answer {
             // A step that fails at once is broken. One that fails late may have tired of waiting.
             Err(failure) if matches!(failure.kind, FailureKind::NotRun | FailureKind::Refused) => {
-                step.timeout.min(began.elapsed() * 10)
+                patience.min(began.elapsed() * 10)
             }
-            Err(failure) if failure.kind != FailureKind::HungUp => step.timeout,
+            Err(failure) if failure.kind != FailureKind::HungUp => patience,
             // The server has taken the order, and may use all of `maxPause` to carry it out.
-            _ => step.timeout.max(limit.saturating_sub(began.elapsed())),
+            _ => patience.max(limit.saturating_sub(began.elapsed())),
         })?;
         answer
     }
 
-    fn unpaid_debt(&self) -> Result<Record> {
-        let record = self.own_debt()?.filter(|_| !self.resumed);
-        record.ok_or_else(|| Error::failed("the pause has already been ended"))
+    fn unpaid_debt(&self) -> Result<Owed> {
+        let owed = self.own_debt()?.filter(|_| !self.resumed);
+        owed.ok_or_else(|| Error::failed("the pause has already been ended"))
     }
 
-    fn own_debt(&self) -> Result<Option<Record>> {
-        Ok(debt::load(&self.briefing.state_dir)?
-            .filter(|record| record.id == self.briefing.debt_id))
+    fn own_debt(&self) -> Result<Option<Owed>> {
+        Ok(debt::load(&self.briefing.state_dir)?.filter(|owed| owed.id == self.briefing.debt_id))
     }
 
     fn pay(&mut self, age: Age) -> Result<()> {
@@ -187,14 +189,14 @@ impl Watchdog {
         let deadline = Instant::now() + GIVE_UP;
         let mut backoff = Duration::from_millis(500);
         while Instant::now() < deadline {
-            super::wait_until(Instant::now() + backoff, || {
+            wait_until(Instant::now() + backoff, || {
                 !matches!(self.own_debt(), Ok(Some(_)))
             });
             backoff = LONGEST_BACKOFF.min(backoff * 2);
-            let Some(record) = self.own_debt()? else {
+            let Some(owed) = self.own_debt()? else {
                 return Ok(());
             };
-            resume::check_startable(&self.briefing.state_dir, &record)?;
+            resume::check_startable(&self.briefing.state_dir, &owed)?;
             if let Ok(_locks) = Locks::try_take(&self.briefing.state_dir, &self.briefing.roots)? {
                 match self.pay(Age::Old) {
                     Ok(()) => return Ok(()),
@@ -204,10 +206,4 @@ impl Watchdog {
         }
         Err(error.context("giving up; run `savepoint recover`"))
     }
-}
-
-fn nth(steps: &[Step], index: usize) -> Result<&Step> {
-    steps
-        .get(index)
-        .ok_or_else(|| Error::failed("there is no such step"))
 }

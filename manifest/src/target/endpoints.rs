@@ -210,7 +210,7 @@ fn is_token(text: &str) -> bool {
 }
 
 /// Returns whether the URL uses TLS.
-fn check_url(url: &str) -> Result<bool, Problem> {
+pub(super) fn check_url(url: &str) -> Result<bool, Problem> {
     let lower = url.to_ascii_lowercase();
     match lower.split_once("://") {
         Some((scheme @ ("http" | "https"), rest))
@@ -242,7 +242,7 @@ fn check_password(variable: &Option<String>, file: &Option<PathBuf>) -> Result<(
     ))
 }
 
-fn check_variable(name: &str) -> Result<(), Problem> {
+pub(super) fn check_variable(name: &str) -> Result<(), Problem> {
     if !name.is_empty()
         && name
             .bytes()

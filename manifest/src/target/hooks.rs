@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::yaml::flag;
 use crate::keyword::keywords;
 use crate::{Abilities, Http};
 
@@ -47,6 +48,10 @@ pub(crate) struct StepSpec {
     /// A program and its arguments. No shell is involved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exec: Option<Vec<String>>,
+    /// Runs `exec` in the container that `runtime` names, and not on the host.
+    #[serde(default, deserialize_with = "flag")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub inside: bool,
     /// One console command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rcon: Option<String>,
@@ -91,6 +96,8 @@ pub struct Step {
 pub enum Action {
     /// Never empty.
     Exec(Vec<String>),
+    /// Likewise, in the server's container.
+    ExecInside(Vec<String>),
     Rcon(String),
     Http(Http),
     Agent(AgentCall),

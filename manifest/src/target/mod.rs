@@ -1,13 +1,14 @@
 //! A target: one server, its volumes, and how to reach it.
 //!
 //! `yaml` reads a `spec` or a `profile` as typed. `resolve` merges the two into the [`Target`]
-//! that everything else uses, with the help of `steps` and `endpoints`.
+//! that everything else uses, with the help of `steps`, `endpoints` and `runtime`.
 
 mod endpoints;
 mod hooks;
 mod paths;
 mod profile;
 mod resolve;
+mod runtime;
 mod spec;
 mod steps;
 mod yaml;
@@ -22,6 +23,7 @@ pub use endpoints::{Agent, BasicAuth, Http, Rcon};
 pub use hooks::{Action, AgentCall, Hooks, Step};
 pub use paths::local_path;
 pub use profile::{Profile, ProfileVolume};
+pub use runtime::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
 pub use spec::{Retention, Schedule, TargetSpec, VolumeSpec};
 pub use steps::duration;
 pub(crate) use steps::duration_up_to;
@@ -53,6 +55,10 @@ pub struct Target {
     /// May be empty: listing points needs no volume, and a cluster discovers them.
     pub volumes: Vec<Volume>,
     pub hooks: Hooks,
+    /// Never in a cluster, nor beside the hooks `status`, `stop` and `start`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub runtime: Option<RuntimeRef>,
     /// Present whenever a step uses RCON.
     pub rcon: Option<Rcon>,
     /// Present whenever a step uses the agent.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Action, Hooks, Target};
+use crate::{Action, Hooks, RuntimeRef, Target};
 
 /// The folder that a repository location names, if it is on this machine.
 pub fn local_path(location: &str) -> Option<&Path> {
@@ -29,6 +29,7 @@ impl Target {
         let mut paths = vec![&mut self.state_dir, &mut self.password_file];
         paths.extend(self.volumes.iter_mut().map(|volume| &mut volume.path));
         paths.extend(self.rcon.as_mut().map(|rcon| &mut rcon.password_file));
+        let runtime = self.runtime.as_mut().and_then(RuntimeRef::path_mut);
         if let Some(agent) = &mut self.agent {
             paths.extend([
                 &mut agent.ca_file,
@@ -41,7 +42,7 @@ impl Target {
                 paths.extend(http.basic_auth.as_mut().map(|auth| &mut auth.password_file));
             }
         }
-        paths.into_iter().flatten()
+        paths.into_iter().flatten().chain(runtime)
     }
 
     /// The program of each `exec` step.

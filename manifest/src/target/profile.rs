@@ -101,7 +101,8 @@ impl Profile {
         BUILTIN.iter().map(|(name, _)| *name).collect()
     }
 
-    pub(super) fn classify(&self, volume: &VolumeSpec) -> Option<&ProfileVolume> {
+    /// The entry that gives this volume its defaults.
+    pub fn classify(&self, volume: &VolumeSpec) -> Option<&ProfileVolume> {
         let by_name = self.volumes.iter().find(|known| known.name == volume.name);
         by_name.or_else(|| {
             let mounted = Path::new(volume.mount_path.as_ref()?);

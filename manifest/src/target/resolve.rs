@@ -8,8 +8,8 @@ use super::steps::duration;
 use crate::check::{check_globs, check_server_name, check_volume_names};
 use crate::text::{nearest, quoted};
 use crate::{
-    Action, Claim, Coverage, Globs, Hooks, Problem, Profile, ProfileVolume, Rcon, Role, Target,
-    TargetSpec, Versions, Volume, VolumeSpec,
+    Action, Claim, Coverage, Globs, Hooks, Problem, Profile, ProfileVolume, Rcon, Role, RuntimeRef,
+    RuntimeSpec, Target, TargetSpec, Versions, Volume, VolumeSpec,
 };
 
 const DEFAULT_NAME: &str = "default";
@@ -45,7 +45,11 @@ impl TargetSpec {
             .as_deref()
             .map_or(Ok(DEFAULT_MAX_PAUSE), duration);
         let max_pause = max_pause.map_err(|problem| problems.push(problem.within("maxPause")));
-        let hooks = self.hooks.resolve(&profile.hooks, &mut problems);
+        let mut hooks = self.hooks.resolve(&profile.hooks, &mut problems);
+        let runtime = self.resolve_runtime(&mut hooks).unwrap_or_else(|problem| {
+            problems.push(problem.within("runtime"));
+            None
+        });
         let rcon = self
             .resolve_rcon(profile, &hooks)
             .map_err(|problem| problems.push(problem.within("rcon")));
@@ -84,6 +88,7 @@ impl TargetSpec {
             password_file: self.password_file.clone(),
             volumes,
             hooks,
+            runtime,
             rcon,
             agent: self.agent.clone(),
             schedule: self.schedule.clone(),
@@ -109,6 +114,33 @@ impl TargetSpec {
                 remedy,
             )
         })
+    }
+
+    /// A runtime takes the place of a profile's `status`, `stop` and `start`. The target's own
+    /// would contradict it.
+    fn resolve_runtime(&self, hooks: &mut Hooks) -> Result<Option<RuntimeRef>, Problem> {
+        let runtime = self.runtime.as_ref().map(RuntimeSpec::resolve);
+        let runtime = runtime.transpose()?;
+        if runtime.is_some() {
+            let own = [&self.hooks.status, &self.hooks.stop, &self.hooks.start];
+            if own.into_iter().flatten().any(|steps| !steps.is_empty()) {
+                return Err(Problem::error(
+                    "bad-runtime",
+                    "it replaces the hooks status, stop and start, but the target has them too",
+                    "remove those hooks, or remove `runtime`",
+                ));
+            }
+            (hooks.status, hooks.stop, hooks.start) = Default::default();
+        }
+        let has_container = matches!(runtime, Some(RuntimeRef::Container { .. }));
+        if !has_container && hooks.uses(|action| matches!(action, Action::ExecInside(_))) {
+            return Err(Problem::error(
+                "bad-runtime",
+                "a step is to run inside a container, but none is named",
+                "add runtime: {docker: NAME}, or remove `inside`; in a cluster, exec needs neither",
+            ));
+        }
+        Ok(runtime)
     }
 
     /// A step that needs RCON gets it or fails the target. It is never dropped.

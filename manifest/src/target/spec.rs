@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::endpoints::RconSpec;
 use super::hooks::HooksSpec;
+use super::runtime::RuntimeSpec;
 use super::yaml::{self, flag, number, or_empty};
 use crate::{Agent, Engine, Monitor, Policy, Problem, Role, Verification};
 
@@ -57,6 +58,8 @@ pub struct TargetSpec {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<VolumeSpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<RuntimeSpec>,
     #[serde(default, deserialize_with = "or_empty")]
     pub(crate) hooks: HooksSpec,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,6 +80,13 @@ impl TargetSpec {
     /// Reads YAML or JSON. [`TargetSpec::resolve`] then judges the values.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
         yaml::parse(bytes)
+    }
+
+    /// Records the image that the server was seen to run, unless the target names its images.
+    pub fn default_image(&mut self, image: String) {
+        if self.versions.images.is_empty() {
+            self.versions.images.push(image);
+        }
     }
 }
 

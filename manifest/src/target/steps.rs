@@ -54,12 +54,17 @@ impl StepSpec {
     fn action(&self) -> Result<Action, Problem> {
         let refuse = |message, remedy| Err(Problem::error("bad-step", message, remedy));
         let one_action = "give each step exactly one of exec, rcon, http and agent";
+        if self.inside && self.exec.is_none() {
+            return refuse("inside is only for exec", "remove it");
+        }
         match (&self.exec, &self.rcon, &self.http, self.agent) {
             (Some(argv), None, None, None) => {
                 if argv.first().is_none_or(String::is_empty) {
                     refuse("exec names no program", "write it like [docker, stop, mc]")
                 } else if argv.iter().any(|argument| argument.contains('\0')) {
                     refuse("an argument holds NUL", "remove it")
+                } else if self.inside {
+                    Ok(Action::ExecInside(argv.clone()))
                 } else {
                     Ok(Action::Exec(argv.clone()))
                 }

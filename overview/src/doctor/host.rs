@@ -39,6 +39,7 @@ pub fn check(subject: &Subject) -> Vec<Check> {
     checks.push(room("the state folder", host.state_dir(), bytes / 5, spool));
     checks.push(unfinished(target, host));
     checks.push(server(target, host));
+    checks.extend(host.caveats().iter().map(|why| Warning.of("runtime", why)));
     checks.extend(hooks(subject));
     checks.push(consistency(target, host.abilities(), |level| level));
     checks
@@ -182,10 +183,15 @@ fn unfinished(target: &Target, host: &Host) -> Check {
 }
 
 fn server(target: &Target, host: &Host) -> Check {
+    if target.runtime.is_some()
+        && let Some(why) = host.status().doubt()
+    {
+        return Failed.of("server", why);
+    }
     match host.observe() {
         ServerState::Unknown if target.hooks.status.is_empty() => Warning.of(
             "server",
-            "no status hook tells whether it runs, so a restore will need --assume-stopped",
+            "no `runtime` and no status hook tells whether it runs, so a restore will need --assume-stopped",
         ),
         ServerState::Unknown => {
             Warning.of("server", "the status hook does not tell whether it runs")
@@ -216,7 +222,7 @@ fn hooks(subject: &Subject) -> Vec<Check> {
         return checks;
     }
     let mut pausing = pausing.into_iter().flatten();
-    if pausing.any(|step| !matches!(step.action, Action::Exec(_))) {
+    if pausing.any(|step| !matches!(step.action, Action::Exec(_) | Action::ExecInside(_))) {
         checks.push(match subject.host.check_reachable() {
             Ok(()) => Fine.of("hooks", "the server takes their connections"),
             Err(_) if subject.host.observe() == ServerState::Stopped => {

@@ -5,9 +5,10 @@
 
 use std::path::Path;
 
-use savepoint_manifest::{Action, ServerState, Step};
+use savepoint_manifest::{Action, Step};
 
-use super::status::{End, Phase, Status};
+use super::words::MISSING;
+use crate::runtime::status::{Activity, End, Status};
 
 pub const SHOW: [&str; 2] = [
     "show",
@@ -54,27 +55,16 @@ pub fn read(output: &str) -> Option<Status> {
         values.next().filter(|_| values.next().is_none())
     };
     let code = property("ExecMainStatus").and_then(|code| code.parse().ok());
-    let end = match (property("Result"), code) {
-        (Some("success"), _) => End::Clean,
-        // With 0 here, another of the unit's commands has failed.
-        (Some("exit-code"), Some(code)) if code != 0 && ServerState::is_clean_exit(code) => {
-            End::Clean
-        }
-        (Some("timeout"), _) => End::Killed,
-        _ => End::Failed,
-    };
+    let end = End::of_unit(property("Result").unwrap_or(""), code.unwrap_or(0));
     let exists = property("LoadState")? != "not-found";
-    let phase = match Phase::named(property("ActiveState")?, end)? {
-        Phase::Stopped(_) if !exists => Phase::Missing,
-        Phase::Running if property("FreezerState") == Some("frozen") => Phase::Frozen,
-        phase => phase,
+    let activity = match Activity::named(property("ActiveState")?, end)? {
+        Activity::Stopped(_) if !exists => Activity::Missing(MISSING.into()),
+        Activity::Running if property("FreezerState") == Some("frozen") => Activity::Frozen,
+        activity => activity,
     };
     // Unlike InvocationID, this stays the same when a start fails at a check before it.
     let since = property("ActiveEnterTimestampMonotonic").filter(|&time| time != "0");
-    Some(Status {
-        phase,
-        identity: since.unwrap_or_default().to_owned(),
-    })
+    Some(Status::new(activity, since.unwrap_or_default()))
 }
 
 #[cfg(test)]
@@ -112,9 +102,9 @@ mod tests {
 
     #[test]
     fn the_properties_tell_what_the_state_alone_does_not() {
-        let phase = |load: &str, active: &str, more: &str| {
+        let activity = |load: &str, active: &str, more: &str| {
             let output = format!("LoadState={load} ActiveState={active} {more}");
-            read(&output.replace(' ', "\n")).map(|status| status.phase)
+            read(&output.replace(' ', "\n")).map(|status| status.activity)
         };
         for (active, result, code, end) in [
             ("inactive", "success", 0, End::Clean),
@@ -126,12 +116,18 @@ mod tests {
             ("failed", "timeout", 143, End::Killed),
         ] {
             let more = format!("Result={result} ExecMainStatus={code}");
-            assert_eq!(phase("loaded", active, &more), Some(Phase::Stopped(end)));
+            assert_eq!(
+                activity("loaded", active, &more),
+                Some(Activity::Stopped(end))
+            );
         }
-        assert_eq!(phase("not-found", "inactive", ""), Some(Phase::Missing));
-        assert_eq!(phase("not-found", "active", ""), Some(Phase::Running));
-        let frozen = phase("loaded", "active", "FreezerState=frozen");
-        assert_eq!(frozen, Some(Phase::Frozen));
-        assert_eq!(phase("loaded", "inactive", "ActiveState=active"), None);
+        assert_eq!(
+            activity("not-found", "inactive", ""),
+            Some(Activity::Missing(MISSING.into()))
+        );
+        assert_eq!(activity("not-found", "active", ""), Some(Activity::Running));
+        let frozen = activity("loaded", "active", "FreezerState=frozen");
+        assert_eq!(frozen, Some(Activity::Frozen));
+        assert_eq!(activity("loaded", "inactive", "ActiveState=active"), None);
     }
 }

@@ -1,0 +1,161 @@
+//! Observes, stops and starts a container.
+
+use std::time::{Duration, Instant};
+
+use bollard::errors::Error as ApiError;
+use bollard::query_parameters::StopContainerOptions;
+use savepoint_engine::error::{Error, Result};
+use savepoint_hooks::{Failure, FailureKind, time_left};
+use savepoint_manifest::{ContainerName, Socket};
+
+use super::client::{Docker, missing};
+use super::container::Container;
+use super::policy;
+use crate::runtime::blocking::ANSWER;
+use crate::runtime::contract::{Autostart, Runtime};
+use crate::runtime::status::{Activity, Status};
+
+/// What the engines allow between SIGTERM and SIGKILL. It is too little for many games to save.
+const ENGINES_GRACE: Duration = Duration::from_secs(10);
+const OUR_GRACE: Duration = Duration::from_secs(90);
+const LONGEST_GRACE: Duration = Duration::from_secs(3600);
+const START: Duration = Duration::from_secs(120);
+/// Labels of the orchestrators that replace a container which has stopped.
+const ORCHESTRATED: [&str; 2] = ["com.docker.swarm.task.id", "io.kubernetes.pod.name"];
+
+pub struct InContainer {
+    pub name: ContainerName,
+    pub socket: Socket,
+}
+
+impl InContainer {
+    /// Fails for a container that a panel owns.
+    fn look(&self) -> Result<(Docker, Option<Container>)> {
+        let docker = Docker::find(&self.socket)?;
+        let container = docker.container(&self.name)?;
+        match container.as_ref().and_then(Container::refusal) {
+            Some(why) => Err(Error::failed(why)),
+            None => Ok((docker, container)),
+        }
+    }
+
+    fn existing(&self) -> Result<(Docker, Container)> {
+        let (docker, container) = self.look()?;
+        let container = container.ok_or_else(|| Error::failed(missing(&self.name)))?;
+        Ok((docker, container))
+    }
+}
+
+impl Runtime for InContainer {
+    fn observe(&mut self) -> Status {
+        match self.look() {
+            Ok((_, Some(container))) => container.status,
+            Ok((_, None)) => Status::new(Activity::Missing(missing(&self.name)), ""),
+            Err(error) => Status::unknown(error),
+        }
+    }
+
+    fn obstacle_to_stop(&mut self) -> Option<String> {
+        obstacle(&self.existing().ok()?.1)
+    }
+
+    fn stop_steps(&mut self) -> Vec<Duration> {
+        let grace = (self.existing()).map_or(OUR_GRACE, |(_, container)| grace(&container));
+        vec![grace + ANSWER]
+    }
+
+    fn stop(&mut self, _: usize, limit: Duration) -> Result<(), Failure> {
+        let deadline = Instant::now() + limit;
+        let not_run = |error: Error| Failure::from(error).not_run();
+        let (docker, container) = self.existing().map_err(not_run)?;
+        if let Some(why) = obstacle(&container) {
+            return Err(Failure::refused(why).not_run());
+        }
+        let stopped = docker.attempt(time_left(deadline), async |api| stop(api, &container).await);
+        let (kind, cause) = match stopped.map_err(not_run)? {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(error @ ApiError::DockerResponseServerError { .. })) => {
+                (FailureKind::Refused, docker.explain(&error).to_string())
+            }
+            Some(Err(error)) => (FailureKind::InDoubt, docker.explain(&error).to_string()),
+            None => (FailureKind::InDoubt, "it took longer than maxPause".into()),
+        };
+        let message = format!("cannot stop {}: {cause}", container.name);
+        Err(Failure::new(kind, message))
+    }
+
+    fn start(&mut self) -> Result<()> {
+        let (mut docker, container) = self.existing()?;
+        docker.patience = START;
+        let started = docker.ask(async |api| api.start_container(&container.id, None).await);
+        // The engine also answers "not found" when one of the container's networks is gone.
+        let gone = || Error::failed("it, or a network that it needs, no longer exists");
+        (started.and_then(|started| started.map(drop).ok_or_else(gone)))
+            .map_err(|error| error.context(format_args!("cannot start {}", container.name)))
+    }
+
+    fn freeze(&mut self) -> Result<()> {
+        let (docker, container) = self.existing()?;
+        let paused = docker.ask(async |api| api.pause_container(&container.id).await);
+        paused.map(drop)
+    }
+
+    fn autostart(&mut self) -> Result<Option<Autostart>> {
+        let (docker, container) = self.existing()?;
+        let autostart = |(policy, retries)| Autostart::RestartPolicy {
+            socket: docker.socket().to_owned(),
+            container: container.id,
+            policy,
+            retries,
+        };
+        Ok(container.restart_policy.map(autostart))
+    }
+
+    fn caveats(&mut self) -> Vec<String> {
+        let found = self.existing().ok();
+        Vec::from_iter(found.and_then(|(docker, container)| policy::obstacle(&docker, &container)))
+    }
+}
+
+async fn stop(api: &bollard::Docker, container: &Container) -> Result<(), ApiError> {
+    let id = &container.id;
+    // A frozen process could not save.
+    if container.status.activity == Activity::Frozen {
+        api.unpause_container(id).await?;
+    }
+    let options = StopContainerOptions {
+        t: grace(container).as_secs().try_into().ok(),
+        ..StopContainerOptions::default()
+    };
+    // Podman ignores a stop that comes between a crash and the restart.
+    loop {
+        api.stop_container(id, Some(options.clone())).await?;
+        let now = Container::read(api.inspect_container(id, None).await?);
+        if matches!(
+            now.status.activity,
+            Activity::Stopped(_) | Activity::Stopping
+        ) {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// Podman reports its default as if it had been chosen.
+fn grace(container: &Container) -> Duration {
+    let chosen = container.stop_timeout.filter(|time| *time != ENGINES_GRACE);
+    chosen.unwrap_or(OUR_GRACE).min(LONGEST_GRACE)
+}
+
+fn obstacle(container: &Container) -> Option<String> {
+    let name = &container.name;
+    if container.is_removed_on_exit {
+        return Some(format!(
+            "the container {name} was made with --rm, so a stop would delete it; make it without, or if a unit runs it, use runtime: {{systemd: UNIT}}"
+        ));
+    }
+    let is_orchestrated = ORCHESTRATED.map(|label| container.labels.contains_key(label));
+    is_orchestrated.contains(&true).then(|| {
+        format!("Swarm or Kubernetes would replace the container {name} after a stop; scale it down there")
+    })
+}

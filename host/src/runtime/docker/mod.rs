@@ -1,0 +1,24 @@
+//! A server in a container of Docker or Podman, through the Engine API.
+//!
+//! - `client`, `container`: the calls, and what their answers say.
+//! - `control`, `policy`: the runtime, and its restart policy.
+//! - `site`: hooks' addresses, passwords and programs in the container.
+//! - `discovery`, `volumes`, `memory`: from its mounts to a target's volumes.
+//! - `own`: the container that Savepoint itself runs in.
+
+mod client;
+mod container;
+mod control;
+mod discovery;
+mod memory;
+mod own;
+mod policy;
+mod site;
+mod volumes;
+
+pub use client::Docker;
+pub use container::{Container, Mount, Port};
+pub use control::InContainer;
+pub use discovery::{Discovery, can_discover, discover};
+pub use policy::{put_policy_back, suspend_policy};
+pub use site::ContainerSite;

@@ -1,0 +1,25 @@
+//! What runs a server on a machine: how to observe, stop and start it.
+//!
+//! - `contract`, `status`: the [`Runtime`] trait, and the states that it reports.
+//! - `docker`, `systemd`, `panel`, `hooks`: its implementations.
+//! - `select`: which of them a target means. A new one is added there.
+//! - `blocking`: waits for the asynchronous clients.
+
+mod blocking;
+mod contract;
+mod docker;
+mod hooks;
+mod panel;
+mod select;
+mod status;
+mod systemd;
+
+pub(crate) use contract::{Autostart, Runtime};
+pub use docker::{Container, Docker, Mount, Port};
+pub(crate) use docker::{ContainerSite, Discovery, can_discover, discover};
+pub(crate) use hooks::ByHooks;
+#[cfg(test)]
+pub(crate) use hooks::read as read_words;
+pub(crate) use select::{open, put_back, site, suspend, unambiguous};
+pub use status::{Activity, End, Status};
+pub use systemd::{Unit, units};

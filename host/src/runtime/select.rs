@@ -1,0 +1,60 @@
+//! From a target's `runtime` key to the code that serves it.
+
+use savepoint_engine::error::Result;
+use savepoint_manifest::{RuntimeRef, Socket};
+
+use super::contract::{Autostart, Runtime};
+use super::docker::{self, ContainerSite, Docker, InContainer};
+use super::panel::InPanel;
+use super::systemd::{self, InUnit};
+
+/// Connects to nothing yet.
+pub fn open(runtime: &RuntimeRef) -> Box<dyn Runtime> {
+    match runtime.clone() {
+        RuntimeRef::Container { name, socket } => Box::new(InContainer { name, socket }),
+        RuntimeRef::Unit { name, bus } => Box::new(InUnit { name, bus }),
+        RuntimeRef::Panel(panel) => Box::new(InPanel(panel)),
+    }
+}
+
+/// Where the hooks' addresses, passwords and programs are looked for, if not on this machine.
+pub fn site(runtime: &RuntimeRef) -> Option<ContainerSite> {
+    match runtime.clone() {
+        RuntimeRef::Container { name, socket } => Some(ContainerSite { name, socket }),
+        _ => None,
+    }
+}
+
+/// The same runtime, in a form that means the same to a process with another environment.
+pub fn unambiguous(runtime: &RuntimeRef) -> RuntimeRef {
+    let mut unambiguous = runtime.clone();
+    if let RuntimeRef::Container { socket, .. } = &mut unambiguous
+        && let Ok(docker) = Docker::find(socket)
+    {
+        *socket = Socket::At(docker.socket().to_owned());
+    }
+    unambiguous
+}
+
+/// Keeps the server from starting unasked, also after a reboot. Safe to repeat.
+pub fn suspend(autostart: &Autostart) -> Result<()> {
+    match autostart {
+        Autostart::RestartPolicy {
+            socket, container, ..
+        } => docker::suspend_policy(socket, container),
+        Autostart::Unit { bus, name, drop_in } => systemd::bar(*bus, name, drop_in),
+    }
+}
+
+/// Undoes [`suspend`], whether or not that took place.
+pub fn put_back(autostart: &Autostart) -> Result<()> {
+    match autostart {
+        Autostart::RestartPolicy {
+            socket,
+            container,
+            policy,
+            retries,
+        } => docker::put_policy_back(socket, container, policy, *retries),
+        Autostart::Unit { bus, drop_in, .. } => systemd::unbar(*bus, drop_in),
+    }
+}
