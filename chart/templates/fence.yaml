@@ -68,7 +68,7 @@ spec:
     - expression: request.operation != 'UPDATE' || !variables.isHeld || variables.hasEnded || object.spec == oldObject.spec
       messageExpression: variables.why
       reason: Forbidden
-    # Only the operator takes the pin off.
+    # Only the operator takes its label and finalizer off.
     - expression: >-
         request.operation != 'UPDATE' || !has(params.spec.holder) || variables.isByOperator
         || oldObject.metadata.?labels[?'savepoint.dev/operation'].orValue('') != variables.holder.operation.uid

@@ -1,4 +1,4 @@
-# RBAC cannot say "metadata only". This does: the operator pins pods and annotates workloads, and can
+# RBAC cannot say "metadata only". This does: the operator marks pods and annotates workloads, and can
 # change neither an image nor a number of replicas.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

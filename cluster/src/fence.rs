@@ -5,7 +5,7 @@ use kube::Api;
 use kube::api::PostParams;
 use serde_json::json;
 
-use crate::step::Fence;
+use crate::lifecycle::Fence;
 use crate::{Error, Holder, Result, is_status};
 
 /// Tries, as a dry run, to create a pod that mounts a held claim. With `Down` comes any other
@@ -40,7 +40,8 @@ pub async fn probe(pods: &Api<Pod>, holder: &Holder) -> Result<(Fence, Option<St
         .await
     {
         Ok(_) => Ok((Fence::Down, None)),
-        // 500 is an admission webhook that is down. As an error, it would block a cancel or a break.
+        // 500 means that an admission webhook is down. It counts as a refusal, since an error would
+        // keep the operator from ever acting on a cancellation or a broken lease.
         Err(error) if !is_status(&error, &[400, 403, 404, 422, 500]) => Err(cannot()(error)),
         Err(error) => {
             let denial = cannot()(error).to_string();

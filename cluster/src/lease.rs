@@ -6,9 +6,8 @@ use kube::{Api, CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    BREAK_ANNOTATION, Error, FENCE_LABEL, FINALIZER, OperationRef, Outcome, Result, WorkloadRef,
-};
+use crate::labels::{BREAK_ANNOTATION, FENCE_LABEL, FINALIZER};
+use crate::{Error, OperationRef, Outcome, Result, WorkloadRef};
 
 const SWAP_ANNOTATION: &str = "savepoint.dev/unfinished-swap";
 
@@ -49,7 +48,7 @@ pub struct ServerLeaseSpec {
 pub struct Holder {
     pub operation: OperationRef,
     pub server_uid: String,
-    pub phase: LeasePhase,
+    pub phase: LeaseState,
     /// No other pod may mount these, and they cannot be deleted.
     pub claims: Vec<String>,
     /// It never changes. If the server does before the fence is up, the operation queues again.
@@ -81,7 +80,7 @@ pub struct SecondStage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum LeasePhase {
+pub enum LeaseState {
     Claiming,
     Fencing,
     Working,
@@ -94,7 +93,7 @@ pub enum LeasePhase {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Preparation {
-    /// The server's pod, which is pinned.
+    /// The server's pod, which is marked.
     pub pod: Option<PodRef>,
     /// The workload's controller had observed zero replicas.
     pub asleep: bool,
@@ -133,7 +132,7 @@ pub enum DebtKind {
 
 impl Holder {
     pub fn is_fenced(&self) -> bool {
-        !matches!(self.phase, LeasePhase::Claiming | LeasePhase::Releasing)
+        !matches!(self.phase, LeaseState::Claiming | LeaseState::Releasing)
     }
 
     pub fn job_name(&self) -> String {
@@ -154,7 +153,7 @@ impl Holder {
     /// Whether that mover may pause the server or change a volume. It may always pay the debt.
     pub fn lets_work(&self, job_uid: &str) -> bool {
         self.has_worker(job_uid)
-            && matches!(self.phase, LeasePhase::Working | LeasePhase::Recovering)
+            && matches!(self.phase, LeaseState::Working | LeaseState::Recovering)
     }
 
     /// The lease once that mover has begun, or `None` if it must not.
@@ -212,7 +211,8 @@ impl ServerLease {
                 .map(|_| (FENCE_LABEL.into(), "up".into())),
         );
         next.finalizers_mut().retain(|name| name != FINALIZER);
-        // One that was stripped from a deleted lease cannot be added again, and must not block the write.
+        // The API server refuses new finalizers on a deleted object. If someone has stripped ours
+        // from a deleted lease, adding it again would make every write fail.
         if holder.is_some()
             && (self.metadata.deletion_timestamp.is_none()
                 || self.finalizers().iter().any(|name| name == FINALIZER))

@@ -6,8 +6,6 @@ use kube::ResourceExt;
 
 use crate::{Outcome, Phase, RestoreSpec, ServerLease, Task, WipeSpec};
 
-/// What an annotation's name may be.
-pub(crate) const PATTERN: &str = "^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$";
 const BEGUN: &str = "begun";
 const SUCCEEDED: &str = "succeeded";
 

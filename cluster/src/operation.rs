@@ -1,138 +1,13 @@
-//! `Backup`, `Restore` and `Wipe`: one-shot operations on a target, and one view of all three.
+//! One view of a Backup, Restore or Wipe, and reading and writing whichever it is.
 
-use std::collections::BTreeMap;
-
-use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
-use kube::{Api, Client, CustomResource};
-use savepoint_manifest::{Accept, Policy};
+use kube::api::{DynamicObject, ObjectMeta, Patch, PatchParams};
+use kube::{Api, Client};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{CANCEL_ANNOTATION, Error, OperationStatus, Result, once};
-
-/// Captures a target's volumes as one point.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
-#[kube(
-    group = "savepoint.dev",
-    version = "v1alpha1",
-    kind = "Backup",
-    namespaced,
-    status = "OperationStatus"
-)]
-#[kube(
-    category = "savepoint",
-    doc = "Captures a target's volumes as one point."
-)]
-#[serde(rename_all = "camelCase")]
-pub struct BackupSpec {
-    /// The name of a BackupTarget in this namespace.
-    pub target: String,
-    /// Default: the target's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub consistency: Option<Policy>,
-    /// Default: the target's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub skip_quiesce: Option<bool>,
-    /// Text to keep in the manifest.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 4096))]
-    pub note: Option<String>,
-    /// Accepts a required volume that is empty for the first time.
-    #[serde(default)]
-    pub allow_empty: bool,
-}
-
-/// Makes a target's volumes equal to a point.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
-#[kube(
-    group = "savepoint.dev",
-    version = "v1alpha1",
-    kind = "Restore",
-    namespaced,
-    status = "OperationStatus"
-)]
-#[kube(
-    category = "savepoint",
-    doc = "Makes a target's volumes equal to a point."
-)]
-#[serde(rename_all = "camelCase")]
-pub struct RestoreSpec {
-    /// The name of a BackupTarget in this namespace.
-    pub target: String,
-    /// The Backup whose point to restore. Give this or `point`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub backup: Option<String>,
-    /// `latest`, `good`, `undo`, or the start of a point id or snapshot id.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub point: Option<String>,
-    /// Differences from the point to allow.
-    #[serde(default)]
-    pub accept: Vec<Accept>,
-    /// For a legacy snapshot: `FROM=VOLUME`.
-    #[serde(default)]
-    pub map: Vec<String>,
-    /// Restores only `VOLUME` or `VOLUME/GLOB`.
-    #[serde(default)]
-    pub only: Vec<String>,
-    /// For a point of CSI snapshots: the claim to create for each volume. The server is not touched.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub new_claims: BTreeMap<String, String>,
-    /// Does not save the present state first.
-    #[serde(default)]
-    pub no_safety_point: bool,
-    /// With no room to stage: verifies all data, then deletes and writes in place.
-    #[serde(default)]
-    pub low_space: bool,
-    /// A word of your choice. If a Restore with the same word has run on this server, nothing is done.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(regex(pattern = once::PATTERN))]
-    pub once: Option<String>,
-}
-
-/// Empties a target's volumes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
-#[kube(
-    group = "savepoint.dev",
-    version = "v1alpha1",
-    kind = "Wipe",
-    namespaced,
-    status = "OperationStatus"
-)]
-#[kube(category = "savepoint", doc = "Empties a target's volumes.")]
-#[serde(rename_all = "camelCase")]
-pub struct WipeSpec {
-    /// The name of a BackupTarget in this namespace.
-    pub target: String,
-    /// Default: the required volumes.
-    #[serde(default)]
-    pub volumes: Vec<String>,
-    /// Does not save the present state first.
-    #[serde(default)]
-    pub no_safety_point: bool,
-    /// For a volume with no free space at all.
-    #[serde(default)]
-    pub low_space: bool,
-    /// A word of your choice. If a Wipe with the same word has run on this server, nothing is done.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(regex(pattern = once::PATTERN))]
-    pub once: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", content = "spec")]
-pub enum Task {
-    Backup(BackupSpec),
-    Restore(RestoreSpec),
-    Wipe(WipeSpec),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum OperationKind {
-    Backup,
-    Restore,
-    Wipe,
-}
+use crate::labels::CANCEL_ANNOTATION;
+use crate::{Error, OperationKind, OperationStatus, Result, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct OperationRef {
@@ -147,45 +22,6 @@ pub struct Operation {
     pub metadata: ObjectMeta,
     pub task: Task,
     pub status: OperationStatus,
-}
-
-impl OperationKind {
-    pub const ALL: [Self; 3] = [Self::Backup, Self::Restore, Self::Wipe];
-
-    pub fn resource(self) -> ApiResource {
-        match self {
-            Self::Backup => ApiResource::erase::<Backup>(&()),
-            Self::Restore => ApiResource::erase::<Restore>(&()),
-            Self::Wipe => ApiResource::erase::<Wipe>(&()),
-        }
-    }
-}
-
-impl Task {
-    pub fn kind(&self) -> OperationKind {
-        match self {
-            Self::Backup(_) => OperationKind::Backup,
-            Self::Restore(_) => OperationKind::Restore,
-            Self::Wipe(_) => OperationKind::Wipe,
-        }
-    }
-
-    /// Whether it replaces data without saving it first.
-    pub fn skips_safety_point(&self) -> bool {
-        match self {
-            Self::Backup(_) => false,
-            Self::Restore(spec) => spec.no_safety_point,
-            Self::Wipe(spec) => spec.no_safety_point,
-        }
-    }
-
-    pub fn target(&self) -> &str {
-        match self {
-            Self::Backup(BackupSpec { target, .. })
-            | Self::Restore(RestoreSpec { target, .. })
-            | Self::Wipe(WipeSpec { target, .. }) => target,
-        }
-    }
 }
 
 impl Operation {

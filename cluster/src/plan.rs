@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{
-    Affinity, EnvVar, NodeAffinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm,
-    PodSecurityContext, PodSpec, ResourceRequirements,
+use k8s_openapi::api::core::v1::{EnvVar, PodSpec, ResourceRequirements};
+use savepoint_manifest::{
+    Manifest, Problem, SnapshotRecord, Strategy, Target, TargetSpec, duration, local_path,
 };
-use savepoint_manifest::{Problem, Strategy, Target, TargetSpec, duration, local_path};
 use serde::{Deserialize, Serialize};
 
+use crate::placement::worker_pod;
 use crate::snapshots::Orders;
-use crate::{BackupSpec, BackupTarget, Discovered, Mount, Task};
+use crate::{BackupSpec, BackupTarget, Discovered, Holder, Mount, Task};
 
 /// A lease can outlive an upgrade, so a field that is added needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -151,6 +151,52 @@ impl Plan {
     }
 }
 
+/// What the orders for snapshots change for the worker.
+impl Plan {
+    /// Where a restore's worker finds the clones. A backup's has them in place of the volumes.
+    pub const CLONES: &str = "/clones";
+
+    /// A backup by snapshots needs the server's claims only to count their files.
+    pub fn mounts_claims(&self) -> bool {
+        let is_backup = matches!(self.task, Task::Backup(_));
+        !is_backup
+            || self
+                .snapshots
+                .as_ref()
+                .is_none_or(|orders| orders.counts_files)
+    }
+
+    /// The manifest of the snapshots that the present worker reads, if it reads any.
+    pub fn clone_source(&self, holder: &Holder) -> Result<Option<Manifest>, Problem> {
+        let handed_over = holder.second_stage.as_ref().filter(|stage| stage.has_begun);
+        let text = handed_over.map(|stage| &stage.manifest).or(self
+            .snapshots
+            .as_ref()
+            .and_then(|orders| orders.source.as_ref()));
+        // A recovery works from what was staged.
+        text.filter(|_| holder.attempt == 0)
+            .map(|text| Manifest::parse(text.as_bytes()))
+            .transpose()
+    }
+
+    /// The volumes of `source` that this task reads, by name.
+    pub fn cloned<'a>(&self, source: &'a Manifest) -> Vec<(&'a str, &'a SnapshotRecord)> {
+        let is_asked_for = |name: &str| match &self.task {
+            Task::Restore(restore) if !restore.only.is_empty() => {
+                let mut only = restore.only.iter();
+                only.any(|item| item.split('/').next() == Some(name))
+            }
+            _ => true,
+        };
+        source
+            .snapshots()
+            .map(|(volume, snapshot)| (volume.name.as_str(), snapshot))
+            .filter(|(name, _)| self.mounts.iter().any(|mount| mount.volume == *name))
+            .filter(|(name, _)| is_asked_for(name))
+            .collect()
+    }
+}
+
 fn repository(location: Option<&str>, has_claim: bool) -> Result<Option<String>, Problem> {
     let bad = |message: &str, remedy| Problem::error("BadTarget", message, remedy);
     match (location.map(local_path), has_claim) {
@@ -175,63 +221,5 @@ fn repository(location: Option<&str>, has_claim: bool) -> Result<Option<String>,
             "put it in the Secret, as RESTIC_REPOSITORY",
         )),
         (_, false) => Ok(location.map(String::from)),
-    }
-}
-
-fn worker_pod(found: &Discovered, run_as_user: Option<i64>) -> PodSpec {
-    let server = &found.pod_spec;
-    let (of_pod, of_container) = (
-        server.security_context.clone().unwrap_or_default(),
-        found.container.security_context.clone().unwrap_or_default(),
-    );
-    let security = PodSecurityContext {
-        run_as_user: run_as_user
-            .or(of_container.run_as_user)
-            .or(of_pod.run_as_user),
-        run_as_group: of_container.run_as_group.or(of_pod.run_as_group),
-        se_linux_options: of_container.se_linux_options.or(of_pod.se_linux_options),
-        // As `fsGroup`, it would have the kubelet rewrite the live volume.
-        supplemental_groups: Some(
-            of_pod
-                .supplemental_groups
-                .into_iter()
-                .flatten()
-                .chain(of_pod.fs_group)
-                .collect(),
-        ),
-        ..PodSecurityContext::default()
-    };
-    // By affinity, not by name, so that the scheduler still checks room and binds volumes.
-    let node_affinity = server.node_name.clone().map(on_node).or(server
-        .affinity
-        .clone()
-        .and_then(|affinity| affinity.node_affinity));
-    PodSpec {
-        security_context: Some(security),
-        affinity: Some(Affinity {
-            node_affinity,
-            ..Affinity::default()
-        }),
-        node_selector: server.node_selector.clone(),
-        tolerations: server.tolerations.clone(),
-        ..PodSpec::default()
-    }
-}
-
-fn on_node(name: String) -> NodeAffinity {
-    let field = NodeSelectorRequirement {
-        key: "metadata.name".into(),
-        operator: "In".into(),
-        values: Some(vec![name]),
-    };
-    let node_selector_terms = vec![NodeSelectorTerm {
-        match_fields: Some(vec![field]),
-        match_expressions: None,
-    }];
-    NodeAffinity {
-        required_during_scheduling_ignored_during_execution: Some(NodeSelector {
-            node_selector_terms,
-        }),
-        ..NodeAffinity::default()
     }
 }

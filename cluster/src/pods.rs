@@ -1,5 +1,6 @@
-//! Pure facts about pods.
+//! Pure facts about pods and Jobs.
 
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use k8s_openapi::api::core::v1::{
     Container, ContainerStateTerminated, ContainerStatus, Pod, PodSpec,
 };
@@ -175,6 +176,14 @@ pub fn is_debtor(pod: &Pod, container: &str, debt: &Debt) -> bool {
 /// As [`is_debtor`], whatever the container is called.
 pub fn has_debtor(pod: &Pod, debt: &Debt) -> bool {
     containers(pod).any(|status| is_debtor(pod, &status.name, debt))
+}
+
+/// The condition that says how a Job ended, once it has.
+pub fn final_condition(job: &Job) -> Option<&JobCondition> {
+    let conditions = job.status.as_ref()?.conditions.as_ref()?;
+    conditions.iter().find(|condition| {
+        condition.status == "True" && matches!(condition.type_.as_str(), "Failed" | "Complete")
+    })
 }
 
 #[cfg(test)]

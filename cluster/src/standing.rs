@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use savepoint_manifest::{Done, Suspicion};
+use savepoint_manifest::{Done, Level, Suspicion};
 use savepoint_monitor::Suspect;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LastPoint, TargetStatus, set_condition};
+use crate::set_condition;
 
 /// On a target, with a point's id, or on the Backup that made the point: the point is good after all.
 pub const ACCEPT_ANNOTATION: &str = "savepoint.dev/accept";
@@ -24,6 +24,14 @@ pub struct Standing {
     /// For each other server that backs up under the same name, a sentence that says so.
     #[serde(default)]
     pub rivals: Vec<String>,
+}
+
+/// A point. This record outlives the Backup that made it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LastPoint {
+    pub id: String,
+    pub time: Timestamp,
+    pub achieved: Level,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,50 +79,6 @@ impl Standing {
             &self.rivals.join(". "),
             now,
         );
-    }
-}
-
-impl TargetStatus {
-    pub fn standing(&self) -> Standing {
-        Standing {
-            last_point: self.last_point.clone(),
-            suspect: self.suspect.clone(),
-            rivals: self.rivals.clone(),
-        }
-    }
-
-    pub fn set_standing(&mut self, standing: Standing) {
-        (self.last_point, self.suspect, self.rivals) =
-            (standing.last_point, standing.suspect, standing.rivals);
-    }
-
-    /// The newest point that this target made, suspect or not.
-    pub fn newest(&self) -> Option<&LastPoint> {
-        self.newest_point.as_ref().or(self.last_point.as_ref())
-    }
-
-    /// Whether it is known to be good, whatever its manifest says.
-    pub fn counts_as_good(&self, id: &str) -> bool {
-        let accepts_it = |asked: &Acceptance| {
-            id.starts_with(&asked.point) && asked.done.iter().any(|done| done.succeeded)
-        };
-        self.last_point.iter().any(|point| point.id == id) || self.accepted.iter().any(accepts_it)
-    }
-
-    /// The points that are yet to be accepted.
-    pub fn to_accept(&self) -> Vec<String> {
-        let open = self.accepted.iter().filter(|asked| asked.done.is_none());
-        open.map(|asked| asked.point.clone()).collect()
-    }
-
-    pub fn note_accepted(&mut self, point: &str, done: &Done) {
-        for asked in self
-            .accepted
-            .iter_mut()
-            .filter(|asked| asked.point == point)
-        {
-            asked.done = Some(done.clone());
-        }
     }
 }
 

@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ResourceRequirements;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, ResourceExt};
-use savepoint_manifest::{Done, Level, Problem, Strategy, TargetSpec, Upkeep, duration};
+use savepoint_manifest::{Problem, Strategy, TargetSpec, duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::snapshots::CsiSpec;
-use crate::{Acceptance, SuspectPoint, VolumeStatus};
+use crate::TargetStatus;
+use crate::csi_spec::CsiSpec;
 
 /// One server: its workload, its repository, and how to back it up.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -109,61 +107,6 @@ pub(crate) struct WorkerSpec {
     /// Default: the chart's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceRequirements>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct TargetStatus {
-    /// `Ready`: the target can be used. `BackedUp`: how its last backup ended. `Good`: its newest
-    /// point is not suspect. `NameUnique`: no other server backs up under its name. `Accepted`: how
-    /// the annotations `savepoint.dev/accept` fared.
-    #[serde(default)]
-    pub conditions: Vec<Condition>,
-    /// The server's name in the repository.
-    pub server: Option<String>,
-    /// What a backup would cover now.
-    #[serde(default)]
-    pub volumes: Vec<VolumeStatus>,
-    /// Where points go. Those from before it last changed do not count as `lastPoint`.
-    pub destination: Option<Destination>,
-    /// The last good point.
-    pub last_point: Option<LastPoint>,
-    /// The newest point that this target made, if that is not `lastPoint`.
-    pub newest_point: Option<LastPoint>,
-    /// The newest point, if it is suspect.
-    pub suspect: Option<SuspectPoint>,
-    /// For each other server that backs up under the same name, a sentence that says so.
-    #[serde(default)]
-    pub rivals: Vec<String>,
-    /// What the annotations `savepoint.dev/accept` ask for at present.
-    #[serde(default)]
-    pub accepted: Vec<Acceptance>,
-    /// How the newest Backup that was not cancelled ended. It outlives that Backup.
-    pub last_backup: Option<Done>,
-    /// How many scheduled Backups have failed since a Backup last succeeded.
-    #[serde(default)]
-    pub failures: u32,
-    pub last_scheduled: Option<Timestamp>,
-    pub next_run: Option<Timestamp>,
-    /// How forget, prune and verify last ended.
-    #[serde(default)]
-    pub upkeep: Upkeep,
-    /// When the server's points were last read back without damage.
-    pub last_verified: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Destination {
-    pub digest: String,
-    pub since: Timestamp,
-}
-
-/// A point. This record outlives the Backup that made it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LastPoint {
-    pub id: String,
-    pub time: Timestamp,
-    pub achieved: Level,
 }
 
 /// Templates write an empty name for one that is not set.

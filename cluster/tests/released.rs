@@ -1,4 +1,6 @@
 //! The leases that version 0.1 held in mid-operation, with their operations and targets.
+//!
+//! It uses that version's names of this crate's items, to show that they keep working.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 

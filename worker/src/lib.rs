@@ -2,7 +2,7 @@
 //! It is internal to Savepoint: its interface may change in any release.
 //!
 //! `link` reaches the lease, the operation and the pods. `server` implements the server trait with
-//! it, and `site` runs hooks in the pinned pod. `work` runs the same capture and restore as a host.
+//! it, and `site` runs hooks in the marked pod. `work` runs the same capture and restore as a host.
 //! `csi` adds the strategies that use snapshots.
 //! `chores` is the other kind of Job: accept, forget, prune and verify. `announce` tells the webhook.
 

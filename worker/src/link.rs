@@ -143,19 +143,19 @@ impl Link {
         }
     }
 
-    /// The pinned pod as it is now, if there was one and it still exists.
+    /// The marked pod as it is now, if there was one and it still exists.
     pub fn pod(&self) -> Result<Option<Pod>> {
         self.pod_by(None)
     }
 
     /// The same, but without waiting for the API server past `deadline`.
     pub fn pod_by(&self, deadline: Option<Instant>) -> Result<Option<Pod>> {
-        let (Some(pinned), api) = (&self.holder.preparation.pod, self.pods()) else {
+        let (Some(marked), api) = (&self.holder.preparation.pod, self.pods()) else {
             return Ok(None);
         };
-        let pod = retry_until(&self.runtime, deadline, || api.get_opt(&pinned.name))
+        let pod = retry_until(&self.runtime, deadline, || api.get_opt(&marked.name))
             .context(|| "cannot read the server's pod")?;
-        Ok(pod.filter(|pod| pod.uid().as_ref() == Some(&pinned.uid)))
+        Ok(pod.filter(|pod| pod.uid().as_ref() == Some(&marked.uid)))
     }
 
     /// The names of the pods that may still write to a held claim.
@@ -169,9 +169,9 @@ impl Link {
 
     /// In words, each pod other than the server's that mounts a held claim for writing.
     pub fn other_writers(&self) -> Result<Vec<String>> {
-        let pinned = self.holder.preparation.pod.as_ref().map(|pod| &pod.uid);
+        let marked = self.holder.preparation.pod.as_ref().map(|pod| &pod.uid);
         let may_write = |pod: &&Pod| {
-            pod.uid().as_ref() != pinned
+            pod.uid().as_ref() != marked
                 && savepoint_cluster::pods::may_write(pod, &self.holder.claims)
         };
         Ok(self

@@ -111,7 +111,7 @@ impl<'a> PodServer<'a> {
 
     fn unquiesce(&self, debt: &LeaseDebt) -> Result<()> {
         let mut attempt = 1;
-        // If the API server is away, resuming a pod that is pinned is safer than waiting.
+        // If the API server is away, resuming a pod that is marked is safer than waiting.
         while self.is_owed(debt, ASK_BEFORE_RESUME).unwrap_or(true) {
             let outcome = self.with_runner(|runner| {
                 runner
@@ -155,7 +155,7 @@ impl<'a> PodServer<'a> {
 impl Server for PodServer<'_> {
     /// Only the server's own pod is ours to stop.
     fn abilities(&self) -> Abilities {
-        let pinned = self
+        let marked = self
             .link
             .holder
             .preparation
@@ -165,7 +165,7 @@ impl Server for PodServer<'_> {
         let others = self.link.users().map(|users| {
             users
                 .into_iter()
-                .filter(|name| Some(name) != pinned)
+                .filter(|name| Some(name) != marked)
                 .collect::<Vec<_>>()
         });
         others.iter().flatten().for_each(|name| {
@@ -200,7 +200,7 @@ impl Server for PodServer<'_> {
         }
     }
 
-    /// The pinned pod ran when the lease was taken, so it has ended since, as by an eviction.
+    /// The marked pod ran when the lease was taken, so it has ended since, as by an eviction.
     fn was_killed(&self) -> bool {
         self.link.holder.preparation.pod.is_some()
             && !self.await_end(Instant::now()).unwrap_or(false)

@@ -5,12 +5,12 @@ mod workload;
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use kube::api::ObjectMeta;
-use kube::core::Selector;
+use kube::core::{Selector, SelectorExt};
 use savepoint_manifest::{Problem, Profile, Target};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{BackupTarget, pods};
+pub use volumes::Mount;
 pub use workload::Workload;
 
 /// What the API server has on one target.
@@ -34,14 +34,6 @@ pub struct Discovered {
     pub(crate) container: Container,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Mount {
-    pub volume: String,
-    pub claim: String,
-    pub sub_path: Option<String>,
-}
-
 impl Survey {
     /// The workload's own pods that have not ended.
     pub fn live_pods(&self) -> Vec<&Pod> {
@@ -49,6 +41,22 @@ impl Survey {
             .iter()
             .filter(|pod| pods::is_of(pod, &self.workload.metadata) && !pods::has_ended(pod))
             .collect()
+    }
+
+    fn owns(&self, claim: &ObjectMeta) -> bool {
+        let ours = [
+            self.workload.metadata.uid.clone().unwrap_or_default(),
+            self.workload.server_uid(),
+        ];
+        claim
+            .owner_references
+            .iter()
+            .flatten()
+            .any(|owner| ours.contains(&owner.uid))
+            || claim
+                .labels
+                .as_ref()
+                .is_some_and(|labels| self.selector.matches(labels))
     }
 
     pub fn discover(&self, owner: &BackupTarget) -> Result<Discovered, Vec<Problem>> {
@@ -75,7 +83,9 @@ impl Survey {
             .unwrap_or_else(|| workload.pod_spec());
         let container = server_container(&pod_spec, owner.spec.container.as_deref())
             .map_err(|problem| vec![problem])?;
-        let found = volumes::find(self, &pod_spec, &owner.spec)?;
+        let owned = self.claims.iter().filter(|claim| self.owns(claim));
+        let owned: Vec<_> = owned.filter_map(|claim| claim.name.as_ref()).collect();
+        let found = volumes::find(&owned, &pod_spec, &owner.spec)?;
         let mut spec = owner.spec.target.clone();
         spec.name = Some(owner.server_name());
         spec.volumes = found.iter().map(|volume| volume.spec.clone()).collect();

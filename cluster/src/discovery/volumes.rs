@@ -4,12 +4,18 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use k8s_openapi::api::core::v1::{PodSpec, VolumeMount};
-use kube::api::ObjectMeta;
-use kube::core::SelectorExt;
 use savepoint_manifest::{Problem, Role, VolumeSpec};
+use serde::{Deserialize, Serialize};
 
-use super::{Mount, Survey};
 use crate::{BackupTargetSpec, pods};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mount {
+    pub volume: String,
+    pub claim: String,
+    pub sub_path: Option<String>,
+}
 
 pub struct Found {
     pub spec: VolumeSpec,
@@ -17,8 +23,9 @@ pub struct Found {
     pub mount_paths: Vec<String>,
 }
 
+/// `owned` names the claims that belong to the server, whether it mounts them or not.
 pub fn find(
-    survey: &Survey,
+    owned: &[&String],
     pod: &PodSpec,
     target: &BackupTargetSpec,
 ) -> Result<Vec<Found>, Vec<Problem>> {
@@ -41,12 +48,7 @@ pub fn find(
             Err(problem) => problems.push(problem),
         }
     }
-    for claim in survey
-        .claims
-        .iter()
-        .filter(|claim| is_owned(survey, claim))
-        .filter_map(|claim| claim.name.as_ref())
-    {
+    for claim in owned.iter().copied() {
         if Some(claim) != target.repository_claim.as_ref()
             && found.iter().all(|volume| volume.mount.claim != *claim)
         {
@@ -193,22 +195,6 @@ fn describe(
     };
     volume.mount.volume.clone_from(&wanted.name);
     Ok(index)
-}
-
-fn is_owned(survey: &Survey, claim: &ObjectMeta) -> bool {
-    let ours = [
-        survey.workload.metadata.uid.clone().unwrap_or_default(),
-        survey.workload.server_uid(),
-    ];
-    claim
-        .owner_references
-        .iter()
-        .flatten()
-        .any(|owner| ours.contains(&owner.uid))
-        || claim
-            .labels
-            .as_ref()
-            .is_some_and(|labels| survey.selector.matches(labels))
 }
 
 fn new(name: &str, claim: &str, sub_path: Option<&str>, mount_paths: Vec<String>) -> Found {

@@ -295,3 +295,16 @@ fn date(record: &ConfigMap, point: &SnapshotPoint) -> Timestamp {
         .creation_timestamp()
         .map_or(claimed, |created| claimed.min(created.0))
 }
+
+impl SnapshotPoint {
+    /// As [`History::resolve`], for a server of which only the name is known.
+    pub fn resolve(
+        records: &[ConfigMap],
+        wanted: &str,
+        server: &str,
+        now: Timestamp,
+    ) -> Result<Self, Problem> {
+        let history = History::new(records, &Owner::named(server));
+        Ok(history.resolve(wanted, now)?.point.clone())
+    }
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use savepoint_manifest::{Atomicity, ClaimShape, Problem, Strategy};
 use serde::{Deserialize, Serialize};
 
-use super::CsiSpec;
+use crate::csi_spec::CsiSpec;
 
 /// What the cluster offers.
 #[derive(Clone, Default)]

@@ -58,8 +58,9 @@ pub fn claim_of(snapshot: &DynamicObject) -> &str {
     name.as_str().unwrap_or_default()
 }
 
-/// `None` until the snapshot is ready and its content, which names it in return, has a handle.
-pub fn pin(
+/// What a manifest keeps to recognise the snapshot by. `None` until the snapshot is ready, and its
+/// content refers back to it and has a handle.
+pub fn identify(
     snapshot: &DynamicObject,
     content: &DynamicObject,
     claim: &ClaimShape,
@@ -89,7 +90,7 @@ pub fn pin(
     })
 }
 
-/// A problem for each volume whose snapshot is not there, not ready, or not the pinned one.
+/// A problem for each volume whose snapshot is not there, not ready, or not the one that the manifest names.
 pub async fn verify(
     client: &Client,
     namespace: &str,
@@ -98,13 +99,13 @@ pub async fn verify(
     let snapshots = Api::namespaced_with(client.clone(), namespace, &snapshot_resource());
     let contents = Api::all_with(client.clone(), &content_resource());
     let mut problems = Vec::new();
-    for (volume, pinned) in volumes {
-        let reading = || Error::while_trying(format!("read the snapshot {}", pinned.name));
-        let snapshot = snapshots.get_opt(&pinned.name).await.map_err(reading())?;
-        let content = contents.get_opt(&pinned.content).await.map_err(reading())?;
+    for (volume, named) in volumes {
+        let reading = || Error::while_trying(format!("read the snapshot {}", named.name));
+        let snapshot = snapshots.get_opt(&named.name).await.map_err(reading())?;
+        let content = contents.get_opt(&named.content).await.map_err(reading())?;
         problems.extend(
-            flaw(pinned, snapshot.as_ref(), content.as_ref()).map(|(code, flaw)| {
-                let message = format!("the snapshot {} of volume {volume} {flaw}", pinned.name);
+            flaw(named, snapshot.as_ref(), content.as_ref()).map(|(code, flaw)| {
+                let message = format!("the snapshot {} of volume {volume} {flaw}", named.name);
                 Problem::error(code, message, "use another point")
             }),
         );
@@ -113,7 +114,7 @@ pub async fn verify(
 }
 
 fn flaw(
-    pinned: &SnapshotRecord,
+    named: &SnapshotRecord,
     snapshot: Option<&DynamicObject>,
     content: Option<&DynamicObject>,
 ) -> Option<(&'static str, &'static str)> {
@@ -122,7 +123,7 @@ fn flaw(
     let Some(snapshot) = snapshot.filter(lasts) else {
         return Some(("SnapshotMissing", "has been deleted"));
     };
-    if snapshot.uid().as_ref() != Some(&pinned.uid) {
+    if snapshot.uid().as_ref() != Some(&named.uid) {
         return replaced;
     }
     let Some(content) = content.filter(lasts) else {
@@ -132,8 +133,8 @@ fn flaw(
     if !progress.is_ready {
         return Some(("SnapshotNotReady", "is not ready to use"));
     }
-    let is_same = progress.content == Some(&pinned.content)
-        && pin(snapshot, content, &pinned.shape).is_some_and(|now| now.handle == pinned.handle);
+    let is_same = progress.content == Some(&named.content)
+        && identify(snapshot, content, &named.shape).is_some_and(|now| now.handle == named.handle);
     if is_same { None } else { replaced }
 }
 

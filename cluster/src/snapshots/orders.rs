@@ -1,36 +1,13 @@
-//! The target's `csi` block, and the part of a plan that comes from it.
+//! The part of a plan that comes from the target's `csi` block and from what the cluster offers.
 
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use savepoint_manifest::{Atomicity, Manifest, Problem, SnapshotRecord, Strategy};
-use schemars::JsonSchema;
+use savepoint_manifest::Strategy;
 use serde::{Deserialize, Serialize};
 
 use super::{Method, Past};
-use crate::{Holder, OperationRef, Plan, Task};
-
-/// How snapshots are taken, under the strategies `csi` and `csi-restic`.
-#[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CsiSpec {
-    /// A VolumeSnapshotClass. Default: the driver's default class, or its only one.
-    pub(crate) snapshot_class: Option<String>,
-    /// A VolumeGroupSnapshotClass. Default: the driver's default class, or its only one.
-    pub(crate) group_snapshot_class: Option<String>,
-    /// `group` requires a group snapshot, and `per-volume` never takes one. Default: a group if possible.
-    pub atomicity: Option<Atomicity>,
-    /// The StorageClass of temporary clones. Default: that of each claim.
-    pub clone_storage_class: Option<String>,
-    /// How long snapshots may take to become ready once they are cut. Default: `1h`.
-    pub ready_timeout: Option<String>,
-    /// Deleting a Backup then deletes its snapshots, also when `historyLimit` does it.
-    #[serde(default)]
-    pub delete_with_backup: bool,
-    /// Under `csi`, a backup mounts the claims read-only, to count their files. Default: true.
-    pub count_files: Option<bool>,
-}
+use crate::OperationRef;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,50 +46,5 @@ impl Orders {
             uid: operation.uid.clone(),
             ..OwnerReference::default()
         }))
-    }
-}
-
-impl Plan {
-    /// Where a restore's worker finds the clones. A backup's has them in place of the volumes.
-    pub const CLONES: &str = "/clones";
-
-    /// A backup by snapshots needs the server's claims only to count their files.
-    pub fn mounts_claims(&self) -> bool {
-        let is_backup = matches!(self.task, Task::Backup(_));
-        !is_backup
-            || self
-                .snapshots
-                .as_ref()
-                .is_none_or(|orders| orders.counts_files)
-    }
-
-    /// The manifest of the snapshots that the present worker reads, if it reads any.
-    pub fn clone_source(&self, holder: &Holder) -> Result<Option<Manifest>, Problem> {
-        let handed_over = holder.second_stage.as_ref().filter(|stage| stage.has_begun);
-        let text = handed_over.map(|stage| &stage.manifest).or(self
-            .snapshots
-            .as_ref()
-            .and_then(|orders| orders.source.as_ref()));
-        // A recovery works from what was staged.
-        text.filter(|_| holder.attempt == 0)
-            .map(|text| Manifest::parse(text.as_bytes()))
-            .transpose()
-    }
-
-    /// The volumes of `source` that this task reads, by name.
-    pub fn cloned<'a>(&self, source: &'a Manifest) -> Vec<(&'a str, &'a SnapshotRecord)> {
-        let is_asked_for = |name: &str| match &self.task {
-            Task::Restore(restore) if !restore.only.is_empty() => {
-                let mut only = restore.only.iter();
-                only.any(|item| item.split('/').next() == Some(name))
-            }
-            _ => true,
-        };
-        source
-            .snapshots()
-            .map(|(volume, snapshot)| (volume.name.as_str(), snapshot))
-            .filter(|(name, _)| self.mounts.iter().any(|mount| mount.volume == *name))
-            .filter(|(name, _)| is_asked_for(name))
-            .collect()
     }
 }

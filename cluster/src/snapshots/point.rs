@@ -3,12 +3,10 @@
 //! The operator creates it empty, and the worker commits the point by writing the manifest into it.
 //! An empty one is deleted only at the version that was read, so just one of the two can happen.
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use savepoint_manifest::{Manifest, Problem, point_id};
 use serde_json::{Value, json};
 
-use super::{History, Owner};
 use crate::{LastPoint, OperationStatus, SuspectPoint, VolumeStatus};
 
 /// On a committed record. Its value is the start of the point's id.
@@ -52,17 +50,6 @@ impl SnapshotPoint {
 
     pub fn label(&self) -> &str {
         &self.id[..12]
-    }
-
-    /// As [`History::resolve`], for a server of which only the name is known.
-    pub fn resolve(
-        records: &[ConfigMap],
-        wanted: &str,
-        server: &str,
-        now: Timestamp,
-    ) -> Result<Self, Problem> {
-        let history = History::new(records, &Owner::named(server));
-        Ok(history.resolve(wanted, now)?.point.clone())
     }
 
     pub(super) fn summary(&self) -> LastPoint {

@@ -9,10 +9,15 @@ use serde_json::json;
 
 use super::objects::resource;
 use super::{
-    Classes, GROUP_API, GROUP_LABEL, MEMBER_LABEL, Method, Orders, content_resource,
-    group_resource, snapshot_resource,
+    Classes, GROUP_API, Method, Orders, content_resource, group_resource, snapshot_resource,
 };
 use crate::{OPERATION_LABEL, OperationRef};
+
+/// A group snapshot selects by label, so its claims are labelled while it is taken. This label has
+/// a value for each claim.
+pub const MEMBER_LABEL: &str = "savepoint.dev/member";
+/// This one has the same value on all claims of an operation.
+const GROUP_LABEL: &str = "savepoint.dev/group";
 
 pub struct Request {
     pub kind: ApiResource,
@@ -59,7 +64,8 @@ impl Request {
                     atomicity: Atomicity::PerVolume,
                 }
             }
-            // A group gets its owners only as a point: they could have it deleted too early.
+            // A group gets its owners only once it is a point. Until then, deleting its Backup would
+            // delete it before the snapshot controller is able to clean up after it.
             Classes::Group { version, class } => {
                 let kind = group_resource(version);
                 let group = |label: &str, tag: &str| {

@@ -58,9 +58,9 @@ pub async fn check_clone_classes(
     let known = classes(client, &ApiResource::erase::<StorageClass>(&())).await?;
     let contents = Api::<DynamicObject>::all_with(client.clone(), &content_resource());
     let mut problems = Vec::new();
-    for (volume, pinned) in volumes {
-        let name = chosen.unwrap_or(&pinned.shape.storage_class);
-        let content = contents.get(&pinned.content).await?;
+    for (volume, named) in volumes {
+        let name = chosen.unwrap_or(&named.shape.storage_class);
+        let content = contents.get(&named.content).await?;
         let fits =
             |class: &Class| class.name == name && content.data["spec"]["driver"] == *class.driver;
         if !known.iter().any(fits) {

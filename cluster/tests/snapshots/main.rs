@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::DynamicObject;
 use savepoint_cluster::snapshots::{
-    Claim, Class, Classes, CsiSpec, Delay, Group, Method, Request, SnapshotPoint, Storage, pin,
-    wrong_members,
+    Claim, Class, Classes, CsiSpec, Delay, Group, Method, Request, SnapshotPoint, Storage,
+    identify, wrong_members,
 };
 use savepoint_manifest::{Atomicity, ClaimShape, Strategy};
 use serde_json::{Value, from_value, json};
@@ -121,12 +121,12 @@ fn a_clone_is_as_large_as_its_claim_or_its_snapshot() {
             access_modes: Vec::new(),
             size: claim.into(),
         };
-        let pinned = pin(
+        let named = identify(
             &from_value(snapshot).unwrap(),
             &from_value(content).unwrap(),
             &shape,
         );
-        pinned.unwrap().shape.size
+        named.unwrap().shape.size
     };
     assert_eq!(size("10Gi", json!("0")), "10Gi");
     assert_eq!(size("10Gi", Value::Null), "10Gi");

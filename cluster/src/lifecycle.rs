@@ -9,10 +9,10 @@
 //!
 //! A worker that hands over to a second stage makes `Ending` lead back to `Working`, once.
 //!
-//! The lease is read first and the operation last, all uncached. Each step can be repeated, and
+//! The lease is read first and the operation last, all uncached. Each move can be repeated, and
 //! each write of the lease is a compare-and-swap on the version that was read.
 
-use crate::{DebtKind, Holder, LeasePhase, Outcome, Phase, Worker};
+use crate::{DebtKind, Holder, LeaseState, Outcome, Phase, Worker};
 
 /// The reason of a worker that ended without saying how.
 pub const WORKER_LOST: &str = "WorkerLost";
@@ -27,7 +27,7 @@ pub struct Seen {
     /// The server's pod is still the one in the preparation.
     pub is_as_prepared: bool,
     /// The Job of the present attempt.
-    pub job: Option<Job>,
+    pub job: Option<SeenJob>,
     /// A pod of any of this operation's Jobs has not ended.
     pub has_live_worker: bool,
     /// The process that the debt is owed to has provably ended.
@@ -39,9 +39,9 @@ pub struct Seen {
     pub abort: Option<Outcome>,
     /// What the worker reported.
     pub result: Option<Outcome>,
-    /// No Job can start any more, nor can the server.
+    /// The namespace is being deleted, so no Job can start any more, nor can the server.
     pub namespace_is_ending: bool,
-    /// An administrator has taken responsibility.
+    /// An administrator has broken the lease, and so vouches that no worker runs.
     pub is_broken: bool,
 }
 
@@ -55,19 +55,21 @@ pub enum Fence {
     Up { worker: Option<String> },
 }
 
+/// What was seen of a worker's Job.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Job {
+pub struct SeenJob {
     pub uid: String,
     pub is_suspended: bool,
     /// How it ended, once it has.
     pub ending: Option<String>,
 }
 
+/// The one thing that the operator is to do before it looks again.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum Move {
     Wait(Waiting),
     Write(Holder),
-    /// Pin the pod and make the worker's account and the disruption budget; then write.
+    /// Mark the server's pod and make the worker's account and the disruption budget; then write.
     Secure(Holder),
     /// Create it suspended, so that its UID is in the lease before it has a pod.
     CreateJob,
@@ -94,41 +96,41 @@ pub enum Waiting {
     FenceToLift,
 }
 
-pub fn next(holder: &Holder, seen: &Seen) -> Step {
+pub fn next(holder: &Holder, seen: &Seen) -> Move {
     let enter = |phase| Holder {
         phase,
         ..holder.clone()
     };
     let end = |abort: &Outcome| {
-        Step::Write(Holder {
+        Move::Write(Holder {
             abort: holder.abort.clone().or(Some(abort.clone())),
-            ..enter(LeasePhase::Ending)
+            ..enter(LeaseState::Ending)
         })
     };
     match (holder.phase, &seen.abort) {
         // Each rival has written its claims before it looks, so at least one of two sees the other.
-        (LeasePhase::Claiming, _) if seen.has_rival => Step::GiveBack,
-        (LeasePhase::Claiming, _) => Step::Write(enter(LeasePhase::Fencing)),
-        (LeasePhase::Fencing | LeasePhase::Working, Some(abort)) => end(abort),
-        (LeasePhase::Recovering, Some(abort)) if seen.is_broken || seen.namespace_is_ending => {
+        (LeaseState::Claiming, _) if seen.has_rival => Move::GiveBack,
+        (LeaseState::Claiming, _) => Move::Write(enter(LeaseState::Fencing)),
+        (LeaseState::Fencing | LeaseState::Working, Some(abort)) => end(abort),
+        (LeaseState::Recovering, Some(abort)) if seen.is_broken || seen.namespace_is_ending => {
             end(abort)
         }
-        (LeasePhase::Fencing, None) if seen.fence == Fence::Down => Step::Wait(Waiting::Fence),
-        (LeasePhase::Fencing, None) if !seen.is_as_prepared => {
-            Step::Write(enter(LeasePhase::Releasing))
+        (LeaseState::Fencing, None) if seen.fence == Fence::Down => Move::Wait(Waiting::Fence),
+        (LeaseState::Fencing, None) if !seen.is_as_prepared => {
+            Move::Write(enter(LeaseState::Releasing))
         }
-        (LeasePhase::Fencing, None) => Step::Secure(enter(LeasePhase::Working)),
-        (LeasePhase::Working | LeasePhase::Recovering, _) => {
+        (LeaseState::Fencing, None) => Move::Secure(enter(LeaseState::Working)),
+        (LeaseState::Working | LeaseState::Recovering, _) => {
             work(holder, seen).unwrap_or_else(|why| end(&why))
         }
-        (LeasePhase::Ending, _) => wind_up(holder, seen),
-        (LeasePhase::Releasing, _) if seen.fence != Fence::Down => Step::Wait(Waiting::FenceToLift),
-        (LeasePhase::Releasing, _) => Step::Free,
+        (LeaseState::Ending, _) => wind_up(holder, seen),
+        (LeaseState::Releasing, _) if seen.fence != Fence::Down => Move::Wait(Waiting::FenceToLift),
+        (LeaseState::Releasing, _) => Move::Free,
     }
 }
 
 /// `Err` ends the attempt.
-fn work(holder: &Holder, seen: &Seen) -> Result<Step, Outcome> {
+fn work(holder: &Holder, seen: &Seen) -> Result<Move, Outcome> {
     let lost = |how: &str| {
         Outcome::failed(
             WORKER_LOST,
@@ -139,8 +141,8 @@ fn work(holder: &Holder, seen: &Seen) -> Result<Step, Outcome> {
         return Err(failure.clone());
     }
     match (&holder.worker, &seen.job) {
-        (None, None) => Ok(Step::CreateJob),
-        (None, Some(job)) => Ok(Step::Write(Holder {
+        (None, None) => Ok(Move::CreateJob),
+        (None, Some(job)) => Ok(Move::Write(Holder {
             worker: Some(Worker {
                 job_uid: job.uid.clone(),
                 started: false,
@@ -149,7 +151,7 @@ fn work(holder: &Holder, seen: &Seen) -> Result<Step, Outcome> {
         })),
         (Some(worker), Some(job)) if job.uid == worker.job_uid => match &job.ending {
             Some(how) => Err(lost(how)),
-            None if !job.is_suspended => Ok(Step::Wait(Waiting::Worker)),
+            None if !job.is_suspended => Ok(Move::Wait(Waiting::Worker)),
             None if worker.started => Err(lost("its Job was suspended")),
             // Started any sooner, its pod would be denied and its Job would back off.
             None if seen.fence
@@ -157,16 +159,16 @@ fn work(holder: &Holder, seen: &Seen) -> Result<Step, Outcome> {
                     worker: Some(job.uid.clone()),
                 }) =>
             {
-                Ok(Step::StartJob)
+                Ok(Move::StartJob)
             }
-            None => Ok(Step::Wait(Waiting::Fence)),
+            None => Ok(Move::Wait(Waiting::Fence)),
         },
         (Some(_), _) => Err(lost("its Job was deleted")),
     }
 }
 
-fn wind_up(holder: &Holder, seen: &Seen) -> Step {
-    // Lifting the fence is what pays a `Start`.
+fn wind_up(holder: &Holder, seen: &Seen) -> Move {
+    // A stopped server needs no worker: its controller starts it once the fence is lifted.
     let owes_hook = holder
         .debt
         .as_ref()
@@ -174,30 +176,30 @@ fn wind_up(holder: &Holder, seen: &Seen) -> Step {
         && !seen.debtor_is_gone;
     let needs_recovery = owes_hook || holder.swapping;
     if seen.job.is_some() {
-        Step::DeleteJob
+        Move::DeleteJob
     } else if seen.has_live_worker && !seen.is_broken {
-        Step::Wait(Waiting::WorkerToEnd)
+        Move::Wait(Waiting::WorkerToEnd)
     } else if !needs_recovery && let Some(next) = second_stage(holder, seen) {
-        Step::Write(next)
+        Move::Write(next)
     } else if !needs_recovery || seen.is_broken || seen.namespace_is_ending {
         let then = Holder {
-            phase: LeasePhase::Releasing,
+            phase: LeaseState::Releasing,
             ..holder.clone()
         };
-        Step::Conclude {
+        Move::Conclude {
             outcome: outcome(holder, seen),
             is_resumed: !needs_recovery,
             then,
         }
     } else if seen.retry_is_due {
-        Step::Write(Holder {
-            phase: LeasePhase::Recovering,
+        Move::Write(Holder {
+            phase: LeaseState::Recovering,
             attempt: holder.attempt + 1,
             worker: None,
             ..holder.clone()
         })
     } else {
-        Step::Wait(Waiting::Retry)
+        Move::Wait(Waiting::Retry)
     }
 }
 
@@ -214,7 +216,7 @@ fn second_stage(holder: &Holder, seen: &Seen) -> Option<Holder> {
         .abort
         .take()
         .is_some_and(|why| why.reason != WORKER_LOST);
-    (next.phase, next.attempt, next.worker) = (LeasePhase::Working, 0, None);
+    (next.phase, next.attempt, next.worker) = (LeaseState::Working, 0, None);
     (!was_stopped && !seen.is_broken && seen.result.is_none()).then_some(next)
 }
 
