@@ -7,7 +7,7 @@ use kube::api::{ApiResource, DynamicObject, PostParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use crate::act::unless;
+use crate::api::unless;
 
 /// The kind and body of each object. They all have one name.
 pub fn objects(name: &str, namespace: &str, rules: &[Value]) -> Vec<(ApiResource, Value)> {

@@ -2,105 +2,135 @@
 //!
 //! They only tell when to look and whom to try next. Each decision on a lease reads uncached.
 
-use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{Stream, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
-use kube::runtime::{WatchStreamExt, watcher};
+use kube::core::DeserializeGuard;
+use kube::core::error_boundary::InvalidObject;
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource, ResourceExt};
-use savepoint_cluster::{BackupTarget, OPERATION_LABEL, Operation, OperationKind, ServerLease};
+use savepoint_cluster::{
+    Backup, BackupTarget, OPERATION_LABEL, Operation, OperationKind, OperationRef, ServerLease,
+};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-/// A namespace and a name.
-pub type Key = (String, String);
+use crate::table::{Key, Object, Table, Wake};
 
 /// A target that fits its schema can still fail to parse. It must not break the others' watch.
-pub type Target = Result<BackupTarget, (Box<ObjectMeta>, String)>;
+pub type Target = DeserializeGuard<BackupTarget>;
+
+/// An operation in the form that a table needs. Each kind has a table of its own, so it does not
+/// matter that all pass for Backups there.
+#[derive(Clone, kube::Resource)]
+#[resource(inherit = Backup)]
+struct Row {
+    metadata: ObjectMeta,
+    /// `None` if it cannot be parsed.
+    operation: Option<Arc<Operation>>,
+}
 
 pub struct Cache {
     pub targets: Table<Target>,
     pub leases: Table<ServerLease>,
     pub pods: Table<Pod>,
-    operations: [Table<Operation>; 3],
+    backups: Table<Row>,
+    restores: Table<Row>,
+    wipes: Table<Row>,
     changes: watch::Sender<()>,
 }
-
-/// `None` until the first list is complete.
-type Rows<T> = Option<BTreeMap<Key, Arc<T>>>;
-
-pub struct Table<T>(Arc<Mutex<Rows<T>>>);
 
 impl Cache {
     pub fn watch(client: &Client) -> Self {
         let changes = watch::Sender::new(());
         let dynamic = |resource| Api::<DynamicObject>::all_with(client.clone(), &resource);
-        let all = watcher::Config::default().page_size(100);
-        let operations = OperationKind::ALL.map(|kind| {
-            Table::watch(
-                dynamic(kind.resource()),
-                all.clone(),
-                &changes,
-                move |object| {
-                    let mut operation = Operation::parse(kind, object)
-                        .inspect_err(|error| tracing::warn!("{error}"))
-                        .ok()?;
-                    operation.status.manifest = None;
-                    Some(operation)
-                },
-            )
-        });
+        let all = || watcher::Config::default().page_size(100);
+        let targets = dynamic(ApiResource::erase::<BackupTarget>(&()));
+        let targets = table(events(targets, all(), parse_target), &changes);
+        let operations = |kind: OperationKind| {
+            let parse = move |object| parse_operation(kind, object);
+            let (targets, changes) = (targets.clone(), changes.clone());
+            // A target's status and chores depend on its operations.
+            Table::reflect(events(dynamic(kind.resource()), all(), parse), move |row| {
+                targets.wake(row.and_then(Row::target).map_or(Wake::All, Wake::One));
+                changes.send_replace(());
+            })
+        };
+        let leases = events(Api::all(client.clone()), all(), |lease| lease);
+        let labelled = all().labels(OPERATION_LABEL);
+        let pods = events(Api::all(client.clone()), labelled, |pod| pod);
         Self {
-            targets: Table::watch(
-                dynamic(ApiResource::erase::<BackupTarget>(&())),
-                all.clone(),
-                &changes,
-                |object| Some(parse_target(object)),
-            ),
-            leases: Table::watch(Api::all(client.clone()), all.clone(), &changes, Some),
-            pods: Table::watch(
-                Api::all(client.clone()),
-                all.labels(OPERATION_LABEL),
-                &changes,
-                Some,
-            ),
-            operations,
+            leases: table(leases, &changes),
+            pods: table(pods, &changes),
+            backups: operations(OperationKind::Backup),
+            restores: operations(OperationKind::Restore),
+            wipes: operations(OperationKind::Wipe),
+            targets,
             changes,
         }
     }
 
+    /// The Backups, then the Restores, then the Wipes.
     pub fn operations(&self) -> Vec<Arc<Operation>> {
-        self.operations
-            .iter()
-            .flat_map(Table::all)
-            .map(|(_, operation)| operation)
-            .collect()
+        let tables = OperationKind::ALL.map(|kind| self.of_kind(kind));
+        parsed(tables.into_iter().flat_map(Table::all))
     }
 
+    pub fn operation(&self, namespace: &str, wanted: &OperationRef) -> Option<Arc<Operation>> {
+        let key = (namespace.to_owned(), wanted.name.clone());
+        let found = self.of_kind(wanted.kind).get(&key)?.operation.clone();
+        found.filter(|found| found.metadata.uid.as_ref() == Some(&wanted.uid))
+    }
+
+    pub fn backups_of(&self, (namespace, target): &Key) -> Vec<Arc<Operation>> {
+        let is_its = |backup: &Arc<Operation>| {
+            backup.namespace() == namespace && backup.task.target() == target
+        };
+        parsed(
+            self.backups
+                .matching(|row| row.operation.iter().any(is_its)),
+        )
+    }
+
+    pub fn target_of(&self, operation: &Operation) -> Option<Arc<Target>> {
+        self.targets.get(&target_key(operation))
+    }
+
+    /// Tells of changes in any table.
     pub fn subscribe(&self) -> Changes {
         Changes(self.changes.subscribe())
     }
 
-    /// Wakes all who wait for a change.
+    /// Wakes all subscribers.
     pub fn touch(&self) {
         self.changes.send_replace(());
     }
 
     pub fn is_ready(&self) -> bool {
+        let has_kind = |kind| self.of_kind(kind).is_ready();
         self.targets.is_ready()
             && self.leases.is_ready()
             && self.pods.is_ready()
-            && self.operations.iter().all(Table::is_ready)
+            && OperationKind::ALL.into_iter().all(has_kind)
     }
 
     pub async fn until_ready(&self) {
         let mut changes = self.subscribe();
         while !self.is_ready() {
             changes.next_or(Duration::from_secs(1)).await;
+        }
+    }
+
+    fn of_kind(&self, kind: OperationKind) -> &Table<Row> {
+        match kind {
+            OperationKind::Backup => &self.backups,
+            OperationKind::Restore => &self.restores,
+            OperationKind::Wipe => &self.wipes,
         }
     }
 }
@@ -113,83 +143,77 @@ impl Changes {
     }
 }
 
-impl<T: Send + Sync + 'static> Table<T> {
-    fn watch<K>(
-        api: Api<K>,
-        config: watcher::Config,
-        changes: &watch::Sender<()>,
-        convert: impl Fn(K) -> Option<T> + Send + 'static,
-    ) -> Self
-    where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-    {
-        let (table, changes) = (Self(Arc::default()), changes.clone());
-        let shared = Self(Arc::clone(&table.0));
-        let row = move |mut object: K| {
-            object.managed_fields_mut().clear();
-            object
-                .annotations_mut()
-                .remove("kubectl.kubernetes.io/last-applied-configuration");
-            Some((key(object.meta()), Arc::new(convert(object)?)))
-        };
-        tokio::spawn(async move {
-            let mut events = watcher(api, config).default_backoff().boxed();
-            let mut listing = BTreeMap::new();
-            while let Some(event) = events.next().await {
-                match event {
-                    Ok(watcher::Event::Init) => listing.clear(),
-                    Ok(watcher::Event::InitApply(object)) => listing.extend(row(object)),
-                    Ok(watcher::Event::InitDone) => {
-                        *shared.rows() = Some(std::mem::take(&mut listing))
-                    }
-                    Ok(watcher::Event::Apply(object)) => {
-                        shared.rows().get_or_insert_default().extend(row(object))
-                    }
-                    Ok(watcher::Event::Delete(object)) => drop(
-                        shared
-                            .rows()
-                            .get_or_insert_default()
-                            .remove(&key(object.meta())),
-                    ),
-                    Err(error) => tracing::warn!("a watch failed and is retried: {error}"),
-                }
-                changes.send_replace(());
-            }
-        });
-        table
-    }
-
-    pub fn get(&self, key: &Key) -> Option<Arc<T>> {
-        self.rows().as_ref()?.get(key).cloned()
-    }
-
-    pub fn all(&self) -> Vec<(Key, Arc<T>)> {
-        self.rows()
-            .iter()
-            .flatten()
-            .map(|(key, row)| (key.clone(), Arc::clone(row)))
-            .collect()
-    }
-
-    fn is_ready(&self) -> bool {
-        self.rows().is_some()
-    }
-
-    fn rows(&self) -> MutexGuard<'_, Rows<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+impl Row {
+    fn target(&self) -> Option<Key> {
+        self.operation.as_deref().map(target_key)
     }
 }
 
-pub fn key(metadata: &ObjectMeta) -> Key {
-    (
-        metadata.namespace.clone().unwrap_or_default(),
-        metadata.name.clone().unwrap_or_default(),
-    )
+fn target_key(operation: &Operation) -> Key {
+    (operation.namespace().into(), operation.task.target().into())
 }
 
-pub fn parse_target(object: DynamicObject) -> Target {
-    let metadata = Box::new(object.metadata.clone());
-    serde_json::to_value(object)
-        .and_then(serde_json::from_value)
-        .map_err(|error| (metadata, error.to_string()))
+fn parsed(rows: impl IntoIterator<Item = Arc<Row>>) -> Vec<Arc<Operation>> {
+    let rows = rows.into_iter();
+    rows.filter_map(|row| row.operation.clone()).collect()
+}
+
+fn table<K: Object>(
+    events: impl Stream<Item = watcher::Result<Event<K>>> + Send + 'static,
+    changes: &watch::Sender<()>,
+) -> Table<K> {
+    let changes = changes.clone();
+    Table::reflect(events, move |_| changes.send_replace(()))
+}
+
+/// An endless watch. Its objects lose the bulky metadata that nothing here reads, and are converted.
+fn events<K, T>(
+    api: Api<K>,
+    config: watcher::Config,
+    convert: impl Fn(K) -> T + Send,
+) -> impl Stream<Item = watcher::Result<Event<T>>> + Send
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let slim = |object: &mut K| {
+        object.managed_fields_mut().clear();
+        let annotations = object.annotations_mut();
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    };
+    let events = watcher::watcher(api, config).default_backoff().modify(slim);
+    events.map_ok(move |event| match event {
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(convert(object)),
+        Event::InitDone => Event::InitDone,
+        Event::Apply(object) => Event::Apply(convert(object)),
+        Event::Delete(object) => Event::Delete(convert(object)),
+    })
+}
+
+/// By way of JSON, whose errors read better in a status than those of the guard's own parser.
+fn parse_target(object: DynamicObject) -> Target {
+    let metadata = object.metadata.clone();
+    let parsed = serde_json::to_value(object).and_then(serde_json::from_value);
+    DeserializeGuard(parsed.map_err(|error| InvalidObject {
+        error: error.to_string(),
+        metadata,
+    }))
+}
+
+fn parse_operation(kind: OperationKind, object: DynamicObject) -> Row {
+    let metadata = ObjectMeta {
+        namespace: object.namespace(),
+        name: Some(object.name_any()),
+        ..ObjectMeta::default()
+    };
+    let parsed = Operation::parse(kind, object).inspect_err(|error| tracing::warn!("{error}"));
+    let operation = parsed.ok().map(|mut operation| {
+        // It can be half a megabyte.
+        operation.status.manifest = None;
+        Arc::new(operation)
+    });
+    Row {
+        metadata,
+        operation,
+    }
 }

@@ -31,7 +31,7 @@ pub struct Config {
     pub identity: String,
 }
 
-/// Lets the tests end a debug build after each step that wrote something.
+/// Lets the tests end a debug build after each of its writes.
 pub fn crash_if_asked() {
     if cfg!(debug_assertions) && std::env::var_os("SAVEPOINT_TEST_CRASH").is_some() {
         std::process::exit(99);

@@ -1,4 +1,5 @@
-//! Leader election. It only saves work and keeps the cap: leases are safe with two operators.
+//! Leader election. It only saves work and keeps to `--max-concurrent`: servers are safe even if
+//! two operators run at once.
 
 use std::time::{Duration, Instant};
 

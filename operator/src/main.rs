@@ -1,36 +1,47 @@
-//! The operator. It schedules and guards; all data work is the mover's, in a Job.
+//! The operator. It schedules and guards; all data work is the worker's, in a Job.
 //!
-//! - `leader`, `cache`, `config`: who runs, what it watches, and how it is set up.
-//! - `queue` decides which operations may take a lease, and `dispatch` starts a task for each.
-//! - That task runs `acquire`, then `drive`: `observe`, ask the cluster crate's pure step function,
-//!   `act`. `job` and `guards` build what a worker needs, and `report` writes the status.
-//!   `give_way` decides when a stalled operation ends for the sake of whoever waits for it.
-//! - `snapshots` has what CSI snapshots add to those steps.
-//! - `metrics` serves the metrics and the routes of the probes.
-//! - `targets` keeps each target's status and schedule. `upkeep` starts its chores.
-//! - `reap` takes pins off pods that need none.
-//! - `tasks` keeps one slow call to the API server from holding up the others.
+//! Four things run side by side once `leader` has the lead:
+//!
+//! - `dispatch` decides which operations may take a lease, and starts a task for each. That task
+//!   runs `acquire` and then `drive`, which takes the `held` lease through its states until it is free.
+//! - `targets` keeps each target's status and schedule.
+//! - `upkeep` runs each target's chores.
+//! - `reap` takes `marks` off pods that need none.
+//!
+//! They build on these:
+//!
+//! - `config`, `cache` (made of `table`s) and a client are the `context`. `metrics` serves from it.
+//! - `controller` runs a reconciler over a table, and `throttle` spaces out its calls.
+//! - `worker_pod` and `account` build what any worker needs. `snapshots` adds what CSI snapshots need.
+//! - `report` writes an operation's status, with `events` and `problems`.
+//! - `replacers` finds the restores and wipes that wait for a server.
+//! - `api` and `clock` have the rules for calls to the API server and for ages.
 
 mod account;
 mod acquire;
-mod act;
+mod api;
 mod cache;
+mod clock;
 mod config;
+mod context;
+mod controller;
 mod dispatch;
 mod drive;
-mod give_way;
-mod guards;
-mod job;
+mod events;
+mod held;
 mod leader;
+mod marks;
 mod metrics;
-mod observe;
-mod queue;
+mod problems;
 mod reap;
+mod replacers;
 mod report;
 mod snapshots;
+mod table;
 mod targets;
-mod tasks;
+mod throttle;
 mod upkeep;
+mod worker_pod;
 
 use std::sync::Arc;
 
@@ -38,11 +49,7 @@ use anyhow::Context as _;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
-pub struct Context {
-    client: kube::Client,
-    config: config::Config,
-    cache: cache::Cache,
-}
+use crate::context::Context;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {

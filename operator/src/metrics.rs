@@ -10,8 +10,8 @@ use savepoint_monitor::http::{self, Response};
 use savepoint_monitor::{Health, routes};
 use tokio::runtime::Handle;
 
-use crate::Context;
 use crate::cache::Cache;
+use crate::context::Context;
 
 const STUCK_AFTER: Duration = Duration::from_secs(5);
 
@@ -32,7 +32,7 @@ pub fn serve(context: &Arc<Context>) -> Result<()> {
     Ok(())
 }
 
-/// The HTTP server has its own threads, so that it answers shows nothing by itself.
+/// The HTTP server has its own threads and would answer even if the operator's tasks were blocked.
 fn is_stuck(runtime: &Handle) -> bool {
     let (sender, ran) = mpsc::channel();
     runtime.spawn(async move { sender.send(()) });
@@ -42,13 +42,13 @@ fn is_stuck(runtime: &Handle) -> bool {
 fn read(cache: &Cache) -> Vec<Health> {
     let (leases, operations) = (cache.leases.all(), cache.operations());
     let activity = Activity::new(
-        leases.iter().map(|(_, lease)| &**lease),
+        leases.iter().map(|lease| &**lease),
         operations.iter().map(|operation| &**operation),
     );
     let targets = cache.targets.all();
-    let each = targets.iter().map(|(_, target)| match &**target {
+    let each = targets.iter().map(|target| match &target.0 {
         Ok(target) => activity.health(target),
-        Err((metadata, why)) => Activity::unreadable(metadata, why),
+        Err(invalid) => Activity::unreadable(&invalid.metadata, &invalid.error),
     });
     each.collect()
 }

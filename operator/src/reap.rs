@@ -1,4 +1,4 @@
-//! Takes the pin off pods that no lease holds, as after a lease was removed by force, and off
+//! Takes the mark off pods that no lease holds, as after a lease was removed by force, and off
 //! workers that have ended, so that they do not pile up while a recovery is retried.
 
 use std::sync::Arc;
@@ -7,31 +7,47 @@ use std::time::Duration;
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
+use kube::runtime::controller::Action;
 use kube::{Api, ResourceExt};
 use savepoint_cluster::{OPERATION_LABEL, ServerLease, pods};
 
-use crate::tasks::Tasks;
-use crate::{Context, guards};
+use crate::context::Context;
+use crate::controller::{self, Reconciler};
+use crate::marks;
+use crate::throttle::Throttle;
+
+/// A pod does not change when its lease goes, so it is looked at again and again.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+struct Reaper {
+    context: Arc<Context>,
+    throttle: Throttle,
+}
 
 pub async fn run(context: &Arc<Context>) {
-    let mut tasks = Tasks::new();
-    loop {
-        tokio::time::sleep(Duration::from_secs(3)).await;
-        for ((namespace, name), outcome) in tasks.ended() {
-            if let Err(error) = outcome {
-                tracing::debug!("cannot unpin pod {namespace}/{name}: {error:#}");
-            }
+    let reaper = Reaper {
+        context: Arc::clone(context),
+        throttle: Throttle::default(),
+    };
+    controller::run(&context.cache.pods, reaper).await
+}
+
+impl Reconciler for Reaper {
+    type Object = Pod;
+    const DOING: &str = "cannot release pod";
+    /// Lets the lease's own task go first. It reads how a worker ended, and then unmarks it itself.
+    const DEBOUNCE: Duration = Duration::from_secs(2);
+
+    async fn reconcile(&self, pod: &Pod) -> Result<Action> {
+        let leases = &self.context.cache.leases;
+        if leases.matching(|lease| needs_mark(pod, lease)).is_empty() {
+            self.throttle.run(reap(&self.context, pod)).await?;
         }
-        let leases = context.cache.leases.all();
-        for (key, pod) in context.cache.pods.all() {
-            if !leases.iter().any(|(_, lease)| needs_pin(&pod, lease)) {
-                tasks.start(&key, reap(Arc::clone(context), pod));
-            }
-        }
+        Ok(Action::requeue(LOOK_AGAIN_AFTER))
     }
 }
 
-fn needs_pin(pod: &Pod, lease: &ServerLease) -> bool {
+fn needs_mark(pod: &Pod, lease: &ServerLease) -> bool {
     lease.spec.holder.as_ref().is_some_and(|holder| {
         let is_spent_worker = pods::is_worker(pod, holder)
             && pods::is_spent(pod)
@@ -40,14 +56,15 @@ fn needs_pin(pod: &Pod, lease: &ServerLease) -> bool {
     })
 }
 
-async fn reap(context: Arc<Context>, pod: Arc<Pod>) -> Result<()> {
+async fn reap(context: &Context, pod: &Pod) -> Result<()> {
     let namespace = &pod.namespace().unwrap_or_default();
-    // A pin comes after its lease, so a list that is read now cannot be too early for it.
+    // The cache may not show the lease yet. A lease is written before its pods are marked, so an
+    // uncached list does.
     let leases = Api::<ServerLease>::namespaced(context.client.clone(), namespace)
         .list(&ListParams::default())
         .await?;
-    if leases.iter().any(|lease| needs_pin(&pod, lease)) {
+    if leases.iter().any(|lease| needs_mark(pod, lease)) {
         return Ok(());
     }
-    guards::unpin(&Api::namespaced(context.client.clone(), namespace), &pod).await
+    marks::unmark(&Api::namespaced(context.client.clone(), namespace), pod).await
 }

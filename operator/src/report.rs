@@ -1,16 +1,26 @@
-//! Writes an operation's phase, conditions and events.
+//! Writes an operation's phase and conditions, and records an event for each turn.
 
 use anyhow::Result;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
-use kube::runtime::events::{Event, EventType, Recorder};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::runtime::events::EventType;
 use savepoint_cluster::{
-    Holder, Operation, OperationKind, OperationStatus, Outcome, Phase, set_condition, step,
+    Holder, Operation, OperationKind, OperationStatus, Outcome, Phase, lifecycle, set_condition,
 };
-use savepoint_manifest::{Level, Problem};
+use savepoint_manifest::{Consistency, Level};
 use serde_json::json;
 
-use crate::Context;
+use crate::context::Context;
+use crate::events;
+
+/// How an operation has left its server.
+#[derive(Clone, Copy)]
+pub enum Left {
+    /// As its owner wants it: it was resumed, or never touched.
+    AsWanted,
+    /// Perhaps paused or in mid-swap, and nothing will mend that.
+    GivenUp,
+}
 
 pub async fn waiting(
     context: &Context,
@@ -46,7 +56,7 @@ pub async fn running(context: &Context, operation: &Operation, holder: &Holder) 
         now,
     );
     write(context, operation, status).await?;
-    event(
+    events::record(
         context,
         operation,
         EventType::Normal,
@@ -60,7 +70,8 @@ pub async fn running(context: &Context, operation: &Operation, holder: &Holder) 
     Ok(())
 }
 
-/// For an operation that holds its lease. A debt shows once the first worker has left it unpaid.
+/// Says what an operation that holds its lease waits for. Once a recovery has begun, it also says
+/// that the server has not been resumed.
 pub async fn held_up(
     context: &Context,
     operation: &Operation,
@@ -103,7 +114,7 @@ pub async fn finished(
     context: &Context,
     operation: &Operation,
     outcome: &Outcome,
-    is_resumed: bool,
+    left: Left,
 ) -> Result<()> {
     let (mut status, now) = (operation.status.clone(), Timestamp::now());
     (
@@ -123,54 +134,11 @@ pub async fn finished(
         &outcome.message,
         now,
     );
-    match is_resumed {
-        true => set_condition(
-            conditions,
-            "Resumed",
-            true,
-            "NothingOwed",
-            "the server runs as its owner wants",
-            now,
-        ),
-        false => set_condition(
-            conditions,
-            "Resumed",
-            false,
-            "GivenUp",
-            match outcome.reason.as_str() {
-                step::UNFINISHED => {
-                    "keep the server scaled to zero until a new Restore has finished the swap"
-                }
-                _ => "the server may still be paused; restart it",
-            },
-            now,
-        ),
-    }
-    if let Some(consistency) = status
-        .consistency
-        .as_ref()
-        .filter(|_| operation.task.kind() == OperationKind::Backup)
+    note_resumed(conditions, left, outcome, now);
+    if let Some(consistency) = &status.consistency
+        && operation.task.kind() == OperationKind::Backup
     {
-        let is_consistent = matches!(
-            consistency.achieved,
-            Level::Stopped | Level::ApplicationConsistent
-        );
-        let why = consistency
-            .reason
-            .clone()
-            .unwrap_or_else(|| format!("preparation: {}", consistency.preparation));
-        let message = format!(
-            "requested {}, achieved {}; {why}",
-            consistency.requested, consistency.achieved
-        );
-        set_condition(
-            conditions,
-            "Consistent",
-            is_consistent,
-            &format!("{:?}", consistency.achieved),
-            &message,
-            now,
-        );
+        note_consistent(conditions, consistency, now);
     }
     if let Some(standing) = &status.standing {
         standing.set_conditions(conditions, now);
@@ -181,7 +149,7 @@ pub async fn finished(
         .cloned();
     write(context, operation, status).await?;
     if let Some(doubt) = doubt {
-        event(
+        events::record(
             context,
             operation,
             EventType::Warning,
@@ -195,7 +163,7 @@ pub async fn finished(
     } else {
         EventType::Normal
     };
-    event(
+    events::record(
         context,
         operation,
         kind,
@@ -206,23 +174,31 @@ pub async fn finished(
     Ok(())
 }
 
-/// A condition's reason. The problems of a target file have codes of another style.
-pub fn reason(problem: &Problem) -> &'static str {
-    if problem.code.starts_with(char::is_uppercase) {
-        problem.code
-    } else {
-        "BadTarget"
-    }
+fn note_resumed(conditions: &mut Vec<Condition>, left: Left, outcome: &Outcome, now: Timestamp) {
+    let (is_true, reason, message) = match left {
+        Left::AsWanted => (true, "NothingOwed", "the server runs as its owner wants"),
+        Left::GivenUp if outcome.reason == lifecycle::UNFINISHED => (
+            false,
+            "GivenUp",
+            "keep the server scaled to zero until a new Restore has finished the swap",
+        ),
+        Left::GivenUp => (
+            false,
+            "GivenUp",
+            "the server may still be paused; restart it",
+        ),
+    };
+    set_condition(conditions, "Resumed", is_true, reason, message, now);
 }
 
-/// A condition has room for only one.
-pub fn as_one(problems: Vec<Problem>) -> Problem {
-    let text: Vec<String> = problems.iter().map(Problem::to_string).collect();
-    Problem::error(
-        problems.first().map_or("BadTarget", reason),
-        text.join(". "),
-        "",
-    )
+fn note_consistent(conditions: &mut Vec<Condition>, consistency: &Consistency, now: Timestamp) {
+    let (requested, achieved) = (consistency.requested, consistency.achieved);
+    let is_true = matches!(achieved, Level::Stopped | Level::ApplicationConsistent);
+    let why = consistency.reason.clone();
+    let why = why.unwrap_or_else(|| format!("preparation: {}", consistency.preparation));
+    let message = format!("requested {requested}, achieved {achieved}; {why}");
+    let reason = format!("{achieved:?}");
+    set_condition(conditions, "Consistent", is_true, &reason, &message, now);
 }
 
 /// Writes the operator's own fields, if they have changed, and only over the version that was read.
@@ -244,36 +220,4 @@ async fn write(context: &Context, operation: &Operation, status: OperationStatus
         .reference()
         .patch_status(&context.client, operation.namespace(), version, patch)
         .await?)
-}
-
-async fn event(
-    context: &Context,
-    operation: &Operation,
-    kind: EventType,
-    reason: &str,
-    note: String,
-) {
-    let resource = operation.task.kind().resource();
-    let about = ObjectReference {
-        api_version: Some(resource.api_version),
-        kind: Some(resource.kind.clone()),
-        namespace: operation.metadata.namespace.clone(),
-        name: operation.metadata.name.clone(),
-        uid: operation.metadata.uid.clone(),
-        ..ObjectReference::default()
-    };
-    let note = note[..note.floor_char_boundary(1000)].to_owned();
-    let event = Event {
-        type_: kind,
-        reason: reason.to_owned(),
-        note: Some(note),
-        action: resource.kind,
-        secondary: None,
-    };
-    if let Err(error) = Recorder::new(context.client.clone(), "savepoint-operator".into())
-        .publish(&event, &about)
-        .await
-    {
-        tracing::debug!("cannot record an event: {error}");
-    }
 }

@@ -9,21 +9,19 @@ use savepoint_cluster::snapshots::SNAPSHOT_API;
 use savepoint_manifest::SnapshotRecord;
 use serde_json::{Value, json};
 
-use super::{CLONE_LABEL, SOURCE_LABEL};
-use crate::act::unless;
-use crate::drive::Held;
-use crate::observe::last_warning;
+use crate::api::unless;
+use crate::events::last_warning;
+use crate::held::Held;
+use crate::worker_pod::Storage;
 
-/// What the worker's pod adds to its volumes, and its container to its mounts.
-#[derive(Default)]
-pub struct Clones {
-    pub volumes: Vec<Value>,
-    pub mounts: Vec<Value>,
-}
+/// On a temporary clone, with its operation's UID. The operator may delete no other claim.
+pub(super) const CLONE_LABEL: &str = "savepoint.dev/clone";
+/// On each claim made from a point, with the UID of the operation that made the point.
+pub(super) const SOURCE_LABEL: &str = "savepoint.dev/source";
 
 /// Creates those that the present worker reads. Its pod waits for them to be provisioned.
-pub async fn create(held: &Held<'_>) -> Result<Clones> {
-    let (plan, operation, mut clones) = (&held.plan, &held.holder.operation, Clones::default());
+pub async fn create(held: &Held<'_>) -> Result<Storage> {
+    let (plan, operation, mut clones) = (&held.plan, &held.holder.operation, Storage::default());
     let source = plan.clone_source(held.holder);
     let source =
         source.map_err(|problem| anyhow!("cannot read the lease's manifest: {problem}"))?;
@@ -74,11 +72,11 @@ pub async fn explain(held: &Held<'_>, trouble: Option<String>) -> Result<Option<
     }
     let clones = held.api::<PersistentVolumeClaim>();
     let mut causes = Vec::from_iter(trouble);
-    // Without the right to look, the worker's own trouble must still end the wait.
+    // An error is ignored: it would hide the worker's own trouble, and so keep the operation from failing.
     let found = clones.list(&of_operation(held)).await;
     for clone in found.into_iter().flatten() {
         if clone.spec.iter().all(|spec| spec.volume_name.is_none()) {
-            let warning = last_warning(held, &clone.uid().unwrap_or_default()).await?;
+            let warning = last_warning(&held.api(), &clone.uid().unwrap_or_default()).await?;
             let why = warning
                 .map(|words| format!(": {words}"))
                 .unwrap_or_default();

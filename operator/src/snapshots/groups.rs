@@ -11,16 +11,18 @@ use savepoint_cluster::snapshots::{Classes, Group, Method, group_resource, snaps
 use savepoint_cluster::{OPERATION_LABEL, is_status};
 use serde_json::{Value, json};
 
-use crate::act::unless;
-use crate::drive::Held;
+use crate::api::unless;
+use crate::held::Held;
 
-/// The server is free by now, and only its next operation waits.
+/// The fence is already down during this wait, so it delays only the server's next operation.
 const WAIT_TO_SETTLE: SignedDuration = SignedDuration::from_secs(20);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// Comes with the Job, so that the labels are those which this version's worker selects by.
+/// Done when the Job is created, and no sooner: after an upgrade in between, the new worker might
+/// select by other labels.
 pub async fn label_claims(held: &Held<'_>) -> Result<()> {
-    // No later worker takes snapshots, and one that resumes the server must not wait for this.
+    // Only the first worker takes snapshots. A failure here must not keep a later one from resuming
+    // the server.
     match held.holder.attempt == 0 && held.holder.second_stage.is_none() {
         true => set_labels(held, true).await,
         false => Ok(()),

@@ -7,8 +7,8 @@ use savepoint_cluster::OPERATION_LABEL;
 use savepoint_cluster::snapshots::{GROUP_API, SNAPSHOT_API, record_name};
 use serde_json::{Value, json};
 
-use crate::act::unless;
-use crate::drive::Held;
+use crate::api::unless;
+use crate::held::Held;
 
 /// RBAC can narrow neither a create nor a list. The worker deletes nothing.
 pub fn rules(held: &Held) -> Vec<Value> {

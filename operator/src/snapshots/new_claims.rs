@@ -13,9 +13,11 @@ use savepoint_manifest::{Manifest, Problem, Role, SnapshotRecord};
 use serde_json::json;
 
 use super::clones::claim_from;
-use super::plan::{Failure, check_clonable, find_point, split};
+use super::failure::{Failure, split};
 use super::points;
-use crate::{Context, report};
+use super::source::{check_clonable, find_point};
+use crate::context::Context;
+use crate::report::{self, Left};
 
 /// With the Restore's UID, so that a second try knows the claims of the first.
 const MADE_BY: &str = "savepoint.dev/restored-by";
@@ -40,7 +42,7 @@ pub async fn restore(
     if let Some(operation) = reference.get(client, namespace).await? {
         let message = "the claims have been created; their storage class fills them";
         let outcome = Outcome::new(Phase::Succeeded, "Succeeded", message);
-        report::finished(context, &operation, &outcome, true).await?;
+        report::finished(context, &operation, &outcome, Left::AsWanted).await?;
     }
     Ok(Ok(()))
 }
@@ -54,8 +56,8 @@ async fn create(
     let (namespace, uid) = (operation.namespace(), operation.reference().uid);
     let (point, warnings) = find_point(client, namespace, owner, spec).await?;
     let sources = sources(&point.manifest, spec)?;
-    let pinned: Vec<_> = sources.values().copied().collect();
-    check_clonable(client, namespace, &pinned, None).await?;
+    let snapshots: Vec<_> = sources.values().copied().collect();
+    check_clonable(client, namespace, &snapshots, None).await?;
 
     let api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace);
     let mut claims = Vec::new();

@@ -12,14 +12,14 @@ use savepoint_cluster::{ACCEPT_ANNOTATION, BackupTarget, Phase, Plan, Task};
 use savepoint_manifest::{Done, Role, Target};
 use serde_json::json;
 
-use super::SOURCE_LABEL;
-use crate::Context;
-use crate::act::unless;
-use crate::drive::Held;
+use super::clones::SOURCE_LABEL;
+use crate::api::unless;
+use crate::context::Context;
+use crate::held::Held;
 
 pub(super) fn owner(context: &Context, target: &BackupTarget, found: Option<&Target>) -> Owner {
     let all = context.cache.targets.all();
-    Owner::new(target, found, all.iter().flat_map(|(_, other)| &**other))
+    Owner::new(target, found, all.iter().flat_map(|other| &other.0))
 }
 
 /// `None` if the operation's target is gone.
@@ -28,7 +28,7 @@ pub(super) fn owner_of(held: &Held<'_>) -> Option<Owner> {
     let target = held.context.cache.targets.get(&key)?;
     Some(owner(
         held.context,
-        (*target).as_ref().ok()?,
+        target.0.as_ref().ok()?,
         Some(&held.plan.target),
     ))
 }

@@ -10,9 +10,11 @@ use kube::api::{DeleteParams, ListParams};
 use savepoint_cluster::snapshots::{History, Stored, storage, verify};
 use savepoint_cluster::{Restore, Task};
 
-use super::{SOURCE_LABEL, points, sweep};
-use crate::act::unless;
-use crate::drive::Held;
+use super::clones::SOURCE_LABEL;
+use super::delete::delete_snapshots;
+use super::points;
+use crate::api::unless;
+use crate::held::Held;
 
 /// By id, the points that could not be restored, with the codes that say why.
 type Flaws = HashMap<String, Vec<&'static str>>;
@@ -26,7 +28,7 @@ pub async fn apply(held: &Held<'_>) -> Result<()> {
     if target.schedule.iter().any(|schedule| schedule.suspend) {
         return Ok(());
     }
-    // Any of them may name one of these points. The next backup catches up.
+    // An unfinished Restore may name one of these points, so retention is left to the next backup.
     let restores = held.api::<Restore>().list(&ListParams::default()).await?;
     let is_finished = |restore: &Restore| restore.status.iter().any(|now| now.is_finished());
     let (true, Some(owner)) = (restores.iter().all(is_finished), points::owner_of(held)) else {
@@ -50,14 +52,15 @@ pub async fn apply(held: &Held<'_>) -> Result<()> {
     }
     let flaws = flaws(held, &history).await?;
     for Stored { record, point, .. } in expired(&flaws)? {
-        // Such as copies that a tool has brought from another namespace, along with the record.
+        // Snapshots that only have the names of the point's are not ours to delete. A tool may have
+        // copied them from another namespace, along with the record.
         let are_others = flaws
             .get(&point.id)
             .is_some_and(|codes| codes.contains(&"SnapshotReplaced"));
         let uid = &point.manifest.operation.uid;
         if !are_others && !is_being_read(held, uid).await? {
             // The record goes last, so that after a crash the point is found and deleted again.
-            sweep::delete_snapshots(held, uid).await?;
+            delete_snapshots(held, uid).await?;
             let (api, name) = (held.api::<ConfigMap>(), record.name_any());
             unless(&[404], api.delete(&name, &DeleteParams::default()).await)?;
             tracing::info!(
@@ -73,12 +76,12 @@ pub async fn apply(held: &Held<'_>) -> Result<()> {
 async fn flaws(held: &Held<'_>, history: &History<'_>) -> Result<Flaws> {
     const AT_ONCE: usize = 16;
     let checks = history.own().map(|Stored { point, .. }| async move {
-        let pinned = point.manifest.snapshots();
-        let pinned =
-            Vec::from_iter(pinned.map(|(volume, snapshot)| (volume.name.as_str(), snapshot)));
+        let snapshots = point.manifest.snapshots();
+        let snapshots =
+            Vec::from_iter(snapshots.map(|(volume, snapshot)| (volume.name.as_str(), snapshot)));
         (
             point,
-            verify(&held.context.client, held.namespace, &pinned).await,
+            verify(&held.context.client, held.namespace, &snapshots).await,
         )
     });
     let mut checks = stream::iter(Vec::from_iter(checks)).buffered(AT_ONCE);

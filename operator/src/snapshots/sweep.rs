@@ -5,18 +5,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
-use kube::api::{DeleteParams, DynamicObject, ListParams, Preconditions};
-use kube::{Api, ResourceExt};
-use savepoint_cluster::snapshots::{
-    SnapshotPoint, group_resource, record_name, snapshot_resource, storage,
-};
-use savepoint_cluster::{OPERATION_LABEL, is_status};
+use kube::ResourceExt;
+use kube::api::{DeleteParams, Preconditions};
+use savepoint_cluster::is_status;
+use savepoint_cluster::snapshots::{SnapshotPoint, record_name};
 
+use super::delete::delete_snapshots;
 use super::{clones, groups, points, retention};
-use crate::act::unless;
-use crate::drive::Held;
+use crate::api::unless;
+use crate::held::Held;
 
-/// Well within the time for a step, which would otherwise be repeated and never free the lease.
+/// Freeing a lease is given up and begun again after a minute, so slow retention must end before that.
 const RETENTION_TIME: Duration = Duration::from_secs(30);
 
 pub async fn run(held: &Held<'_>) -> Result<()> {
@@ -41,7 +40,7 @@ async fn sweep(held: &Held<'_>) -> Result<()> {
         let deleted = claims.delete(&clone.name_any(), &Default::default()).await;
         unless(&[404], deleted)?;
     }
-    // Early, so that a controller that is late finds nothing to take.
+    // First, so that a snapshot controller that only now gets to the group finds no claim in it.
     let unlabelled = groups::unlabel_claims(held).await;
     points::note_replacement(held).await?;
     if !is_committed(held).await? {
@@ -76,21 +75,4 @@ async fn is_committed(held: &Held<'_>) -> kube::Result<bool> {
         uid: record.uid(),
     });
     api.delete(&name, &as_read).await.map(|_| false)
-}
-
-/// The snapshot controller deletes a group's members with it.
-pub(super) async fn delete_snapshots(held: &Held<'_>, operation_uid: &str) -> Result<()> {
-    let client = &held.context.client;
-    let served = storage::served(client).await?;
-    let kinds = [
-        served.group_version.map(group_resource),
-        served.snapshots.then(snapshot_resource),
-    ];
-    let theirs = ListParams::default().labels(&format!("{OPERATION_LABEL}={operation_uid}"));
-    for kind in kinds.iter().flatten() {
-        let api = Api::<DynamicObject>::namespaced_with(client.clone(), held.namespace, kind);
-        api.delete_collection(&DeleteParams::default(), &theirs)
-            .await?;
-    }
-    Ok(())
 }

@@ -1,58 +1,31 @@
-//! The worker's Job, from the plan in the lease.
+//! The pod of a worker, for an operation or for upkeep. Pure.
 
-use k8s_openapi::api::batch::v1::{Job, JobCondition};
-use kube::ResourceExt;
-use savepoint_cluster::{FINALIZER, OPERATION_LABEL, Plan, Task, pods};
+use savepoint_cluster::{Plan, Task, pods};
 use serde_json::{Value, json};
 
 use crate::config::Config;
-use crate::drive::Held;
-use crate::snapshots::clones::Clones;
 
-pub fn build(held: &Held, clones: Clones) -> serde_json::Result<Job> {
-    let holder = held.holder;
-    let labels = json!({OPERATION_LABEL: holder.operation.uid, "app.kubernetes.io/name": "savepoint-worker"});
-    let order = Order {
-        plan: &held.plan,
-        account: holder.operation.own_name(),
-        arguments: vec!["worker".into(), held.lease.name_any()],
-        // A Job that only resumes the server must not fail for want of a volume or the repository.
-        needs_data: holder.attempt == 0 || holder.swapping,
-    };
-    let mut pod = pod(&held.context.config, &order, clones);
-    if holder.attempt > 0 && holder.swapping {
-        // The server's pod has ended and its node may be gone, so the volumes decide where this runs.
-        pod["affinity"] = Value::Null;
-    }
-    serde_json::from_value(json!({
-        "metadata": {"name": holder.job_name(), "labels": labels},
-        "spec": {
-            "suspend": true,
-            "backoffLimit": 0,
-            "podReplacementPolicy": "Failed",
-            "template": {"metadata": {"labels": labels, "finalizers": [FINALIZER]}, "spec": pod},
-        },
-    }))
+/// A pod's volumes, and its container's mounts.
+#[derive(Default)]
+pub struct Storage {
+    pub volumes: Vec<Value>,
+    pub mounts: Vec<Value>,
 }
 
-/// The condition that says how a Job ended, once it has.
-pub fn final_condition(job: &Job) -> Option<&JobCondition> {
-    let conditions = job.status.as_ref()?.conditions.as_ref()?;
-    conditions.iter().find(|condition| {
-        condition.status == "True" && matches!(condition.type_.as_str(), "Failed" | "Complete")
-    })
-}
-
-/// What one mover is to do, and as whom.
+/// What one worker is to do, and as whom.
 pub struct Order<'a> {
     pub plan: &'a Plan,
     pub account: String,
     pub arguments: Vec<String>,
+    /// Whether it gets the repository and the claims.
     pub needs_data: bool,
 }
 
-pub fn pod(config: &Config, order: &Order, clones: Clones) -> Value {
-    let (mut volumes, mut mounts) = storage(order.plan, order.needs_data);
+pub fn build(config: &Config, order: &Order, clones: Storage) -> Value {
+    let Storage {
+        mut volumes,
+        mut mounts,
+    } = storage(order.plan, order.needs_data);
     volumes.extend(clones.volumes);
     mounts.extend(clones.mounts);
     let mut pod = json!(order.plan.pod);
@@ -69,7 +42,7 @@ pub fn pod(config: &Config, order: &Order, clones: Clones) -> Value {
         .map(|name| json!({"name": name}))
         .collect();
     pod["securityContext"]["seccompProfile"] = json!({"type": "RuntimeDefault"});
-    // A node that is being drained waits for this very operation.
+    // A drain waits for this operation, so its worker must be able to start on the cordoned node.
     let cordon = json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"});
     pod["tolerations"] = order
         .plan
@@ -140,8 +113,7 @@ fn security(plan: &Plan) -> Value {
     })
 }
 
-/// The pod's volumes, and the container's mounts.
-fn storage(plan: &Plan, needs_data: bool) -> (Vec<Value>, Vec<Value>) {
+fn storage(plan: &Plan, needs_data: bool) -> Storage {
     let mut volumes = vec![json!({"name": "scratch", "emptyDir": {}})];
     let mut mounts = vec![json!({"name": "scratch", "mountPath": Plan::SCRATCH})];
     if let Some(secret) = &plan.hook_secret {
@@ -162,5 +134,5 @@ fn storage(plan: &Plan, needs_data: bool) -> (Vec<Value>, Vec<Value>) {
             json!({"name": name, "mountPath": path, "subPath": mount.sub_path, "readOnly": matches!(plan.task, Task::Backup(_))})
         }));
     }
-    (volumes, mounts)
+    Storage { volumes, mounts }
 }

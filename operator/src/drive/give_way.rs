@@ -5,12 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use savepoint_cluster::{
-    DebtKind, Holder, LeasePhase, OperationKind, Outcome, Workload, pods, workload_api,
+    DebtKind, Holder, LeaseState, OperationKind, Outcome, Workload, pods, workload_api,
 };
 
-use crate::dispatch::{is_needed, replacers};
-use crate::drive::Held;
-use crate::observe::{Observation, since};
+use super::observation::Observation;
+use crate::clock::since;
+use crate::held::Held;
+use crate::replacers::Replacers;
 
 pub const REASON: &str = "GaveWay";
 /// Leaves time to end the Job and lift the fence within a minute.
@@ -31,7 +32,7 @@ pub async fn check(held: &Held<'_>, found: &Observation) -> Result<Option<Outcom
 }
 
 /// Why the operation gets nowhere, if that is so and it can be ended without harm. `waited` is the
-/// time in the present phase, and `trouble` what is known to keep the worker from starting.
+/// time in the lease's present state, and `trouble` what is known to keep the worker from starting.
 fn stall(
     holder: &Holder,
     is_stalled: bool,
@@ -43,19 +44,20 @@ fn stall(
         .debt
         .iter()
         .any(|debt| debt.kind == DebtKind::Unquiesce);
-    if holder.phase != LeasePhase::Working || holder.swapping || is_paused {
+    if holder.phase != LeaseState::Working || holder.swapping || is_paused {
         return None;
     }
     if holder.worker.iter().any(|worker| worker.started) {
         return is_stalled.then(|| "its storage had stopped making progress".into());
     }
-    // Whoever asks for a restore does not want the old world started while an image is pulled.
+    // A restore or wipe that is slow to start keeps its lease: giving way would start the server on
+    // the very world that is to be replaced.
     if holder.operation.kind != OperationKind::Backup || waited < WAIT_FOR_START {
         return None;
     }
     match trouble {
         Some(trouble) => Some(format!("its worker had not started ({trouble})")),
-        // The clones that a second stage mounts are being filled.
+        // A second stage cannot start until its clones are filled, which may rightly take long.
         None if holder.second_stage.is_some() => None,
         None => Some("its worker had not started".into()),
     }
@@ -64,10 +66,13 @@ fn stall(
 async fn waiter(held: &Held<'_>) -> Result<Option<String>> {
     let (holder, wanted) = (held.holder, &held.lease.spec.workload);
     let is_backup = holder.operation.kind == OperationKind::Backup;
-    let queued = replacers(held.context, &(held.namespace.into(), wanted.lease_name()));
+    let queued = Replacers::of(
+        &held.context.cache,
+        &(held.namespace.into(), wanted.lease_name()),
+    );
     if let Some(next) = queued.first()
         && is_backup
-        && !is_needed(&holder.operation, &queued)
+        && !queued.need(&holder.operation)
     {
         return Ok(Some(next.reference().to_string()));
     }
@@ -77,7 +82,7 @@ async fn waiter(held: &Held<'_>) -> Result<Option<String>> {
     };
     let workload: Workload = serde_json::from_value(serde_json::to_value(workload)?)?;
     let pod = match &holder.preparation.pod {
-        Some(pinned) => held.api::<Pod>().get_opt(&pinned.name).await?,
+        Some(marked) => held.api::<Pod>().get_opt(&marked.name).await?,
         None => None,
     };
     let was_changed = workload.metadata.generation != Some(holder.preparation.workload_generation);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::cache::Key;
+use crate::table::Key;
 
 pub struct Candidate<T> {
     pub item: T,
@@ -20,7 +20,8 @@ pub struct Candidate<T> {
     pub is_awaited: bool,
 }
 
-/// Creation times have whole seconds. Of one second's operations, this order loses the least.
+/// Creation times have whole seconds, so operations of the same second run in this order: what
+/// saves data before what destroys it, and a wipe before the restore that it would undo.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// A restore or wipe passes it: it is scheduled, or waits for a server that keeps crashing.

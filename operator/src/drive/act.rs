@@ -1,26 +1,29 @@
-//! Carries out one step. Each can be repeated after a crash.
+//! Carries out one move. Each can be repeated after a crash.
 
 use anyhow::Result;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
-use savepoint_cluster::step::{Step, Waiting};
-use savepoint_cluster::{Holder, LeasePhase, ServerLease, is_status, once, pods};
+use savepoint_cluster::lifecycle::{Move, Waiting};
+use savepoint_cluster::{Holder, LeaseState, ServerLease, once, pods};
 use serde_json::json;
 
-use crate::drive::Held;
-use crate::observe::Observation;
-use crate::{give_way, guards, job, report, snapshots};
+use super::observation::Observation;
+use super::{give_way, guards, job};
+use crate::api::unless;
+use crate::held::Held;
+use crate::report::{self, Left};
+use crate::snapshots;
 
-pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()> {
+pub async fn act(held: &Held<'_>, found: &Observation, next: Move) -> Result<()> {
     let (context, jobs, job_name) = (held.context, held.api::<Job>(), held.holder.job_name());
     let operation = found
         .operation
         .as_ref()
         .filter(|operation| !operation.status.is_finished());
-    match step {
-        Step::Wait(what) => {
+    match next {
+        Move::Wait(what) => {
             if let Some(operation) = operation {
                 report::held_up(
                     context,
@@ -31,17 +34,17 @@ pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()>
                 .await?;
             }
         }
-        Step::Write(holder) => write(held, held.lease, Some(holder)).await?,
-        Step::Secure(holder) => {
+        Move::Write(holder) => write(held, held.lease, Some(holder)).await?,
+        Move::Secure(holder) => {
             guards::put_up(held).await?;
             write(held, held.lease, Some(holder)).await?;
         }
-        Step::CreateJob => {
+        Move::CreateJob => {
             snapshots::groups::label_claims(held).await?;
             let job = job::build(held, snapshots::clones::create(held).await?)?;
             unless(&[409], jobs.create(&PostParams::default(), &job).await)?;
         }
-        Step::StartJob => {
+        Move::StartJob => {
             if let Some(operation) = operation {
                 report::running(context, operation, held.holder).await?;
             }
@@ -52,27 +55,32 @@ pub async fn act(held: &Held<'_>, found: &Observation, step: Step) -> Result<()>
             )
             .await?;
         }
-        Step::DeleteJob => {
+        Move::DeleteJob => {
             hurry(held, &found.workers).await?;
             unless(
                 &[404],
                 jobs.delete(&job_name, &DeleteParams::background()).await,
             )?
         }
-        Step::Conclude {
+        Move::Conclude {
             outcome,
             is_resumed,
             then,
         } => {
             if let Some(operation) = operation {
-                report::finished(context, operation, &outcome, is_resumed).await?;
+                let left = if is_resumed {
+                    Left::AsWanted
+                } else {
+                    Left::GivenUp
+                };
+                report::finished(context, operation, &outcome, left).await?;
             }
             let mut lease = held.lease.clone();
             once::note_outcome(&mut lease, &held.plan.task, &outcome);
             write(held, &lease, Some(then)).await?;
         }
-        Step::GiveBack => write(held, held.lease, None).await?,
-        Step::Free => {
+        Move::GiveBack => write(held, held.lease, None).await?,
+        Move::Free => {
             guards::take_down(held, found.seen.namespace_is_ending).await?;
             write(held, held.lease, None).await?;
         }
@@ -98,16 +106,16 @@ async fn hurry(held: &Held<'_>, workers: &[Pod]) -> Result<()> {
 }
 
 async fn write(held: &Held<'_>, lease: &ServerLease, holder: Option<Holder>) -> Result<()> {
-    let phase = holder.as_ref().map(|holder| holder.phase);
+    let state = holder.as_ref().map(|holder| holder.phase);
     lease.swap(&held.api(), holder).await?;
-    if phase != Some(held.holder.phase) {
-        let phase = phase.map_or("free".to_owned(), |phase| format!("{phase:?}"));
-        tracing::info!("{} in {}: {phase}", held.holder.operation, held.namespace);
+    if state != Some(held.holder.phase) {
+        let state = state.map_or("free".to_owned(), |state| format!("{state:?}"));
+        tracing::info!("{} in {}: {state}", held.holder.operation, held.namespace);
     }
     Ok(())
 }
 
-/// Only what lasts is worth a write.
+/// For the status. `None` for a wait that is too short to be worth a write.
 fn waiting_for(holder: &Holder, what: Waiting, found: &Observation) -> Option<String> {
     let owed = if holder.swapping {
         "the interrupted swap to be finished; the server stays down until then"
@@ -122,20 +130,12 @@ fn waiting_for(holder: &Holder, what: Waiting, found: &Observation) -> Option<St
         .unwrap_or_default();
     match what {
         Waiting::Retry => Some(format!("{owed}{last_try}")),
-        Waiting::Worker if holder.phase == LeasePhase::Recovering => Some(owed.to_owned()),
+        Waiting::Worker if holder.phase == LeaseState::Recovering => Some(owed.to_owned()),
         Waiting::Worker => found
             .trouble
             .as_ref()
             .map(|trouble| format!("the worker to start: {trouble}")),
         Waiting::WorkerToEnd => Some("the worker to end".to_owned()),
         Waiting::Fence | Waiting::FenceToLift => None,
-    }
-}
-
-/// Takes these answers of the API server to mean that the work is done already.
-pub fn unless<T>(codes: &[u16], outcome: kube::Result<T>) -> Result<()> {
-    match outcome {
-        Err(error) if !is_status(&error, codes) => Err(error.into()),
-        _ => Ok(()),
     }
 }

@@ -1,0 +1,94 @@
+//! What an operation writes into the lease that it takes: its plan, and the server as it found it.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use savepoint_cluster::{
+    BackupTarget, Holder, LeaseState, Operation, Plan, PodRef, Preparation, Survey, Task, survey,
+};
+
+use super::obstacle::Obstacle;
+use super::{claims, settled};
+use crate::context::Context;
+use crate::replacers::Replacers;
+use crate::{problems, snapshots, targets};
+
+/// `freed` is when the lease was last freed.
+pub async fn prepare(
+    context: &Context,
+    operation: &Operation,
+    task: Task,
+    target: &BackupTarget,
+    freed: Timestamp,
+) -> Result<Result<Holder, Obstacle>> {
+    let is_needed = || {
+        let lease = (
+            operation.namespace().into(),
+            target.spec.workload_ref.lease_name(),
+        );
+        Replacers::of(&context.cache, &lease).need(&operation.reference())
+    };
+    let planned = survey(&context.client, target)
+        .await?
+        .map_err(Obstacle::Problem)
+        .and_then(|survey| {
+            let found = survey
+                .discover(target)
+                .map_err(|found| Obstacle::Problem(problems::as_one(found)))?;
+            match settled::check(&survey, &task, freed, Timestamp::now()) {
+                // A restore or wipe that would mend the server waits for this very backup, so the
+                // backup takes the server as it is.
+                Err(Obstacle::Crashing(_)) if is_needed() => {}
+                other => other?,
+            }
+            let plan = Plan::new(target, found, task).map_err(Obstacle::Problem)?;
+            Ok((plan, preparation(&survey)))
+        });
+    let (plan, preparation) = match planned {
+        Ok(planned) => planned,
+        Err(obstacle) => return Ok(Err(obstacle)),
+    };
+    let mut plan = match snapshots::plan::complete(context, target, plan).await? {
+        Ok(plan) => plan,
+        Err(problem) => return Ok(Err(Obstacle::Problem(problem))),
+    };
+    if targets::is_scheduled(operation) {
+        // The history limit deletes scheduled Backups, and after a run of failures even the newest
+        // good one. Its snapshots must not go with it.
+        plan.snapshots
+            .iter_mut()
+            .for_each(|orders| orders.delete_with_backup = false);
+    }
+    let holder = Holder {
+        operation: operation.reference(),
+        server_uid: plan.target.server_uid.clone().unwrap_or_default(),
+        phase: LeaseState::Claiming,
+        claims: plan.claims(),
+        preparation,
+        plan: serde_json::to_string(&plan)?,
+        attempt: 0,
+        worker: None,
+        debt: None,
+        swapping: false,
+        inherited_swap: false,
+        abort: None,
+        second_stage: None,
+    };
+    Ok(
+        claims::check(context, operation.namespace(), &holder, &plan)
+            .await?
+            .map_or(Ok(holder), Err),
+    )
+}
+
+fn preparation(survey: &Survey) -> Preparation {
+    let pod = survey.live_pods().first().map(|pod| PodRef {
+        name: pod.name_any(),
+        uid: pod.uid().unwrap_or_default(),
+    });
+    Preparation {
+        asleep: pod.is_none() && survey.workload.is_asleep(),
+        pod,
+        workload_generation: survey.workload.metadata.generation.unwrap_or_default(),
+    }
+}

@@ -1,0 +1,146 @@
+//! Finds out now and then whether each target could be backed up, and which volumes it has.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::Resource;
+use kube::api::ObjectMeta;
+use kube::core::error_boundary::InvalidObject;
+use kube::runtime::controller::Action;
+use savepoint_cluster::{
+    BackupSpec, BackupTarget, Plan, Task, VolumeStatus, set_condition, survey,
+};
+use savepoint_manifest::Problem;
+use serde_json::json;
+
+use super::decide::Found;
+use super::write::{api_error, write};
+use crate::cache::Target;
+use crate::context::Context;
+use crate::controller::Reconciler;
+use crate::table::{Key, Wake, key};
+use crate::throttle::Throttle;
+use crate::{problems, snapshots};
+
+const CHECK_READY_EVERY: Duration = Duration::from_secs(120);
+const CHECK_UNREADY_EVERY: Duration = Duration::from_secs(5);
+
+/// One check. It holds only for this object and this generation of its spec.
+#[derive(Clone)]
+pub struct Check {
+    uid: Option<String>,
+    generation: Option<i64>,
+    repeat_at: Instant,
+    pub found: Found,
+}
+
+/// Each target's last check.
+#[derive(Default)]
+pub struct Checks(Mutex<HashMap<Key, Check>>);
+
+impl Checks {
+    pub fn of(&self, target: &ObjectMeta) -> Option<Check> {
+        let check = self.all().get(&key(target)).cloned();
+        check.filter(|check| check.uid == target.uid && check.generation == target.generation)
+    }
+
+    fn all(&self) -> MutexGuard<'_, HashMap<Key, Check>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Checker {
+    pub context: Arc<Context>,
+    pub checks: Arc<Checks>,
+    pub throttle: Throttle,
+}
+
+impl Reconciler for Checker {
+    type Object = Target;
+    const DOING: &str = "check of target";
+
+    async fn reconcile(&self, target: &Target) -> Result<Action> {
+        let (metadata, targets) = (target.meta(), &self.context.cache.targets);
+        let last = self.checks.of(metadata);
+        let left = last.and_then(|last| last.repeat_at.checked_duration_since(Instant::now()));
+        if let Some(left) = left {
+            return Ok(Action::requeue(left));
+        }
+        let found = self.throttle.run(examine(&self.context, target)).await;
+        let found =
+            found.unwrap_or_else(|error| Err(api_error("the target cannot be checked", &error)));
+        let lasts = match found {
+            Ok(_) => CHECK_READY_EVERY,
+            Err(_) => CHECK_UNREADY_EVERY,
+        };
+        let check = Check {
+            uid: metadata.uid.clone(),
+            generation: metadata.generation,
+            repeat_at: Instant::now() + lasts,
+            found,
+        };
+        let mut checks = self.checks.all();
+        checks.retain(|key, _| targets.get(key).is_some());
+        checks.insert(key(metadata), check);
+        targets.wake(Wake::One(key(metadata)));
+        Ok(Action::requeue(lasts))
+    }
+}
+
+async fn examine(context: &Context, target: &Target) -> Result<Found> {
+    match &target.0 {
+        Ok(target) => discover(context, target).await,
+        Err(invalid) => report_invalid(context, invalid)
+            .await
+            .map(|()| Ok(Vec::new())),
+    }
+}
+
+/// A target that cannot be parsed has no schedule to keep, so this is all of its status.
+async fn report_invalid(context: &Context, target: &InvalidObject) -> Result<()> {
+    let created = target.metadata.creation_timestamp.as_ref();
+    // The condition is dated by the target's creation, so that writing it again changes nothing.
+    let since = created.map_or_else(Timestamp::now, |time| time.0);
+    let mut conditions = Vec::new();
+    set_condition(
+        &mut conditions,
+        "Ready",
+        false,
+        "BadTarget",
+        &target.error,
+        since,
+    );
+    let status = json!({"conditions": conditions, "nextRun": null});
+    write(context, &target.metadata, status).await
+}
+
+async fn discover(context: &Context, target: &BackupTarget) -> Result<Found> {
+    let plan = match backup_plan(context, target).await? {
+        Ok(plan) => snapshots::plan::complete(context, target, plan).await?,
+        Err(problem) => Err(problem),
+    };
+    Ok(plan.map(|plan| {
+        plan.target
+            .volumes
+            .iter()
+            .map(|volume| VolumeStatus::from(&volume.record()))
+            .collect()
+    }))
+}
+
+/// The plan that a backup of the target would have now, before any orders for snapshots.
+pub async fn backup_plan(
+    context: &Context,
+    target: &BackupTarget,
+) -> Result<Result<Plan, Problem>> {
+    Ok(survey(&context.client, target).await?.and_then(|survey| {
+        Plan::new(
+            target,
+            survey.discover(target).map_err(problems::as_one)?,
+            Task::Backup(BackupSpec::default()),
+        )
+    }))
+}

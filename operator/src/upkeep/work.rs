@@ -1,0 +1,124 @@
+//! What upkeep a target is due for, and what a Job has left undone.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
+use kube::ResourceExt;
+use savepoint_cluster::{BackupTarget, Operation, Task};
+use savepoint_manifest::{Chore, Strategy};
+use serde_json::{Value, json};
+
+use crate::cache::Cache;
+
+const CHORES_ANNOTATION: &str = "savepoint.dev/chores";
+const ACCEPTS_ANNOTATION: &str = "savepoint.dev/accepts";
+
+/// What one Job is to do.
+#[derive(Default)]
+pub struct Work {
+    pub chores: Vec<Chore>,
+    /// The points to accept.
+    pub accepts: Vec<String>,
+}
+
+impl Work {
+    pub fn is_empty(&self) -> bool {
+        self.chores.is_empty() && self.accepts.is_empty()
+    }
+
+    pub fn chore_words(&self) -> Vec<&str> {
+        self.chores.iter().map(|chore| chore.as_str()).collect()
+    }
+
+    /// For its Job, so that `left_by` can tell later what that was asked for.
+    pub fn annotations(&self) -> Value {
+        json!({CHORES_ANNOTATION: self.chore_words().join(" "), ACCEPTS_ANNOTATION: self.accepts.join(" ")})
+    }
+
+    /// What `job` was asked for, and the target's status does not show as ended.
+    pub fn left_by(job: &Job, target: &BackupTarget, created: Timestamp) -> Self {
+        let status = target.status.clone().unwrap_or_default();
+        let asked = |key| {
+            job.annotations()
+                .get(key)
+                .into_iter()
+                .flat_map(|words| words.split(' '))
+        };
+        let is_open = |chore: &Chore| {
+            status
+                .upkeep
+                .of(*chore)
+                .is_none_or(|done| done.time < created)
+        };
+        let mut accepts = status.to_accept();
+        accepts.retain(|point| asked(ACCEPTS_ANNOTATION).any(|word| word == point));
+        let chores = asked(CHORES_ANNOTATION).filter_map(|word| word.parse().ok());
+        Self {
+            chores: chores.filter(is_open).collect(),
+            accepts,
+        }
+    }
+}
+
+pub fn due(cache: &Cache, target: &BackupTarget) -> Work {
+    let mut work = by_status(target, Timestamp::now()).unwrap_or_default();
+    // A Restore that is still queued has not put a hold on its point yet, so nothing may be deleted.
+    let is_restoring = |operation: &Arc<Operation>| {
+        matches!(operation.task, Task::Restore(_))
+            && !operation.status.is_finished()
+            && operation.metadata.namespace == target.metadata.namespace
+    };
+    if !work.chores.is_empty() && cache.operations().iter().any(is_restoring) {
+        work.chores.retain(|chore| *chore == Chore::Verify);
+    }
+    work
+}
+
+fn by_status(target: &BackupTarget, now: Timestamp) -> Option<Work> {
+    let (status, created) = (target.status.as_ref()?, target.creation_timestamp()?);
+    if target.metadata.deletion_timestamp.is_some() {
+        return None;
+    }
+    if target.spec.strategy == Strategy::Csi {
+        let accepts = status.to_accept();
+        return Some(Work {
+            accepts,
+            ..Work::default()
+        });
+    }
+    let (server, newest) = (
+        target.server_name(),
+        status.newest().map(|point| point.time),
+    );
+    Some(Work {
+        chores: target
+            .spec
+            .target
+            .calendar(&server)
+            .due(&status.upkeep, newest, created.0, now),
+        accepts: status.to_accept(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retention_needs_no_schedule_but_waits_for_one_that_is_suspended() {
+        let due = |schedule: Value| {
+            let target = json!({
+                "metadata": {"name": "game", "creationTimestamp": "2027-01-01T00:00:00Z"},
+                "spec": {"workloadRef": {"kind": "StatefulSet", "name": "game"}, "retention": {"keepLast": 1}, "schedule": schedule},
+                "status": {"lastPoint": {"id": "1", "time": "2027-01-02T00:00:00Z", "achieved": "stopped"}},
+            });
+            let now = "2027-01-03T00:00:00Z".parse().unwrap();
+            by_status(&serde_json::from_value(target).unwrap(), now)
+                .unwrap()
+                .chores
+        };
+        assert_eq!(due(Value::Null), [Chore::Forget, Chore::Prune]);
+        assert_eq!(due(json!({"cron": "0 * * * *", "suspend": true})), []);
+    }
+}
