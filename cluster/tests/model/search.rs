@@ -1,48 +1,73 @@
 //! Breadth-first search of all states.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use savepoint_cluster::LeasePhase;
+use crate::holders::Holders;
+use crate::properties::{GOALS, Sometimes, always, always_on_write, sometimes};
+use crate::rules::Rules;
+use crate::state::State;
+use crate::world::{Actor, successors};
 
-use crate::world::{Model, Rules, State};
+#[derive(Default)]
+pub struct Findings {
+    /// The properties that do not hold.
+    pub broken: BTreeSet<&'static str>,
+    pub happened: BTreeSet<Sometimes>,
+}
 
-/// Returns the phases that were reached, or the first property that does not hold.
-pub fn check(rules: Rules) -> Result<HashSet<LeasePhase>, &'static str> {
-    let mut model = Model::new(rules);
+pub fn check(rules: &Rules) -> Findings {
+    let (mut holders, mut found) = (Holders::default(), Findings::default());
     let mut states = vec![State::default()];
     let mut numbers = HashMap::from([(State::default(), 0)]);
-    let mut predecessors: Vec<Vec<usize>> = vec![Vec::new()];
+    let mut predecessors: Vec<Vec<(Actor, usize)>> = vec![Vec::new()];
     let mut at = 0;
     while let Some(state) = states.get(at).copied() {
-        model.violation(&state).map_or(Ok(()), Err)?;
-        for next in model.successors(&state) {
+        for number in 0..rules.operations.len() {
+            found.broken.extend(always(rules, &holders, &state, number));
+            found.happened.extend(sometimes(&holders, &state, number));
+        }
+        for (actor, next) in successors(rules, &mut holders, &state) {
+            for (old, new) in state.leases.into_iter().zip(next.leases) {
+                if old != new
+                    && let (Some(old), Some(new)) = (holders.of(old), holders.of(new))
+                {
+                    found.broken.extend(always_on_write(&state, old, new));
+                }
+            }
             let number = *numbers.entry(next).or_insert_with(|| {
                 states.push(next);
                 predecessors.push(Vec::new());
                 states.len() - 1
             });
-            predecessors[number].push(at);
+            predecessors[number].push((actor, at));
         }
         at += 1;
     }
-    let mut can_finish: Vec<bool> = states
-        .iter()
-        .map(|state| model.is_finished(state))
-        .collect();
-    let mut frontier: Vec<usize> = (0..states.len())
-        .filter(|number| can_finish[*number])
-        .collect();
-    while let Some(number) = frontier.pop() {
-        frontier.extend(
-            predecessors[number]
-                .iter()
-                .filter(|before| !std::mem::replace(&mut can_finish[**before], true)),
-        );
-    }
     println!("{} states", states.len());
-    if can_finish.contains(&false) {
-        Err("release is unreachable")
-    } else {
-        Ok(model.phases())
+    for goal in GOALS {
+        let is_there = |state| (goal.holds)(rules, &holders, state);
+        let there = states.iter().map(is_there).collect();
+        if !is_reached_from_all(there, &predecessors, goal.helped_by) {
+            found.broken.insert(goal.or_else);
+        }
     }
+    found
+}
+
+/// Walks backwards from the states that are marked in `reaches`, so that no cycle can hide one
+/// that is stuck.
+fn is_reached_from_all(
+    mut reaches: Vec<bool>,
+    predecessors: &[Vec<(Actor, usize)>],
+    helped_by: Actor,
+) -> bool {
+    let mut frontier: Vec<usize> = (0..reaches.len()).filter(|at| reaches[*at]).collect();
+    while let Some(at) = frontier.pop() {
+        for &(actor, before) in &predecessors[at] {
+            if actor <= helped_by && !std::mem::replace(&mut reaches[before], true) {
+                frontier.push(before);
+            }
+        }
+    }
+    !reaches.contains(&false)
 }
