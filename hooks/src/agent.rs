@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::{Certificate, Identity, Method};
-use savepoint_manifest::{Agent, AgentCall};
+use savepoint_manifest::{Action, Agent, AgentCall, Hooks};
 use serde::Deserialize;
 
 use super::{Answer, Failure, Site, excerpt, http, secret};
@@ -16,6 +16,14 @@ const UNSUPPORTED: &str = "game does not support quiesce";
 struct Verdict {
     quiesced: bool,
     reason: Option<String>,
+}
+
+/// Whether `quiesce` asks an agent, which alone can answer that it is not supported.
+pub fn may_decline(hooks: &Hooks) -> bool {
+    hooks
+        .quiesce
+        .iter()
+        .any(|step| matches!(step.action, Action::Agent(_)))
 }
 
 pub fn call(

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 use savepoint_manifest::{Action, Agent, Hooks, Rcon, Step};
-use serde::{Deserialize, Serialize};
 
 use super::rcon::Connection;
-use super::{Failure, FailureKind, Site, agent, excerpt, http, secret, time_left};
+use super::{Answer, Failure, FailureKind, Site, agent, excerpt, http, secret, time_left};
 use savepoint_engine::error::{Context, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,13 +26,7 @@ const ANNOUNCEMENTS: [&str; 6] = [
 /// How Docker and Podman fail a second `unpause`.
 const NOT_PAUSED: &str = "is not paused";
 
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Answer {
-    Done(String),
-    /// The agent says that its game cannot be quiesced, and why.
-    Declined(String),
-}
-
+/// Runs the steps of one server.
 pub struct Runner<S> {
     site: S,
     rcon: Option<Rcon>,
@@ -45,6 +38,7 @@ pub struct Runner<S> {
 }
 
 impl<S: Site> Runner<S> {
+    /// Connects to nothing until a step needs it.
     pub fn new(site: S, rcon: Option<Rcon>, agent: Option<Agent>) -> Self {
         Self {
             site,

@@ -8,7 +8,7 @@ use savepoint_engine::Control;
 use savepoint_manifest::{Done, Http, Monitor, Suspicion};
 use serde_json::{Value, json};
 
-use crate::{Exited, Failure, Site};
+use crate::site::Remote;
 use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_engine::points::Standing;
 
@@ -17,6 +17,7 @@ const ATTEMPTS: usize = 2;
 /// How long a receiver that says "too many requests" is waited for, in all.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// The address that a target's `monitor` names.
 #[derive(Clone)]
 pub struct Webhook {
     url: Url,
@@ -26,9 +27,11 @@ pub struct Webhook {
 /// Where the server stands after a new point. The default says nothing of that.
 #[derive(Default)]
 pub struct Outlook {
+    /// All that needs attention.
     pub warnings: Vec<String>,
     /// Why that point is suspect, if it is.
     pub suspect: Option<Vec<Suspicion>>,
+    /// The id of the last good point.
     pub last_good: Option<String>,
 }
 
@@ -160,9 +163,7 @@ fn deliver(http: &Http, control: &Control) -> Result<()> {
 
 /// No error holds the URL or the answer's body, which often repeats the token.
 fn send(http: &Http) -> Result<Answer> {
-    let sent = crate::http::request(http, &Anywhere)?
-        .timeout(TIMEOUT)
-        .send();
+    let sent = crate::http::request(http, &Remote)?.timeout(TIMEOUT).send();
     let response = sent
         .map_err(reqwest::Error::without_url)
         .context(|| "no answer")?;
@@ -181,14 +182,6 @@ fn send(http: &Http) -> Result<Answer> {
             "the answer was status {}",
             status.as_u16()
         ))),
-    }
-}
-
-struct Anywhere;
-
-impl Site for Anywhere {
-    fn exec(&self, _: &[String], _: Instant) -> Result<Exited, Failure> {
-        Err(Failure::refused("a webhook runs no program"))
     }
 }
 

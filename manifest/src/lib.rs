@@ -9,11 +9,12 @@
 //! | `target` | [`TargetSpec`] as typed, plus a [`Profile`], resolves to a [`Target`] |
 //! | `consistency` | Which [`Approach`] meets a [`Policy`], and which [`Level`] it earns |
 //! | `selection`, `globs` | Which paths of a volume a [`Coverage`] takes in |
-//! | `snapshots` | What a manifest says of CSI snapshots, and what a set of them earns |
+//! | `snapshots`, `check_snapshots` | What a manifest says of CSI snapshots, and what a set of them earns |
 //! | `timetable`, `upkeep`, `retention` | When a [`Schedule`] fires, which [`Chore`] is due, and which points stay |
 //! | `problem`, `text`, `keyword` | Errors with remedies, people's text, and one-word enums |
 
 mod check;
+mod check_snapshots;
 mod consistency;
 mod describe;
 mod drift;
@@ -47,10 +48,11 @@ pub use snapshots::{Atomicity, ClaimShape, Counted, SnapshotRecord};
 pub use standing::{LastGood, Suspect};
 pub use suspicion::Suspicion;
 pub use target::{
-    Action, Agent, AgentCall, BasicAuth, Hooks, Http, MAX_TARGET_BYTES, Profile, ProfileVolume,
-    Rcon, Retention, Schedule, Step, Target, TargetSpec, Volume, VolumeSpec, duration, local_path,
+    Action, Agent, AgentCall, BasicAuth, Hooks, Http, MAX_TARGET_BYTES, Monitor, Profile,
+    ProfileVolume, Rcon, Retention, Schedule, Step, Target, TargetSpec, Verification, Volume,
+    VolumeSpec, duration, local_path,
 };
 pub use target::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
 pub use text::{count, decode as decode_text, human_bytes, printable};
 pub use timetable::{Timetable, is_in_future};
-pub use upkeep::{Calendar, Chore, Done, Monitor, Upkeep, Verification};
+pub use upkeep::{Calendar, Chore, Done, Upkeep};

@@ -5,8 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keyword::keywords;
-use crate::target::{duration_up_to, number};
-use crate::{Problem, Retention, Schedule, Target, TargetSpec, is_in_future};
+use crate::target::duration_up_to;
+use crate::{
+    Monitor, Problem, Retention, Schedule, Target, TargetSpec, Verification, is_in_future,
+};
 
 /// Enough for a schedule that fires once a year.
 const LONGEST_MAX_AGE_DAYS: u64 = 800;
@@ -18,37 +20,6 @@ keywords! {
         Prune = "prune",
         Verify = "verify",
     }
-}
-
-/// Reading points back on a schedule.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
-pub struct Verification {
-    pub schedule: Schedule,
-    /// The percentage of the data to read each time, chosen at random. Default: 100.
-    #[serde(default, deserialize_with = "number")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sample: Option<u8>,
-}
-
-/// How to hear that backups have stopped.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
-pub struct Monitor {
-    /// The last good point is too old after this. Default: once two scheduled runs are overdue.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) max_age: Option<String>,
-    /// Hears of each backup, and of other work that fails.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub webhook: Option<String>,
-    /// The variable that holds that URL, for one with a token in it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub webhook_env: Option<String>,
-    /// Is added to the URL when something has failed, such as `/fail`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub failure_suffix: Option<String>,
 }
 
 /// How each chore last ended.

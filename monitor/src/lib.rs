@@ -3,7 +3,7 @@
 //! - `health`: the facts, all of them from stored state, and the one judge of them. Pure.
 //! - `concern`, `work`: the kinds of thing that can be wrong, and of work that can fail.
 //! - `metrics`: the same facts for Prometheus, and the routes that serve them.
-//! - `http`: the small read-only server behind those routes and `savepoint ui`.
+//! - `http`: the server behind those routes and `savepoint ui`.
 
 mod concern;
 mod health;

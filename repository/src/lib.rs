@@ -31,6 +31,6 @@ pub use format::snapshot::Snapshot;
 pub use format::time::Time;
 pub use format::tree::{Tree, TreeEncoder};
 pub use id::{Id, ParseIdError};
-pub use repository::{Access, Repository};
+pub use repository::Repository;
 pub use session::Session;
-pub use storage::{Silence, Variables};
+pub use storage::{Access, Silence, Variables};

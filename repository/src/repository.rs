@@ -15,31 +15,10 @@ use crate::format::{blob, crypto::Cipher, from_json, key, to_json};
 use crate::parallel::{self, locked};
 use crate::refetch::until_sound;
 use crate::storage::{self, Folder, Listed, Name, Packing, Settings, Storage};
-use crate::{BlobKind, Error, ErrorKind, Id, Result, Session, Silence, Snapshot, Variables};
+use crate::{Access, BlobKind, Error, ErrorKind, Id, Result, Silence, Snapshot};
 
 /// What the buffers of all readers of one call may hold together.
 const READ_BUDGET: u64 = 64 << 20;
-
-pub(crate) type WriteHook = fn(&str) -> io::Result<()>;
-
-/// How to reach a repository. It has no `Debug`, since it holds the password.
-#[derive(Clone, Default)]
-pub struct Access {
-    /// In restic's syntax.
-    pub location: String,
-    pub password: String,
-    /// The storage's credentials and settings.
-    pub variables: Variables,
-    /// Once set, waits, reads, puts and commits end with [`ErrorKind::Cancelled`].
-    pub cancel: Arc<AtomicBool>,
-    /// How long to wait for someone else's exclusive lock.
-    pub lock_wait: Duration,
-    /// For fault injection. Called with `write FILE`, `rename FILE` or `remove FILE` before that
-    /// step, which fails if this does.
-    pub on_write: Option<WriteHook>,
-    /// For tests only: `init` makes a key that costs nothing to guess at.
-    pub cheap_key: bool,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Config {
@@ -123,11 +102,6 @@ impl Repository {
 
     pub fn chunker(&self) -> Chunker {
         Chunker::new(self.0.rabin.clone())
-    }
-
-    /// Takes a shared lock, lists the snapshots and loads the index.
-    pub fn session(&self) -> Result<Session> {
-        Session::start(self)
     }
 
     /// Every snapshot, in id order. One that cannot be read does not hide the others.

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 use savepoint_manifest::{count, printable};
 
-use super::Times;
 use super::parts::{cell, covers, frame, level, server_link, state, table, when};
+use super::readings::Times;
 use savepoint_overview::fleet::{Fleet, Server, words};
 
 const HEADINGS: [&str; 7] = [

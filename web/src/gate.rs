@@ -11,6 +11,7 @@ use savepoint_engine::error::{Code, Error, Result};
 
 const SHORTEST_TOKEN: usize = 16;
 
+/// Lets a request pass if it names this server and, where there is a token, offers that.
 pub struct Gate {
     /// Digests are compared, so that the time it takes tells nothing of the token.
     token: Option<Id>,
@@ -18,6 +19,8 @@ pub struct Gate {
 }
 
 impl Gate {
+    /// Refuses to go without a token where other machines could reach the page. `hosts` are the
+    /// names that it is reached by, beside `localhost` and IP addresses.
     pub fn new(address: SocketAddr, token: Option<&str>, hosts: Vec<String>) -> Result<Self> {
         let token = token.map(|text| text.trim_start_matches('\u{feff}').trim());
         let what = match token {
@@ -36,7 +39,7 @@ impl Gate {
         Err(Error::new(Code::Usage, format!("{what}; {remedy}")))
     }
 
-    pub fn refusal(&self, request: &Request) -> Option<Response> {
+    pub(crate) fn refusal(&self, request: &Request) -> Option<Response> {
         if !request.header("host").is_some_and(|host| self.knows(host)) {
             let why = "this is not a name of this server; `savepoint ui --host NAME` adds one";
             return Some(Response::text(403, why));
@@ -46,7 +49,8 @@ impl Gate {
         (offered.and_then(digest) != Some(token)).then(|| Response::text(401, why))
     }
 
-    /// Another site can point its own name at this server, but cannot take an address for its name.
+    /// This stops DNS rebinding, in which a web site points its own name at this server. An IP
+    /// address cannot be used that way.
     fn knows(&self, host: &str) -> bool {
         let name = match host.rsplit_once(':') {
             Some((name, port)) if port.parse::<u16>().is_ok() => name,

@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use savepoint_manifest::{Level, VolumeRecord, printable};
 
-use super::Times;
+use super::readings::Times;
 use savepoint_overview::fleet::{Point, Server, words};
 
 pub fn frame(title: &str, up: Option<&Server>, times: Times, body: Markup) -> Markup {
@@ -42,7 +41,7 @@ pub fn not_found(times: Times) -> Markup {
 }
 
 fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 pub fn server_link(server: &Server) -> Markup {

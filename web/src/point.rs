@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 use savepoint_manifest::{Atomicity, Manifest, VolumeRecord, count, human_bytes, printable};
 
-use super::Times;
 use super::parts::{cell, covers, fact, frame, level, suspicions, table, when};
+use super::readings::Times;
 use savepoint_overview::fleet::{Point, Server, words};
 
 pub fn page(server: &Server, point: &Point, times: Times) -> Markup {

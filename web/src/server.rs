@@ -3,8 +3,9 @@
 use maud::{Markup, html};
 use savepoint_manifest::{Done, count, human_bytes, printable};
 
+use super::chart;
 use super::parts::{cell, covers, fact, frame, level, point_link, state, suspicions, table, when};
-use super::{Times, chart};
+use super::readings::Times;
 use savepoint_overview::fleet::{Point, Server, words};
 
 const HEADINGS: [&str; 7] = [

@@ -14,8 +14,9 @@ use savepoint_manifest::{
 use savepoint_repository::{Node, Session};
 
 use super::map::Map;
+use super::members::Sink;
 use super::nest::take_tree;
-use super::unpack::{Sink, unpack};
+use super::unpack::unpack;
 use crate::capture::put_checked;
 use crate::error::{Error, Result};
 use crate::points::{History, Owner};

@@ -7,8 +7,9 @@ use savepoint_manifest::{Manifest, Problem, Target, printable};
 use savepoint_repository::{Node, Session};
 
 use super::foreign;
+use super::members::Sink;
 use super::nest::take_tree;
-use super::unpack::{Sink, unpack};
+use super::unpack::unpack;
 use crate::access::require_writable;
 use crate::capture::put_checked;
 use crate::control::Control;

@@ -4,7 +4,8 @@
 //!   its data to the `destination`.
 //! - `import` has `unpack` read any archive, through `read_tar` or `read_zip`. It either proves the
 //!   result against its manifest or, with a `map`, makes a `foreign` one a point of unknown
-//!   consistency. `nest` makes trees of what was read. `owners` is for a restore of such a point.
+//!   consistency. `members` stores what is read, and `nest` makes trees of it.
+//!   `owners` is for a restore of such a point.
 //! - `exact` is what both formats need on top of their own fields to give back the same point.
 
 mod content;
@@ -15,6 +16,7 @@ mod foreign;
 mod import;
 mod listing;
 mod map;
+mod members;
 mod nest;
 mod owners;
 mod read_tar;

@@ -9,7 +9,7 @@ use savepoint_repository::{Node, NodeKind, Time};
 use tar::EntryType;
 
 use super::exact::Exact;
-use super::unpack::{LARGEST_FILE, Sink, Unpacked, file, read_manifest, relative, store, symlink};
+use super::members::{LARGEST_FILE, Sink, Unpacked, file, read_manifest, relative, store, symlink};
 use crate::disk::Stat;
 use crate::error::{Context, Error, Result};
 use crate::points::MANIFEST;

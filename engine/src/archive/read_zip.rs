@@ -12,7 +12,7 @@ use zip::result::ZipError;
 use zip::{ExtraField, HasZipMetadata, System, ZipArchive};
 
 use super::exact::{RECORDS, Record, member_name};
-use super::unpack::{Sink, Unpacked, file, read_manifest, relative, store, symlink};
+use super::members::{Sink, Unpacked, file, read_manifest, relative, store, symlink};
 use crate::disk::Stat;
 use crate::error::{Context, Error, Result};
 use crate::points::MANIFEST;

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use savepoint_engine::server::Debt;
 use savepoint_hooks::{Exited, Failure, Runner, Site};
-use savepoint_manifest::{Action, Agent, Hooks, Rcon, RuntimeRef, ServerState, Step, Target};
+use savepoint_manifest::{Agent, Hooks, Rcon, RuntimeRef, ServerState, Target};
 use serde::{Deserialize, Serialize};
 
 use super::exec;
@@ -123,11 +123,10 @@ impl Means {
             Debt::Unquiesce => hooks.unquiesce.clone_from(&self.hooks.unquiesce),
             Debt::Start => hooks.start.clone_from(&self.hooks.start),
         }
-        let is_http = |step: &Step| matches!(step.action, Action::Http(_));
         let has_secret = [&hooks.status, &hooks.unquiesce, &hooks.start]
             .into_iter()
             .flatten()
-            .any(is_http)
+            .any(|step| step.action.may_hold_secret())
             || self
                 .agent
                 .as_ref()

@@ -103,6 +103,46 @@ pub enum Action {
     Agent(AgentCall),
 }
 
+impl Action {
+    /// The program that it runs on this machine.
+    pub fn program(&self) -> Option<&str> {
+        match self {
+            Self::Exec(words) => words.first().map(String::as_str),
+            _ => None,
+        }
+    }
+
+    /// Whether it talks to the server over a connection, which can be tried beforehand.
+    pub fn connects(&self) -> bool {
+        !matches!(self, Self::Exec(_) | Self::ExecInside(_))
+    }
+
+    /// Whether it must stay out of state files: people put tokens in URLs and headers.
+    pub fn may_hold_secret(&self) -> bool {
+        match self {
+            Self::Http(_) => true,
+            Self::Exec(_) | Self::ExecInside(_) | Self::Rcon(_) | Self::Agent(_) => false,
+        }
+    }
+}
+
+/// The steps of every hook, borrowed as `hooks` is. A hook that is left out does not compile.
+macro_rules! all_steps {
+    ($hooks:expr) => {{
+        let Hooks {
+            quiesce,
+            unquiesce,
+            flush,
+            stop,
+            start,
+            status,
+        } = $hooks;
+        [quiesce, unquiesce, flush, stop, start, status]
+            .into_iter()
+            .flatten()
+    }};
+}
+
 impl Hooks {
     /// What these hooks alone can do. A partial sequence counts for nothing.
     pub fn abilities(&self) -> Abilities {
@@ -114,17 +154,10 @@ impl Hooks {
     }
 
     pub(super) fn uses(&self, wanted: fn(&Action) -> bool) -> bool {
-        let Self {
-            quiesce,
-            unquiesce,
-            flush,
-            stop,
-            start,
-            status,
-        } = self;
-        [quiesce, unquiesce, flush, stop, start, status]
-            .into_iter()
-            .flatten()
-            .any(|step| wanted(&step.action))
+        all_steps!(self).any(|step| wanted(&step.action))
+    }
+
+    pub(super) fn actions_mut(&mut self) -> impl Iterator<Item = &mut Action> {
+        all_steps!(self).map(|step| &mut step.action)
     }
 }

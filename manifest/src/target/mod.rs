@@ -1,10 +1,14 @@
 //! A target: one server, its volumes, and how to reach it.
 //!
 //! `yaml` reads a `spec` or a `profile` as typed. `resolve` merges the two into the [`Target`]
-//! that everything else uses, with the help of `steps`, `endpoints` and `runtime`.
+//! that everything else uses, with the help of `steps`, `endpoints` and `runtime`. `approach` and
+//! `paths` ask things of the result.
 
+mod approach;
 mod endpoints;
 mod hooks;
+mod location;
+mod monitor;
 mod paths;
 mod profile;
 mod resolve;
@@ -21,19 +25,16 @@ use serde::{Deserialize, Serialize};
 
 pub use endpoints::{Agent, BasicAuth, Http, Rcon};
 pub use hooks::{Action, AgentCall, Hooks, Step};
-pub use paths::local_path;
+pub use location::local_path;
+pub use monitor::Monitor;
 pub use profile::{Profile, ProfileVolume};
 pub use runtime::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
-pub use spec::{Retention, Schedule, TargetSpec, VolumeSpec};
+pub use spec::{Retention, Schedule, TargetSpec, Verification, VolumeSpec};
 pub use steps::duration;
 pub(crate) use steps::duration_up_to;
 pub use yaml::MAX_TARGET_BYTES;
-pub(crate) use yaml::number;
 
-use crate::{
-    Claim, Coverage, Engine, Monitor, Policy, Prerequisite, Role, Verification, Versions,
-    VolumeRecord,
-};
+use crate::{Claim, Coverage, Engine, Policy, Prerequisite, Role, Versions, VolumeRecord};
 
 /// A valid target, with its profile and defaults applied. Paths are still as typed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

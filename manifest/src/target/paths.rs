@@ -2,16 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Action, Hooks, RuntimeRef, Target};
-
-/// The folder that a repository location names, if it is on this machine.
-pub fn local_path(location: &str) -> Option<&Path> {
-    match location.split_once(':') {
-        Some(("local", path)) => Some(Path::new(path)),
-        Some((scheme, _)) if !scheme.contains('/') => None,
-        _ => Some(Path::new(location)),
-    }
-}
+use super::location::local_path;
+use crate::{Action, RuntimeRef, Target};
 
 impl Target {
     /// Makes every relative path relative to `folder`.
@@ -37,7 +29,7 @@ impl Target {
                 &mut agent.key_file,
             ]);
         }
-        for action in actions_mut(&mut self.hooks) {
+        for action in self.hooks.actions_mut() {
             if let Action::Http(http) = action {
                 paths.extend(http.basic_auth.as_mut().map(|auth| &mut auth.password_file));
             }
@@ -47,24 +39,11 @@ impl Target {
 
     /// The program of each `exec` step.
     pub fn programs_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        actions_mut(&mut self.hooks).filter_map(|action| match action {
+        self.hooks.actions_mut().filter_map(|action| match action {
             Action::Exec(words) => words.first_mut(),
             _ => None,
         })
     }
-}
-
-fn actions_mut(hooks: &mut Hooks) -> impl Iterator<Item = &mut Action> {
-    let Hooks {
-        quiesce,
-        unquiesce,
-        flush,
-        stop,
-        start,
-        status,
-    } = hooks;
-    let lists = [quiesce, unquiesce, flush, stop, start, status];
-    lists.into_iter().flatten().map(|step| &mut step.action)
 }
 
 fn join(folder: &Path, path: &Path) -> PathBuf {

@@ -13,7 +13,7 @@ use super::endpoints::RconSpec;
 use super::hooks::HooksSpec;
 use super::runtime::RuntimeSpec;
 use super::yaml::{self, flag, number, or_empty};
-use crate::{Agent, Engine, Monitor, Policy, Problem, Role, Verification};
+use crate::{Agent, Engine, Monitor, Policy, Problem, Role};
 
 /// One server: its volumes, its repository, and how to pause it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -216,4 +216,16 @@ pub struct Retention {
     /// When to free the space of forgotten points. Default: nightly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) prune: Option<Schedule>,
+}
+
+/// Reading points back on a schedule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
+pub struct Verification {
+    pub schedule: Schedule,
+    /// The percentage of the data to read each time, chosen at random. Default: 100.
+    #[serde(default, deserialize_with = "number")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<u8>,
 }

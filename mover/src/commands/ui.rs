@@ -57,7 +57,7 @@ pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output>
     };
     let gate = Gate::new(args.listen, token.as_deref(), args.host)?;
     let sources = args.sources.open(settings, control)?;
-    savepoint_web::serve(listen(args.listen)?, gate, sources, args.refresh, control);
+    savepoint_web::serve(listen(args.listen)?, gate, sources, args.refresh, control)?;
     Ok(Output::new([], json!({})))
 }
 

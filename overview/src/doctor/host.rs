@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access as Right, access, statvfs};
 use rustix::io::Errno;
 use savepoint_engine::Control;
-use savepoint_manifest::{Action, Engine, Role, ServerState, Target, count, human_bytes};
+use savepoint_manifest::{Engine, Role, ServerState, Target, count, human_bytes};
 use savepoint_repository::Access;
 
 use super::Verdict::{Failed, NotChecked, Ok as Fine, Warning};
@@ -207,10 +207,7 @@ fn hooks(subject: &Subject) -> Vec<Check> {
         .into_iter()
         .chain([&hooks.stop, &hooks.start])
         .flatten();
-    let programs = steps.clone().filter_map(|step| match &step.action {
-        Action::Exec(words) => words.first(),
-        _ => None,
-    });
+    let programs = steps.clone().filter_map(|step| step.action.program());
     let missing = programs.filter(|program| !is_runnable(program, subject.folder));
     let mut checks = Vec::from_iter(missing.map(|program| {
         Failed.of(
@@ -222,7 +219,7 @@ fn hooks(subject: &Subject) -> Vec<Check> {
         return checks;
     }
     let mut pausing = pausing.into_iter().flatten();
-    if pausing.any(|step| !matches!(step.action, Action::Exec(_) | Action::ExecInside(_))) {
+    if pausing.any(|step| step.action.connects()) {
         checks.push(match subject.host.check_reachable() {
             Ok(()) => Fine.of("hooks", "the server takes their connections"),
             Err(_) if subject.host.observe() == ServerState::Stopped => {

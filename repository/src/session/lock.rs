@@ -6,12 +6,13 @@ use std::{io, thread};
 
 use jiff::Timestamp;
 
-use super::LOCK_POLL;
 use super::lock_file::{LockFile, check_not_excluded};
 use crate::parallel::locked;
 use crate::storage::Folder;
 use crate::{Error, ErrorKind, Id, Repository, Result, host};
 
+/// How often to look whether an exclusive lock has gone.
+pub const LOCK_POLL: Duration = Duration::from_millis(500);
 /// We give ours up before it is stale, to allow for clocks that differ.
 const LAPSES_AFTER: Duration = Duration::from_secs(22 * 60 + 30);
 const REFRESH_AFTER: Duration = Duration::from_secs(5 * 60);
@@ -185,7 +186,7 @@ fn settle(
             outcome => return outcome.map(|()| settled),
         };
         if std::mem::replace(&mut settled, Settled::AfterRival) == Settled::Alone {
-            super::announce_wait(left);
+            announce_wait(left);
         }
         if stopped.recv_timeout(LOCK_POLL.min(left)) != Err(mpsc::RecvTimeoutError::Timeout) {
             return Err(refusal);
@@ -193,6 +194,10 @@ fn settle(
         repository.check_cancelled()?;
         locked(lock).refresh_if_due()?;
     }
+}
+
+pub fn announce_wait(left: Duration) {
+    tracing::info!("waiting up to {left:.0?} for an exclusive lock on the repository");
 }
 
 fn keep_fresh(lock: &Mutex<Written>, stopped: &mpsc::Receiver<()>) {

@@ -12,18 +12,16 @@ mod writer;
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{fmt, thread};
 
 use self::index::{Pack, SharedIndex};
-use self::lock::Lock;
+use self::lock::{LOCK_POLL, Lock, announce_wait};
 use self::read_ahead::ReadAhead;
 use self::writer::Writer;
 use crate::format::blob::Sealer;
 use crate::storage::Folder;
 use crate::{BlobKind, Error, ErrorKind, Id, Repository, Result, Snapshot, parallel};
-
-const LOCK_POLL: Duration = Duration::from_millis(500);
 
 /// A lock, the index as it was under that lock, and what has been added since.
 /// Dropping it releases the lock, and discards blobs that are not in a stored pack yet.
@@ -36,8 +34,15 @@ pub struct Session {
     writer: Result<Writer>,
 }
 
+impl Repository {
+    /// Takes a shared lock, lists the snapshots and loads the index.
+    pub fn session(&self) -> Result<Session> {
+        Session::start(self)
+    }
+}
+
 impl Session {
-    pub(crate) fn start(repository: &Repository) -> Result<Self> {
+    fn start(repository: &Repository) -> Result<Self> {
         let began = Instant::now();
         let mut waiting = None;
         loop {
@@ -212,10 +217,6 @@ impl Session {
     fn writer(&self) -> Result<&Writer> {
         self.writer.as_ref().map_err(Error::clone)
     }
-}
-
-fn announce_wait(left: Duration) {
-    tracing::info!("waiting up to {left:.0?} for an exclusive lock on the repository");
 }
 
 impl fmt::Debug for Session {

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
+use super::listing;
 use super::watch::Pulse;
-use crate::Access;
-use crate::repository::WriteHook;
+use crate::storage::access::{Access, WriteHook};
 use crate::storage::limit::{Limit, PIECE};
 use crate::storage::owner::Owner;
 use crate::storage::variables::BeforeWrite;
@@ -234,10 +234,8 @@ impl Files {
     }
 
     pub fn list(&self, folder: Folder, pulse: &Pulse) -> io::Result<Vec<Listed>> {
-        let mut files = Vec::new();
-        let path = self.root.join(folder.name());
-        list_into(&path, folder == Folder::Data, &mut files, pulse)?;
-        Ok(files)
+        let depth = if folder == Folder::Data { 2 } else { 1 };
+        listing::list(&self.root.join(folder.name()), depth, pulse)
     }
 
     pub fn remove(&self, name: Name) -> io::Result<()> {
@@ -258,43 +256,6 @@ impl Files {
             owner.give_all(&root, &CString::new(folder.name())?, 2, &|| pulse.beat())
         })
     }
-}
-
-/// A missing folder is empty, since copying tools drop empty ones.
-fn list_into(
-    folder: &Path,
-    in_subfolders: bool,
-    files: &mut Vec<Listed>,
-    pulse: &Pulse,
-) -> io::Result<()> {
-    let Some(entries) = unless_missing(fs::read_dir(folder))? else {
-        if folder.is_symlink() {
-            let problem =
-                format!("{folder:?} is a symlink to nothing; check that its disk is mounted");
-            return Err(io::Error::other(problem));
-        }
-        return Ok(());
-    };
-    for entry in entries {
-        pulse.beat()?;
-        let entry = entry?;
-        let name = entry.file_name();
-        if in_subfolders {
-            if name.len() == 2 {
-                list_into(&entry.path(), false, files, pulse)?;
-            }
-        } else if let Some(id) = name.to_str().and_then(|name| name.parse().ok())
-            && let Some(file) = unless_missing(fs::metadata(entry.path()))?
-            && file.is_file()
-        {
-            files.push(Listed {
-                id,
-                len: file.len(),
-                modified: file.modified().ok(),
-            });
-        }
-    }
-    Ok(())
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

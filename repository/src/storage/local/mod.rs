@@ -1,8 +1,9 @@
 //! A repository in a local or mounted folder.
 //!
-//! `files` makes the calls to the file system, and this file puts each of them under a `watch`.
+//! `files` and `listing` call the file system, and this file puts each call under a `watch`.
 
 mod files;
+mod listing;
 mod watch;
 
 use std::io;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::{thread, time::Duration};
 
 use crate::parallel::locked;
-use crate::storage::GRACE;
+use crate::storage::contract::GRACE;
 
 /// Waits are counted in these, so that time during which we were suspended does not count.
 const TICK: Duration = Duration::from_millis(100);

@@ -11,7 +11,8 @@ use object_store::{
     PutOptions, RetryConfig,
 };
 
-use super::{Attempt, Download, Failure, Protocol};
+use super::failure::Failure;
+use super::protocol::{Attempt, Download, Protocol};
 use crate::storage::location::Place;
 use crate::storage::{Folder, Listed, Name, secrets::Secrets, settings::Settings};
 use crate::{Error, Result};

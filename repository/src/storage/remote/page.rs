@@ -7,8 +7,8 @@ use std::io::ErrorKind;
 use http::Uri;
 use percent_encoding::percent_decode_str;
 
-use super::failure::element;
-use super::{Attempt, Failure};
+use super::failure::{Failure, element};
+use super::protocol::Attempt;
 
 /// A page holds at most 5,000 names.
 pub const MAX_LEN: u64 = 64 << 20;

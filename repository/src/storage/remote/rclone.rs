@@ -13,7 +13,8 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use reqwest::Body;
 use tokio::sync::Mutex;
 
-use super::{Attempt, Failure};
+use super::failure::Failure;
+use super::protocol::Attempt;
 use crate::storage::{secrets::Secrets, settings::Settings};
 use crate::{Error, Result};
 

@@ -11,8 +11,9 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use serde::Deserialize;
 
+use super::failure::Failure;
+use super::protocol::{Attempt, Download, Protocol, collect};
 use super::transport::{Transport, malformed};
-use super::{Attempt, Download, Failure, Protocol, collect};
 use crate::Result;
 use crate::storage::{Folder, Listed, Name, settings::Settings};
 

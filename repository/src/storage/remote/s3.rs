@@ -9,9 +9,9 @@ use object_store::client::HttpService;
 use reqwest::Url;
 
 use super::bucket::{Bucket, Service, no_retries, translate};
-use super::failure::word;
+use super::failure::{Failure, word};
 use super::transport::{Transport, malformed};
-use super::{Attempt, Failure, s3_credentials::with_credentials};
+use super::{protocol::Attempt, s3_credentials::with_credentials};
 use crate::parallel::locked;
 use crate::storage::settings::Settings;
 use crate::storage::{location::Place, secrets::Secrets};

@@ -20,7 +20,8 @@ use reqwest::{Body, Url};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::page::{self, Page};
-use super::{Attempt, Failure, collect, rclone::Rclone, tls};
+use super::protocol::{Attempt, collect};
+use super::{failure::Failure, rclone::Rclone, tls};
 use crate::Result;
 use crate::parallel::locked;
 use crate::storage::limit::{Limit, PIECE};

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use super::jitter;
+use super::jitter::jitter;
 use crate::Id;
 use crate::storage::{Folder, Listed, Name, Storage};
 

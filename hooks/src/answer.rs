@@ -1,0 +1,109 @@
+//! What comes of a step: an answer, or a failure that says what the step may have done.
+
+use savepoint_engine::error::Error;
+use savepoint_manifest::{Action, Step, printable};
+use serde::{Deserialize, Serialize};
+
+/// The most that one step may print or answer.
+pub const MAX_OUTPUT: usize = 4 << 20;
+
+/// The end of a step that has not failed.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    /// What the program printed, or the server answered.
+    Done(String),
+    /// The agent says that its game cannot be quiesced, and why.
+    Declined(String),
+}
+
+/// Why a step has failed.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    /// For the user. It does not name the step; [`Failure::at`] does.
+    pub message: String,
+    /// Decides whether anything has to be undone.
+    pub kind: FailureKind,
+}
+
+/// What a failed step may have done to the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailureKind {
+    /// The step is known to have done nothing: it never began, or the server has no such command.
+    NotRun,
+    /// The step failed, and has ended.
+    Refused,
+    /// The server closed the connection after it got the command.
+    HungUp,
+    /// The step may still take effect.
+    InDoubt,
+}
+
+impl Failure {
+    /// `message` must hold no secret.
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+        }
+    }
+
+    /// Of a step that has ended.
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Refused, message)
+    }
+
+    /// The same failure, of a step that is known to have done nothing.
+    pub fn not_run(self) -> Self {
+        Self::new(FailureKind::NotRun, self.message)
+    }
+
+    /// Of a step that was given up at its deadline.
+    pub fn timed_out() -> Self {
+        Self::new(
+            FailureKind::InDoubt,
+            "timed out; if it needs longer, raise the step's timeout, or maxPause",
+        )
+    }
+
+    /// Of a step that was given up at [`MAX_OUTPUT`].
+    pub fn too_much_output() -> Self {
+        Self::new(
+            FailureKind::InDoubt,
+            format!("the answer is longer than {} MiB", MAX_OUTPUT >> 20),
+        )
+    }
+
+    /// Names the step, without the arguments and URLs that may hold a secret.
+    pub fn at(self, hook: &str, index: usize, step: &Step) -> Error {
+        let what = match &step.action {
+            Action::Exec(command) | Action::ExecInside(command) => {
+                format!("exec {}", command.first().map_or("", String::as_str))
+            }
+            Action::Rcon(command) => format!("rcon {}", command.split(' ').next().unwrap_or("")),
+            Action::Http(request) => format!("http {}", request.method()),
+            Action::Agent(_) => "agent".to_owned(),
+        };
+        Error::failed(self.message).context(format_args!(
+            "the {hook} hook failed at step {} ({})",
+            index + 1,
+            printable(&what)
+        ))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::refused(error.to_string())
+    }
+}
+
+/// The end of a server's text, made safe for a terminal. That is where an error usually stands.
+pub fn excerpt(text: &str) -> String {
+    const SHOWN: usize = 300;
+    let text = text.trim();
+    match text.char_indices().nth_back(SHOWN) {
+        _ if text.is_empty() => "nothing".to_owned(),
+        Some((start, _)) => format!("…{:?}", &text[start..]),
+        None => format!("{text:?}"),
+    }
+}

@@ -1,0 +1,109 @@
+//! From a location to its storage. A new kind gets a form in `location` and an arm here.
+
+use super::access::Access;
+use super::contract::Storage;
+use super::location::{self, Location};
+use super::remote::{self, Protocol, Remote, Rest};
+use super::settings::Settings;
+use super::silence::Silence;
+use super::{cache, local, secrets};
+use crate::Result;
+
+/// Most requests are for small files, of which there can be thousands, and wait for the network.
+const CONNECTIONS: usize = 256;
+/// Behind rclone there may be an SSH server, or a service with a low rate limit.
+const RCLONE_CONNECTIONS: usize = 8;
+const CACHE_DIR: &str = "RESTIC_CACHE_DIR";
+
+pub fn connect(access: &Access) -> Result<Box<dyn Storage>> {
+    let location = Location::parse(&access.location)?;
+    let settings = &Settings::read(access)?;
+    let (kind, protocol): (_, Box<dyn Protocol>) = match location {
+        Location::Local(path) => {
+            return Ok(Box::new(local::Local::connect(path, access, settings)?));
+        }
+        Location::S3 { endpoint, place } => {
+            ("s3", Box::new(remote::s3(settings, endpoint, &place)?))
+        }
+        Location::Gs(place) => ("gs", Box::new(remote::gs(settings, &place)?)),
+        Location::Azure(place) => ("azure", Box::new(remote::azure(settings, &place)?)),
+        Location::Rest(url) => ("rest", Box::new(Rest::server(settings, url)?)),
+        Location::Rclone(remote) => ("rclone", Box::new(Rest::rclone(settings, remote)?)),
+    };
+    let usual = if kind == "rclone" {
+        RCLONE_CONNECTIONS
+    } else {
+        CONNECTIONS
+    };
+    let connections = settings.connections(kind)?.unwrap_or(usual);
+    Ok(Box::new(Remote::new(
+        protocol,
+        connections,
+        settings.retry_for,
+        access.cancel.clone(),
+        settings.silence(),
+    )))
+}
+
+/// Puts the cache in front of remote storage, if the user has named a folder for it.
+pub fn with_cache(
+    storage: Box<dyn Storage>,
+    access: &Access,
+    repository: &str,
+) -> Box<dyn Storage> {
+    match (access.variables.get(CACHE_DIR), repository.parse()) {
+        (Some(folder), Ok(id)) if storage.local_path().is_none() => {
+            Box::new(cache::Cached::new(storage, folder.as_ref(), id))
+        }
+        _ => storage,
+    }
+}
+
+impl Access {
+    /// The location without any password in it.
+    pub fn shown_location(&self) -> String {
+        location::shown(&self.location)
+    }
+
+    /// Fails if the repository is a folder whose mount does not answer within the timeouts. For
+    /// callers that are about to look at that path themselves.
+    pub fn check_folder_answers(&self) -> Result<()> {
+        match Location::parse(&self.location) {
+            Ok(Location::Local(_)) => connect(self).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Blanks the storage's credentials in what another program has said.
+    pub fn redact(&self, message: &str) -> String {
+        secrets::Secrets::of(self).redact(message)
+    }
+
+    /// Has every repository that is opened with it keep `silence` up to date.
+    pub fn watched_by(mut self, silence: &Silence) -> Self {
+        self.variables.silence = silence.clone();
+        self
+    }
+
+    /// Like `on_write`, for a hook that has a state of its own.
+    #[doc(hidden)]
+    pub fn calling_before_writes(
+        mut self,
+        hook: impl Fn(&str) -> std::io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.variables.before_write = Some(std::sync::Arc::new(hook));
+        self
+    }
+
+    /// For whoever must see what the storage holds now.
+    pub fn without_cache(mut self) -> Self {
+        self.variables.set(CACHE_DIR, "");
+        self
+    }
+
+    /// The flags that give stock restic the same limits and options. It also needs
+    /// [`crate::Variables::for_restic`].
+    pub fn restic_arguments(&self) -> Result<Vec<String>> {
+        Ok(Settings::read(self)?.restic_arguments())
+    }
+}
