@@ -1,10 +1,13 @@
 //! Creating and opening a repository.
 
 use savepoint_manifest::Target;
+use std::path::PathBuf;
+
+use savepoint_manifest::local_path;
 use savepoint_repository::{Access, ErrorKind, Repository, Session};
 
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::lasting;
 
 /// Creates a repository and returns its id. Warns if it would be lost along with `target`'s volumes.
@@ -33,4 +36,12 @@ pub fn open(access: &Access, may_create: bool, control: &Control) -> Result<Sess
 pub fn require_writable(session: &Session) -> Result<()> {
     let writable = session.check_writable();
     writable.map_err(|refusal| Error::from(refusal).context("the repository cannot be written"))
+}
+
+/// The repository's folder, if it is on this machine. Fails if that is a mount that has died, on
+/// which a caller that looks at the path would hang.
+pub fn local_folder(access: &Access) -> Result<Option<PathBuf>> {
+    access.check_folder_answers()?;
+    let folder = local_path(&access.location).map(std::path::absolute);
+    (folder.transpose()).context(|| format!("cannot locate {:?}", access.location))
 }

@@ -4,7 +4,7 @@
 //! Nothing here reads a flag or a signal, or is shared between two calls: each is given its
 //! credentials and its [`Control`], so one process can serve many servers at once.
 //!
-//! - `capture`, `restore`: the two halves of the work. Each gets a `job`, and reaches its `server`
+//! - `capture`, `restore`: the two halves of the work. Each gets a `subject`, and reaches its `server`
 //!   through one trait.
 //! - `points`: recovery points in a repository. `access`: opening it. `restic`: the stock binary.
 //!   `lasting`: whether it lies in a place that lasts.
@@ -21,13 +21,13 @@ pub mod capture;
 mod control;
 pub mod disk;
 pub mod error;
-pub mod job;
 pub mod lasting;
 pub mod points;
 mod progress;
 pub mod restic;
 pub mod restore;
 pub mod server;
+mod subject;
 pub mod tether;
 pub mod tree;
 pub mod upkeep;
@@ -35,3 +35,4 @@ pub mod verdict;
 
 pub use control::{Control, Rig};
 pub use progress::{Progress, Reading};
+pub use subject::Subject;

@@ -3,19 +3,16 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use savepoint_engine::Control;
-use savepoint_manifest::{
-    MAX_TARGET_BYTES, Operation, Problem, Profile, ServerIdentity, Target, TargetSpec,
-};
+use savepoint_engine::{Control, Subject};
+use savepoint_manifest::{MAX_TARGET_BYTES, Operation, Problem, Profile, Target, TargetSpec};
 use savepoint_repository::{Access, Session};
 
 use crate::home;
 use crate::runtime::{self, Discovery};
-use crate::server::{self, Host};
+use crate::server::{self, Host, Purpose};
 use crate::settings::Settings;
 use savepoint_engine::access;
 use savepoint_engine::error::{Code, Context, Error, Result};
-use savepoint_engine::job::Job;
 use savepoint_engine::points::Owner;
 use savepoint_engine::restore;
 
@@ -131,17 +128,17 @@ impl HostTarget {
     }
 
     /// Owns the server, and settles what an earlier command left.
-    pub fn own(&self, operation: &str, control: &Control) -> Result<Host> {
-        let host = self.own_as_it_is(operation, control)?;
+    pub fn own(&self, purpose: Purpose, control: &Control) -> Result<Host> {
+        let host = self.own_as_it_is(purpose, control)?;
         restore::refuse_if_unfinished(&self.target)?;
-        host.pay_before(operation)?;
+        host.pay_before(purpose)?;
         Ok(host)
     }
 
-    pub fn own_as_it_is(&self, operation: &str, control: &Control) -> Result<Host> {
+    pub fn own_as_it_is(&self, purpose: Purpose, control: &Control) -> Result<Host> {
         self.check_volumes()?;
         let file = self.settings.file.as_deref().map(absolute).transpose()?;
-        Host::own(&self.target, file, &self.folder, operation, control)
+        Host::own(&self.target, file, &self.folder, purpose, control)
     }
 
     pub fn watch(&self, control: &Control) -> Result<Host> {
@@ -160,49 +157,39 @@ impl HostTarget {
         access::open(&self.access(false)?, false, control)
     }
 
-    /// What a wipe of the volume around them must not take along.
+    /// The server as the engine works on it, in a new operation.
+    pub fn subject<'a>(&'a self, host: &'a Host) -> Result<Subject<'a>> {
+        Ok(Subject {
+            target: &self.target,
+            server: host,
+            owner: self.owner(),
+            operation: Operation {
+                uid: uuid::Uuid::new_v4().to_string(),
+                generation: 1,
+            },
+            scratch: host.state_dir().to_owned(),
+            protected: self.own_files(host)?,
+        })
+    }
+
+    /// All that a backup leaves out and a wipe leaves alone because it is Savepoint's own.
     pub fn protected(&self, host: &Host, access: &Access) -> Result<Vec<PathBuf>> {
-        // Callers resolve these paths, which on a dead mount would never end.
-        access.check_folder_answers()?;
-        let repository = savepoint_manifest::local_path(&access.location).map(Path::to_owned);
-        let state = host.state_dir().parent().map(Path::to_owned);
+        let repository = access::local_folder(access)?;
+        Ok(repository
+            .into_iter()
+            .chain(self.own_files(host)?)
+            .collect())
+    }
+
+    fn own_files(&self, host: &Host) -> Result<Vec<PathBuf>> {
         let ours = [
-            repository,
-            state,
+            host.state_dir().parent().map(Path::to_owned),
             self.settings
                 .credentials
                 .password_file(self.password_file()),
             self.settings.file.clone(),
         ];
         ours.iter().flatten().map(|path| absolute(path)).collect()
-    }
-
-    pub fn job<'j>(
-        &'j self,
-        host: &'j Host,
-        access: &'j Access,
-        session: &'j Session,
-        protected: &'j [PathBuf],
-        control: &'j Control,
-    ) -> Job<'j> {
-        Job {
-            target: &self.target,
-            server: host,
-            identity: ServerIdentity {
-                name: self.target.name.clone(),
-                uid: None,
-            },
-            owner: self.owner(),
-            operation: Operation {
-                uid: uuid::Uuid::new_v4().to_string(),
-                generation: 1,
-            },
-            session,
-            access,
-            scratch: host.state_dir().to_owned(),
-            protected,
-            control,
-        }
     }
 
     fn password_file(&self) -> Option<&Path> {

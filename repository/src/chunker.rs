@@ -14,6 +14,8 @@ pub(crate) const MAX_CHUNK: usize = 8 << 20;
 const WINDOW: usize = 64;
 const MASK: u64 = (1 << 20) - 1;
 const DEGREE: i32 = 53;
+/// Irreducible, and of that degree.
+const ANY_POLYNOMIAL: u64 = 0x3d_a335_8b4d_c173;
 /// Small, because what is read past a boundary has to be moved.
 const READ_SIZE: usize = 256 << 10;
 const LANE: usize = 4096;
@@ -39,6 +41,16 @@ impl Chunker {
             taken: 0,
             at_end: false,
         }
+    }
+
+    /// Cuts as no repository need do. It is for comparing files with each other.
+    pub fn without_repository() -> Result<Self> {
+        Ok(Self::new(Arc::new(Rabin::new(ANY_POLYNOMIAL)?)))
+    }
+
+    /// One that cuts in the same places, for another thread.
+    pub fn another(&self) -> Self {
+        Self::new(self.rabin.clone())
     }
 
     /// Reads to the end, and hands each chunk to `each`. Empty input has no chunks.

@@ -13,7 +13,8 @@ use tokio::runtime::Runtime;
 
 use super::announce;
 use super::link::{connect, retry};
-use super::work::{check_lasting, stored};
+use super::status::stored;
+use super::subject::check_lasting;
 use savepoint_engine::access;
 use savepoint_engine::error::{Context, Error, Result};
 use savepoint_engine::points::{Named, Owner};

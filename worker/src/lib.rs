@@ -2,8 +2,9 @@
 //! It is internal to Savepoint: its interface may change in any release.
 //!
 //! `link` reaches the lease, the operation and the pods. `server` implements the server trait with
-//! it, and `site` runs hooks in the marked pod. `work` runs the same capture and restore as a host.
-//! `csi` adds the strategies that use snapshots.
+//! it, and `site` runs hooks in the server's pod. `work` makes the same calls into the engine as a
+//! host, on a `subject`, and turns their reports into a `status`. `csi` adds the strategies that use
+//! snapshots.
 //! `chores` is the other kind of Job: accept, forget, prune and verify. `announce` tells the webhook.
 
 mod announce;
@@ -12,6 +13,8 @@ mod csi;
 mod link;
 mod server;
 mod site;
+mod status;
+mod subject;
 mod work;
 
 use std::sync::mpsc;

@@ -14,7 +14,7 @@ use savepoint_manifest::{
 use savepoint_repository::{Node, Session};
 
 use super::map::Map;
-use super::members::Sink;
+use super::members::Intake;
 use super::nest::take_tree;
 use super::unpack::unpack;
 use crate::capture::put_checked;
@@ -24,16 +24,16 @@ use crate::tree::{self, Body, Entry};
 use crate::verdict::{Evidence, Held};
 
 pub fn read(
-    sink: Sink,
+    intake: Intake,
     input: File,
     map: &[String],
     target: &Target,
     owner: &Owner,
     note: Option<String>,
 ) -> Result<(Manifest, Vec<Node>)> {
-    let session = sink.session;
+    let session = intake.session;
     let map = Map::parse(map)?;
-    let found = unpack(sink, input, false, |path| map.takes(path))?;
+    let found = unpack(intake, input, false, |path| map.takes(path))?;
     let newest = found
         .entries
         .values()

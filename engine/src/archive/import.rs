@@ -7,11 +7,11 @@ use savepoint_manifest::{Manifest, Problem, Target, printable};
 use savepoint_repository::{Node, Session};
 
 use super::foreign;
-use super::members::Sink;
+use super::members::Intake;
 use super::nest::take_tree;
 use super::unpack::unpack;
 use crate::access::require_writable;
-use crate::capture::put_checked;
+use crate::capture::{Splitter, put_checked};
 use crate::control::Control;
 use crate::error::{Code, Error, Result};
 use crate::points::{self, Owner, Point, VOLUMES};
@@ -38,11 +38,16 @@ pub fn import(
     require_writable(session)?;
     let size = input.metadata().map_or(0, |found| found.len());
     let _activity = control.progress().begin("importing", size);
-    let sink = Sink { session, control };
+    let splitter = &Splitter::of(session);
+    let intake = Intake {
+        session,
+        splitter,
+        control,
+    };
     let point = match &request.map[..] {
-        [] => import_own(sink, input, owner)?,
+        [] => import_own(intake, input, owner)?,
         map => {
-            let read = foreign::read(sink, input, map, target, owner, request.note.clone());
+            let read = foreign::read(intake, input, map, target, owner, request.note.clone());
             let (manifest, roots) = read.map_err(refusal)?;
             points::commit(session, manifest.to_bytes(), roots, None, owner)?
         }
@@ -53,9 +58,9 @@ pub fn import(
     Ok(point)
 }
 
-fn import_own(sink: Sink, input: File, owner: &Owner) -> Result<Point> {
-    let session = sink.session;
-    let (bytes, roots) = read_own(sink, input).map_err(refusal)?;
+fn import_own(intake: Intake, input: File, owner: &Owner) -> Result<Point> {
+    let session = intake.session;
+    let (bytes, roots) = read_own(intake, input).map_err(refusal)?;
     let id = savepoint_manifest::point_id(&bytes);
     let mut point = match points::find(session, &id, None) {
         Ok(point) if point.pinned().is_some() => session.flush().map(|()| point)?,
@@ -67,9 +72,9 @@ fn import_own(sink: Sink, input: File, owner: &Owner) -> Result<Point> {
     Ok(point)
 }
 
-fn read_own(sink: Sink, input: File) -> Result<(Vec<u8>, Vec<Node>)> {
-    let session = sink.session;
-    let mut found = unpack(sink, input, true, |_| true)?;
+fn read_own(intake: Intake, input: File) -> Result<(Vec<u8>, Vec<Node>)> {
+    let session = intake.session;
+    let mut found = unpack(intake, input, true, |_| true)?;
     let needs_map = || {
         Problem::error(
             "needs-map",

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use savepoint_manifest::MAX_MANIFEST_BYTES;
 use savepoint_repository::{BlobKind, Id, Session};
 
-use crate::capture::split;
+use crate::capture::Splitter;
 use crate::control::Control;
 use crate::disk::MAX_DEPTH;
 use crate::error::{Context, Error, Result};
@@ -21,8 +21,9 @@ pub const LARGEST_FILE: u64 = 2 << 40;
 
 /// Where the data of an archive's files goes.
 #[derive(Clone, Copy)]
-pub struct Sink<'a> {
+pub struct Intake<'a> {
     pub session: &'a Session,
+    pub splitter: &'a Splitter,
     pub control: &'a Control,
 }
 
@@ -59,7 +60,7 @@ pub fn symlink(target: Vec<u8>) -> Result<Body> {
 
 /// Stores a file of the size `expected`, cut into `chunks` if the archive names them.
 pub fn store(
-    sink: Sink,
+    intake: Intake,
     mut item: impl Read,
     expected: u64,
     chunks: Option<&[u32]>,
@@ -69,19 +70,16 @@ pub fn store(
         return Err(Error::failed("it is larger than 2 TiB"));
     }
     let put = |chunk: &[u8]| {
-        sink.control.progress().advance(chunk.len());
-        sink.control
+        intake.control.progress().advance(chunk.len());
+        intake
+            .control
             .check()
-            .and_then(|()| Ok(sink.session.put(BlobKind::Data, chunk)?))
+            .and_then(|()| Ok(intake.session.put(BlobKind::Data, chunk)?))
     };
     let (blobs, size) = match chunks {
-        None => split(
-            sink.session,
-            item.take(expected + 1),
-            sink.control,
-            unreadable,
-            put,
-        )?,
+        None => intake
+            .splitter
+            .split(item.take(expected + 1), intake.control, unreadable, put)?,
         Some(lengths) => {
             let (mut blobs, mut size, mut chunk) = (Vec::new(), 0, Vec::new());
             for length in lengths {

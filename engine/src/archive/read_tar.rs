@@ -9,7 +9,9 @@ use savepoint_repository::{Node, NodeKind, Time};
 use tar::EntryType;
 
 use super::exact::Exact;
-use super::members::{LARGEST_FILE, Sink, Unpacked, file, read_manifest, relative, store, symlink};
+use super::members::{
+    Intake, LARGEST_FILE, Unpacked, file, read_manifest, relative, store, symlink,
+};
 use crate::disk::Stat;
 use crate::error::{Context, Error, Result};
 use crate::points::MANIFEST;
@@ -19,7 +21,7 @@ use crate::tree::{Body, Entry};
 const LARGEST_HEADERS: u64 = 16 << 20;
 
 pub fn read(
-    sink: Sink,
+    intake: Intake,
     input: impl Read,
     expects_manifest: bool,
     wanted: impl Fn(&Path) -> bool,
@@ -33,7 +35,7 @@ pub fn read(
     });
     let mut found = Unpacked::default();
     for (number, item) in archive.entries().context(broken)?.enumerate() {
-        sink.control.check()?;
+        intake.control.check()?;
         let mut item = item.context(broken)?;
         allowed.set(u64::MAX);
         let path = relative(&item.path_bytes())?;
@@ -44,7 +46,7 @@ pub fn read(
             found.manifest = Some(read_manifest(&mut item).context(broken)?);
         } else if wanted(&path) && item.header().entry_type() != EntryType::XGlobalHeader {
             let entry = read_entry(
-                sink,
+                intake,
                 &mut item,
                 number,
                 &mut found.entries,
@@ -77,7 +79,7 @@ pub fn read(
 }
 
 fn read_entry(
-    sink: Sink,
+    intake: Intake,
     item: &mut tar::Entry<impl Read>,
     number: usize,
     earlier: &mut BTreeMap<PathBuf, Entry>,
@@ -113,7 +115,7 @@ fn read_entry(
         }
         NodeKind::File => {
             let chunks = exact.as_ref().map(|exact| exact.chunks.as_slice());
-            file(store(sink, item, stat.size, chunks)?)
+            file(store(intake, item, stat.size, chunks)?)
         }
         NodeKind::Other => return Err(Error::failed("it is of a kind that cannot be imported")),
         _ => Body::Special,

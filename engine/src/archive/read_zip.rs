@@ -12,7 +12,7 @@ use zip::result::ZipError;
 use zip::{ExtraField, HasZipMetadata, System, ZipArchive};
 
 use super::exact::{RECORDS, Record, member_name};
-use super::members::{Sink, Unpacked, file, read_manifest, relative, store, symlink};
+use super::members::{Intake, Unpacked, file, read_manifest, relative, store, symlink};
 use crate::disk::Stat;
 use crate::error::{Context, Error, Result};
 use crate::points::MANIFEST;
@@ -27,15 +27,19 @@ const LARGEST_RECORDS: u64 = 1 << 30;
 type Zip = ZipArchive<BufReader<File>>;
 type Member<'a> = ZipFile<'a, BufReader<File>>;
 
-pub fn read_foreign(sink: Sink, input: File, wanted: impl Fn(&Path) -> bool) -> Result<Unpacked> {
+pub fn read_foreign(
+    intake: Intake,
+    input: File,
+    wanted: impl Fn(&Path) -> bool,
+) -> Result<Unpacked> {
     let (mut zip, mut found) = (open(input)?, Unpacked::default());
     for number in 0..zip.len() {
-        sink.control.check()?;
+        intake.control.check()?;
         let name = name(&zip.by_index_raw(number).map_err(explain)?);
         let path = relative(name.as_bytes())?;
         if wanted(&path) && !path.starts_with(FINDER) {
             let entry = member(&mut zip, number)
-                .and_then(|mut member| read_entry(sink, &mut member, name.ends_with('/'), number))
+                .and_then(|mut member| read_entry(intake, &mut member, name.ends_with('/'), number))
                 .map_err(|error| error.context(format!("at {}", path.display())))?;
             found.entries.insert(path, entry);
         }
@@ -44,7 +48,7 @@ pub fn read_foreign(sink: Sink, input: File, wanted: impl Fn(&Path) -> bool) -> 
 }
 
 /// Goes by the records that `export` wrote, and takes only data from the other members.
-pub fn read_own(sink: Sink, input: File) -> Result<Unpacked> {
+pub fn read_own(intake: Intake, input: File) -> Result<Unpacked> {
     let (mut zip, mut found) = (open(input)?, Unpacked::default());
     let [Some(manifest), Some(records)] = [MANIFEST, RECORDS].map(|name| zip.index_for_name(name))
     else {
@@ -59,10 +63,10 @@ pub fn read_own(sink: Sink, input: File) -> Result<Unpacked> {
         .context(damaged(RECORDS))?;
     let mut covered = HashSet::from([MANIFEST, RECORDS].map(String::from));
     for record in records {
-        sink.control.check()?;
+        intake.control.check()?;
         let path = relative(&hex::decode(&record.path).context(damaged(RECORDS))?)?;
         let name = member_name(&path);
-        let body = read_body(sink, &mut zip, &name, &record);
+        let body = read_body(intake, &mut zip, &name, &record);
         let body = body.map_err(|error| error.context(format!("at {}", path.display())))?;
         found.entries.insert(path, record.entry(body));
         covered.insert(name);
@@ -118,7 +122,7 @@ fn name(member: &Member) -> String {
 }
 
 /// A zip names no owners, so they stay 0.
-fn read_entry(sink: Sink, member: &mut Member, is_dir: bool, number: usize) -> Result<Entry> {
+fn read_entry(intake: Intake, member: &mut Member, is_dir: bool, number: usize) -> Result<Entry> {
     let (size, time) = (member.size(), mtime(member));
     let mode = member
         .unix_mode()
@@ -144,7 +148,7 @@ fn read_entry(sink: Sink, member: &mut Member, is_dir: bool, number: usize) -> R
             NodeKind::File,
             mode.unwrap_or(0o644),
             size,
-            file(store(sink, member, size, None)?),
+            file(store(intake, member, size, None)?),
         )
     };
     let stat = Stat::from(&Node {
@@ -163,7 +167,7 @@ fn read_entry(sink: Sink, member: &mut Member, is_dir: bool, number: usize) -> R
     })
 }
 
-fn read_body(sink: Sink, zip: &mut Zip, name: &str, record: &Record) -> Result<Body> {
+fn read_body(intake: Intake, zip: &mut Zip, name: &str, record: &Record) -> Result<Body> {
     match record.kind {
         NodeKind::Dir => Ok(Body::Folder(Box::default())),
         NodeKind::Symlink => {
@@ -174,7 +178,7 @@ fn read_body(sink: Sink, zip: &mut Zip, name: &str, record: &Record) -> Result<B
                 |how| Error::failed(format!("it is {how}; to take the zip as it is, use --map"));
             let number = zip.index_for_name(name).ok_or_else(|| changed("missing"))?;
             let (mut member, size) = (member(zip, number)?, record.exact.size());
-            let blobs = store(sink, &mut member, size, Some(&record.exact.chunks))?;
+            let blobs = store(intake, &mut member, size, Some(&record.exact.chunks))?;
             // The checksum is compared at the end.
             match io::copy(&mut member.take(1), &mut io::sink())
                 .context(|| "its data is damaged")?

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
-use super::members::{Sink, Unpacked};
+use super::members::{Intake, Unpacked};
 use super::{read_tar, read_zip};
 use crate::error::{Context, Error, Result};
 
@@ -14,7 +14,7 @@ const XZ_MEMORY: u32 = 512 << 10;
 
 /// With `expects_manifest`, only an archive that has one is read. Entries that are not `wanted` are dropped.
 pub fn unpack(
-    sink: Sink,
+    intake: Intake,
     mut file: File,
     expects_manifest: bool,
     wanted: impl Fn(&Path) -> bool,
@@ -28,8 +28,8 @@ pub fn unpack(
     if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") {
         let file = seekable(&start, file).context(|| "a zip from a pipe needs room in TMPDIR")?;
         return match expects_manifest {
-            true => read_zip::read_own(sink, file),
-            false => read_zip::read_foreign(sink, file, wanted),
+            true => read_zip::read_own(intake, file),
+            false => read_zip::read_foreign(intake, file, wanted),
         };
     }
     let input = BufReader::with_capacity(256 << 10, start.as_slice().chain(file));
@@ -56,7 +56,7 @@ pub fn unpack(
         [0x04, 0x22, 0x4d, 0x18, ..] => return unsupported("compressed with lz4"),
         _ => Box::new(input),
     };
-    read_tar::read(sink, tar, expects_manifest, wanted)
+    read_tar::read(intake, tar, expects_manifest, wanted)
 }
 
 /// A zip is read from its end. `start` has been read from the file already.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use savepoint_manifest::{Target, Volume};
 use savepoint_repository::Session;
 
-use crate::capture::{Engine, Pass, Source, root_of};
+use crate::capture::{Source, hash_all, root_of};
 use crate::control::Control;
 use crate::error::{Code, Error, Result};
 use crate::points::{Named, Point};
@@ -69,7 +69,7 @@ fn live(
             sources.push(source);
         }
     }
-    Engine::HashOnly(session).store_all("comparing", &mut sources, Pass::under(control))?;
+    hash_all(session, &mut sources, control)?;
     Ok(sources
         .into_iter()
         .map(|source| (source.volume.name, source.tree))

@@ -1,39 +1,53 @@
 //! The steps of a backup, in order.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Kind, Problem, Role};
-use savepoint_repository::{BlobKind, Id, Session};
+use savepoint_manifest::Kind;
+use savepoint_repository::{Access, Session};
 
-use super::parent::Parent;
-use super::pause::Pause;
+use super::chunks::Splitter;
+use super::commit::Commit;
+use super::cut::Cut;
+use super::draft::{Draft, Medium};
+use super::engine::sink_of;
+use super::gaps;
+use super::parents::Parents;
+use super::pause::{Pause, worse};
+use super::read::Pass;
+use super::sink::{Builtin, Sink};
+use super::source::Source;
 use super::spool::Spool;
 use super::trust::Trust;
-use super::{Cut, Draft, Engine, Pass, Source, gaps, put_checked};
-use crate::access::require_writable;
+use crate::access::{self, require_writable};
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::points::{History, Point, Standing};
+use crate::points::{Point, Standing};
+use crate::subject::Subject;
 
 /// After a live pass this long, another one leaves less for the cut.
 const WORTH_CATCHING_UP: Duration = Duration::from_secs(10);
 
-pub struct Options {
+/// What a backup is asked for, beside what its target says.
+#[derive(Default)]
+pub struct Request {
+    /// Text to keep in the manifest.
     pub note: Option<String>,
+    /// Accept a required volume that is missing, or empty for the first time.
     pub allow_empty: bool,
-    /// From before the volumes were scanned.
-    pub scan_started_at: Timestamp,
+    /// Create the repository if there is none.
+    pub may_create: bool,
 }
 
+/// The report of a backup that has made a point.
 pub struct Backup {
+    /// As it was committed.
     pub point: Point,
     /// Of the server, with this point.
     pub standing: Standing,
-    /// What the live pass found new or changed.
+    /// How many the live pass found new or changed.
     pub files_read: u64,
+    /// The size of those.
     pub bytes_read: u64,
     /// What the repository grew by, after deduplication and compression.
     pub bytes_added: u64,
@@ -41,203 +55,137 @@ pub struct Backup {
     pub resume_failure: Option<Error>,
 }
 
-/// `sources` come from [`Source::scan_all`], which can run while the repository is being opened.
-pub fn backup(job: &Job, mut sources: Vec<Source>, options: Options) -> Result<Backup> {
-    let session = job.session;
-    let engine = check_repository(job)?;
-    crate::lasting::warn(job.session.repository(), job.target);
-    let (history, parents) = look_back(job)?;
-    check_volumes(job, &sources, &parents, &options)?;
-    gaps::warn(job.target, &sources, &parents);
-    let pause = Pause::plan(job.target, job.server, job.control)?;
-    let spool = Spool::create(&job.scratch, !job.target.allow_stop, job.control)?;
+/// Takes one point: reads what has changed while the server runs, catches up while it is paused,
+/// and commits once it has resumed.
+pub fn backup(
+    subject: &Subject,
+    access: &Access,
+    request: &Request,
+    control: &Control,
+) -> Result<Backup> {
+    let subject = &subject.protecting(access)?;
+    let (target, scan_started_at) = (subject.target, Timestamp::now());
+    let (session, mut sources) = open_and_scan(subject, access, request, control)?;
+    let (session, splitter) = (&session, &Splitter::of(&session));
+    let sink = &*writable_sink(subject, access, Builtin { session, splitter })?;
+    crate::lasting::warn(session.repository(), target);
+    let parents = Parents::find(subject, session)?;
+    let check_volumes =
+        |sources: &[Source]| gaps::check(target, sources, &parents.points, request.allow_empty);
+    check_volumes(&sources)?;
+    gaps::warn(target, &sources, &parents.points);
+    let pause = Pause::decide(target, subject.server, control)?;
+    let spool = Spool::create(&subject.scratch, !target.allow_stop, control)?;
     let trust = Trust {
-        ctime: !job.target.ignore_ctime,
-        inode: !job.target.ignore_ctime,
+        ctime: !target.ignore_ctime,
+        inode: !target.ignore_ctime,
     };
-    let doubts_trees = adopt(job, &mut sources, &parents, trust)?;
-    job.control.step("capture.scanned")?;
+    let old_trees = parents.adopt(session, &mut sources, trust)?;
+    control.step("capture.scanned")?;
 
-    let (files_read, bytes_read) = live_pass(&mut sources, &engine, job.control)?;
-    job.control.step("capture.live")?;
+    let (files_read, bytes_read) = live_pass(&mut sources, sink, control)?;
+    control.step("capture.live")?;
 
     let mut captured_at = Timestamp::now();
-    let outcome = pause.around(|control, waits| {
+    let outcome = pause.around(|paused, waits| {
         let pass = Pass {
-            sync_only_before: Some(options.scan_started_at),
-            ..Pass::under(control)
+            sync_only_before: Some(scan_started_at),
+            ..Pass::under(paused)
         };
-        let changing = Cut {
-            session,
-            engine: &engine,
+        let cut = Cut {
+            sink,
             spool: Some(&spool),
             pass,
             waits,
-        }
-        .take(&mut sources)?;
+        };
+        let changing = cut.take(&mut sources)?;
         captured_at = Timestamp::now();
-        job.control.step("capture.cut")?;
+        control.step("capture.cut")?;
         Ok(changing)
     })?;
 
     let mut draft = Draft {
         kind: Kind::Backup,
-        scan_started_at: options.scan_started_at,
+        scan_started_at,
         captured_at,
-        note: options.note.clone(),
+        note: request.note.clone(),
         consistency: outcome.consistency,
-        parent: parents.first().map(|point| point.snapshot_id),
-        atomicity: None,
-        history: Some(&history),
     };
-    let committed = check_volumes(job, &sources, &parents, &options).and_then(|()| {
+    let commit = Commit {
+        subject,
+        session,
+        medium: Medium::Repository,
+        parent: parents.newest(),
+        history: Some(&parents.history),
+        old_trees,
+        control,
+    };
+    let committed = check_volumes(&sources).and_then(|()| {
         let started = Instant::now();
-        spool.upload(&mut sources, &engine, job.control)?;
+        spool.upload(&mut sources, sink, control)?;
         if outcome.is_still_down {
             draft.consistency.pause_ms += started.elapsed().as_millis() as u64;
         }
-        draft.commit(job, &sources, &|tree| put_tree(session, tree, doubts_trees))
+        commit.run(draft, &sources)
     });
     match committed {
         Ok(point) => Ok(Backup {
-            standing: history.with(&point).standing(),
+            standing: parents.history.with(&point).standing(),
             point,
             files_read,
             bytes_read,
-            bytes_added: engine.added_bytes(),
+            bytes_added: sink.added_bytes(),
             resume_failure: outcome.resume_failure,
         }),
-        Err(error) => Err(super::worse(error, outcome.resume_failure)),
+        Err(error) => Err(worse(error, outcome.resume_failure)),
     }
 }
 
-/// Returns the engine that will write to it.
-pub fn check_repository<'a>(job: &'a Job) -> Result<Engine<'a>> {
-    require_writable(job.session)?;
-    Engine::of(job)
+/// Fails unless a backup could write to the repository. Pauses nothing.
+pub fn check_repository(
+    subject: &Subject,
+    access: &Access,
+    request: &Request,
+    control: &Control,
+) -> Result<()> {
+    let session = &access::open(access, request.may_create, control)?;
+    let splitter = &Splitter::of(session);
+    writable_sink(subject, access, Builtin { session, splitter }).map(drop)
 }
 
-/// The history back to the last good point, and its backups, newest first.
-pub(super) fn look_back(job: &Job) -> Result<(History, Vec<Point>)> {
-    /// A volume that is new would otherwise have us read every manifest.
-    const DEPTH: usize = 32;
-    let history = History::until(job.session, &job.owner, |history| {
-        let mut captured = job.target.volumes.iter().filter(|v| v.is_captured());
-        let is_found = |name| history.backups().any(|point| point.volume(name).is_some());
-        history.reaches_a_good_point()
-            && (history.points.len() >= DEPTH || captured.all(|volume| is_found(&volume.name)))
-    })?;
-    let parents = history.backups().take(DEPTH).cloned().collect();
-    Ok((history, parents))
+/// Both at once: deriving the key and taking the lock are slow enough to hide the scan behind.
+pub(super) fn open_and_scan(
+    subject: &Subject,
+    access: &Access,
+    request: &Request,
+    control: &Control,
+) -> Result<(Session, Vec<Source>)> {
+    std::thread::scope(|scope| {
+        let opening = scope.spawn(|| access::open(access, request.may_create, control));
+        let sources = Source::scan_all(subject.target, &subject.protected, control);
+        let opened = opening.join();
+        let session = opened.unwrap_or_else(|_| Err(Error::failed("cannot open the repository")));
+        Ok((session?, sources?))
+    })
 }
 
-pub(super) fn put_tree(session: &Session, tree: &[u8], doubts_trees: bool) -> Result<Id> {
-    match doubts_trees {
-        true => put_checked(session, tree),
-        false => Ok(session.put(BlobKind::Tree, tree)?),
-    }
+pub(super) fn writable_sink<'a>(
+    subject: &Subject,
+    access: &'a Access,
+    builtin: Builtin<'a>,
+) -> Result<Box<dyn Sink + 'a>> {
+    require_writable(builtin.session)?;
+    sink_of(subject.target, access, builtin)
 }
 
-/// Returns whether the parents' trees are in doubt: one is damaged, or they were not read. The new
-/// point must not rest on those unchecked.
-pub(super) fn adopt(
-    job: &Job,
-    sources: &mut [Source],
-    parents: &[Point],
-    trust: Trust,
-) -> Result<bool> {
-    let in_doubt = AtomicBool::new(false);
-    for source in sources {
-        let last = parents
-            .iter()
-            .find_map(|point| Some((point.pinned()?, point.volume(&source.volume.name)?.subtree?)));
-        if let Some((manifest, tree)) = last {
-            let name = &source.volume.name;
-            let then = manifest
-                .volume(name)
-                .and_then(|record| record.mount_id.as_ref());
-            if then.is_none() || then != source.mount_id.as_ref() {
-                if source.mount_id.is_some() {
-                    tracing::info!(
-                        "volume {name} is read whole, since it may not have stayed mounted since its last point"
-                    );
-                }
-                in_doubt.store(true, Ordering::Relaxed);
-                continue;
-            }
-            let parent = Parent {
-                session: job.session,
-                scan_started: manifest.scan_started_at,
-                trust,
-                damaged: &in_doubt,
-            };
-            parent.adopt(&mut source.tree, &tree)?;
-        }
-    }
-    Ok(in_doubt.load(Ordering::Relaxed))
-}
-
-fn live_pass(sources: &mut [Source], engine: &Engine, control: &Control) -> Result<(u64, u64)> {
+fn live_pass(sources: &mut [Source], sink: &dyn Sink, control: &Control) -> Result<(u64, u64)> {
     let started = Instant::now();
-    let read = engine.store_all("backing up", sources, Pass::under(control))?;
+    let read = sink.store_all("backing up", sources, Pass::under(control))?;
     if started.elapsed() > WORTH_CATCHING_UP {
         sources
             .iter_mut()
             .try_for_each(|source| source.refresh(false, control).map(drop))?;
-        engine.store_all("catching up", sources, Pass::under(control))?;
+        sink.store_all("catching up", sources, Pass::under(control))?;
     }
     Ok(read)
-}
-
-/// A volume that is not mounted looks missing or empty, and must not give an empty "success".
-pub(super) fn check_volumes(
-    job: &Job,
-    sources: &[Source],
-    parents: &[Point],
-    options: &Options,
-) -> Result<()> {
-    let mut problems = Vec::new();
-    for volume in job
-        .target
-        .volumes
-        .iter()
-        .filter(|volume| volume.role == Role::Required)
-    {
-        let (name, path) = (&volume.name, volume.path.clone().unwrap_or_default());
-        let had = gaps::files_in_last(parents, name);
-        let (code, what) = match sources.iter().find(|source| source.volume.name == *name) {
-            _ if options.allow_empty || volume.allow_empty => continue,
-            None => ("missing-root", "does not exist".to_owned()),
-            Some(source) if had > 0 && source.is_empty() => (
-                "empty-root",
-                format!("is empty, but its last point had {had} files"),
-            ),
-            Some(_) => continue,
-        };
-        let remedy = "check that it is mounted; if this is intended, pass --allow-empty";
-        problems.push(Problem::error(
-            code,
-            format!("volume {name} at {} {what}", path.display()),
-            remedy,
-        ));
-    }
-    for source in sources {
-        problems.extend(source.mounts.iter().map(|mount| {
-            let message = format!(
-                "{} is a mount inside volume {}",
-                source.path.join(mount).display(),
-                source.volume.name
-            );
-            Problem::error(
-                "undeclared-mount",
-                message,
-                "declare it as a volume of its own, or exclude it",
-            )
-        }));
-    }
-    if problems.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::failed("no point was made").with_problems(problems))
-    }
 }

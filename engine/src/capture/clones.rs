@@ -2,62 +2,87 @@
 
 use jiff::Timestamp;
 use savepoint_manifest::{Kind, Manifest};
+use savepoint_repository::Access;
 
-use super::backup::{adopt, check_repository, check_volumes, look_back, put_tree};
+use super::backup::{Backup, Request, open_and_scan, writable_sink};
+use super::chunks::Splitter;
+use super::commit::Commit;
+use super::draft::{Draft, Medium};
+use super::gaps;
+use super::parents::Parents;
+use super::read::Pass;
+use super::sink::Builtin;
 use super::trust::Trust;
-use super::{Backup, Draft, Options, Pass, Source, gaps};
+use crate::control::Control;
 use crate::error::Result;
-use crate::job::Job;
+use crate::subject::Subject;
 
-/// `taken` is the manifest of the snapshots, whose moment and consistency the point gets.
+/// CSI snapshots whose clones are mounted at the volumes' paths.
+pub struct Taken {
+    /// The copy gets its moment and its consistency.
+    pub manifest: Manifest,
+    /// The server was stopped for them, and starts only once they are copied.
+    pub is_still_down: bool,
+}
+
+/// Takes one point from the clones, and leaves the server alone.
 pub fn copy_clones(
-    job: &Job,
-    mut sources: Vec<Source>,
-    options: Options,
-    taken: Manifest,
-    is_still_down: bool,
+    subject: &Subject,
+    access: &Access,
+    request: &Request,
+    taken: Taken,
+    control: &Control,
 ) -> Result<Backup> {
-    let engine = check_repository(job)?;
-    let (history, parents) = look_back(job)?;
-    check_volumes(job, &sources, &parents, &options)?;
-    gaps::warn(job.target, &sources, &parents);
+    let subject = &subject.protecting(access)?;
+    let (target, manifest) = (subject.target, taken.manifest);
+    let (session, mut sources) = open_and_scan(subject, access, request, control)?;
+    let (session, splitter) = (&session, &Splitter::of(&session));
+    let sink = writable_sink(subject, access, Builtin { session, splitter })?;
+    let parents = Parents::find(subject, session)?;
+    gaps::check(target, &sources, &parents.points, request.allow_empty)?;
+    gaps::warn(target, &sources, &parents.points);
     // A clone is always newly mounted. What counts is the volume that it was made from.
     for source in &mut sources {
-        let origin = taken.volume(&source.volume.name);
+        let origin = manifest.volume(&source.volume.name);
         let origin = origin.filter(|_| source.file_system.has_reliable_times());
         source.mount_id = origin.and_then(|record| record.mount_id.clone());
     }
     let trust = Trust {
-        ctime: !job.target.ignore_ctime,
+        ctime: !target.ignore_ctime,
         inode: false,
     };
-    let doubts_trees = adopt(job, &mut sources, &parents, trust)?;
+    let old_trees = parents.adopt(session, &mut sources, trust)?;
     let (files_read, bytes_read) =
-        engine.store_all("backing up", &mut sources, Pass::under(job.control))?;
-    let mut consistency = taken.consistency;
-    if is_still_down {
-        let since_cut = Timestamp::now().duration_since(taken.captured_at);
+        sink.store_all("backing up", &mut sources, Pass::under(control))?;
+    let mut consistency = manifest.consistency;
+    if taken.is_still_down {
+        let since_cut = Timestamp::now().duration_since(manifest.captured_at);
         let since_cut = u64::try_from(since_cut.as_millis()).unwrap_or(0);
         consistency.pause_ms = consistency.pause_ms.max(since_cut);
     }
     let draft = Draft {
         kind: Kind::Backup,
-        scan_started_at: options.scan_started_at,
-        captured_at: taken.captured_at,
-        note: options.note,
+        scan_started_at: manifest.scan_started_at,
+        captured_at: manifest.captured_at,
+        note: request.note.clone(),
         consistency,
-        parent: parents.first().map(|point| point.snapshot_id),
-        atomicity: taken.atomicity,
-        history: Some(&history),
     };
-    let put = |tree: &[u8]| put_tree(job.session, tree, doubts_trees);
-    let point = draft.commit(job, &sources, &put)?;
+    let commit = Commit {
+        subject,
+        session,
+        medium: (manifest.atomicity).map_or(Medium::Repository, Medium::CopyOfSnapshots),
+        parent: parents.newest(),
+        history: Some(&parents.history),
+        old_trees,
+        control,
+    };
+    let point = commit.run(draft, &sources)?;
     Ok(Backup {
-        standing: history.with(&point).standing(),
+        standing: parents.history.with(&point).standing(),
         point,
         files_read,
         bytes_read,
-        bytes_added: engine.added_bytes(),
+        bytes_added: sink.added_bytes(),
         resume_failure: None,
     })
 }

@@ -8,12 +8,13 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use savepoint_repository::{Id, Session, Time};
+use savepoint_repository::{Id, Time};
 
-use super::engine::Engine;
 use super::read::{Opened, Pass};
+use super::sink::Sink;
+use super::source::Source;
 use super::spool::Spool;
-use super::{Source, chunks, trust};
+use super::trust;
 use crate::error::{Context, Result};
 use crate::tree::{Body, Change, Data, Entry};
 
@@ -28,9 +29,8 @@ pub const PATIENT: &[Duration] = &[
 pub const BRIEF: &[Duration] = &[Duration::ZERO];
 
 pub struct Cut<'a> {
-    pub session: &'a Session,
-    pub engine: &'a Engine<'a>,
-    /// Without one, changed files go straight to the engine.
+    pub sink: &'a dyn Sink,
+    /// Without one, changed files go straight to the sink.
     pub spool: Option<&'a Spool>,
     pub pass: Pass<'a>,
     pub waits: &'a [Duration],
@@ -116,7 +116,7 @@ impl Cut<'_> {
             self.spool
                 .map_or(Ok(()), |spool| spool.take(opened, self.pass.control))
         })?;
-        self.engine.store_unread(source, self.pass)?;
+        self.sink.store_unread(source, self.pass)?;
         changes.extend(
             gone.into_iter().chain(
                 rewritten
@@ -135,8 +135,7 @@ impl Cut<'_> {
             (Some(Data::Spooled(number)), Some(spool)) => spool.matches(*number, opened, control),
             (Some(Data::Blobs(blobs)), _) => {
                 let reader = (&opened.file).take(opened.scanned.size);
-                let (now, _) = chunks::split(
-                    self.session,
+                let (now, _) = self.sink.splitter().split(
                     reader,
                     control,
                     || opened.unreadable(),

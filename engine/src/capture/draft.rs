@@ -1,137 +1,73 @@
-//! Turns captured volumes into a manifest and a committed point.
-
-use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+//! A point's account of itself, before its volumes are stored. Every manifest of a live server is
+//! made here, wherever the point is kept.
 
 use jiff::Timestamp;
-use rustix::process::{getegid, geteuid};
 use savepoint_manifest::{
-    Atomicity, Consistency, Kind, Manifest, Role, SCHEMA_VERSION, Strategy, Volume, VolumeRecord,
+    Atomicity, Changed, Consistency, Kind, Level, Manifest, Policy, Preparation, Role,
+    SCHEMA_VERSION, ServerIdentity, Strategy, Volume, VolumeRecord,
 };
-use savepoint_repository::{BlobKind, ErrorKind, Id, Node, NodeKind, Session};
 
-use super::Source;
-use crate::disk::Stat;
-use crate::error::Result;
-use crate::job::Job;
-use crate::points::{self, History, Point};
-use crate::tree::{self, Entry};
-use crate::verdict::{Evidence, Held, Replacement};
+use crate::subject::Subject;
+use crate::verdict::Replacement;
 
-pub struct Draft<'a> {
+/// What is known of a point once the volumes have been held still for it.
+pub struct Draft {
+    /// A backup or a safety point.
     pub kind: Kind,
+    /// A file that has not changed since before this can be taken over by the next backup.
     pub scan_started_at: Timestamp,
+    /// The moment that the point shows.
     pub captured_at: Timestamp,
+    /// The user's, or what a safety point was taken before.
     pub note: Option<String>,
+    /// How still the server was.
     pub consistency: Consistency,
-    pub parent: Option<Id>,
-    /// Of the CSI snapshots that the sources are clones of, if they are.
-    pub atomicity: Option<Atomicity>,
-    /// What the point is judged against. A safety point is not judged.
-    pub history: Option<&'a History>,
 }
 
-impl Draft<'_> {
-    /// `put` stores one encoded tree.
-    pub fn commit(
-        self,
-        job: &Job,
-        sources: &[Source],
-        put: &(impl Fn(&[u8]) -> Result<Id> + Sync),
-    ) -> Result<Point> {
-        let (mut volumes, mut roots) = (Vec::new(), Vec::new());
-        let (nothing, mut held) = (missing_root(), Vec::new());
-        let trees = Mutex::new(HashSet::new());
-        let put = |tree: &[u8]| {
-            let id = put(tree)?;
-            trees
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(id);
-            Ok(id)
-        };
-        for volume in &job.target.volumes {
-            let source = sources
-                .iter()
-                .find(|source| source.volume.name == volume.name);
-            let (volume, root) = match source {
-                Some(source) => (&source.volume, &source.tree),
-                // Only --allow-empty lets a backup come this far without a required root.
-                None if self.kind == Kind::Backup && volume.role == Role::Required => {
-                    (volume, &nothing)
-                }
-                None => {
-                    volumes.push(self.left_out(volume));
-                    continue;
-                }
-            };
-            held.push(Held {
-                volume,
-                tree: root,
-                root: source.map(|source| source.path.as_path()),
-            });
-            let stored = tree::store(root, &put)?;
-            let tree = stored.node.subtree.map(|id| id.to_string());
-            volumes.push(VolumeRecord {
-                included: true,
-                tree,
-                mount_id: source.and_then(|source| source.mount_id.clone()),
-                files: stored.files,
-                bytes: stored.bytes,
-                ..volume.record()
-            });
-            roots.push(Node {
-                name: volume.name.clone().into(),
-                ..stored.node
-            });
-        }
-        let mut manifest = Manifest {
-            schema_version: SCHEMA_VERSION,
-            kind: self.kind,
-            scan_started_at: self.scan_started_at,
-            captured_at: self.captured_at,
-            server: job.identity.clone(),
-            operation: job.operation.clone(),
-            versions: job.target.versions.clone(),
-            strategy: self
-                .atomicity
-                .map_or(Strategy::Restic, |_| Strategy::CsiRestic),
-            atomicity: self.atomicity,
-            engine: Some(job.target.engine),
-            note: self.note,
-            consistency: self.consistency,
-            suspect: Vec::new(),
-            fingerprint: None,
-            volumes,
-            prerequisites: if self.kind == Kind::Safety {
-                Vec::new()
-            } else {
-                job.target.prerequisites()
+/// Where a point's data is, and how it got there.
+#[derive(Clone, Copy)]
+pub enum Medium {
+    /// In the repository, read from the live volumes.
+    Repository,
+    /// In CSI snapshots.
+    Snapshots(Atomicity),
+    /// In the repository, read from the clones of CSI snapshots.
+    CopyOfSnapshots(Atomicity),
+}
+
+/// How a server came to be down, and what a capture earns while it stays so.
+#[derive(Clone, Copy)]
+pub struct Stopped {
+    /// Less than `stopped` if it was killed, or is only assumed to be down.
+    pub achieved: Level,
+    /// Whether it was found so.
+    pub preparation: Preparation,
+}
+
+impl Draft {
+    /// Of a safety point that is captured now. `restoring` is the label of the point that is about
+    /// to be restored; a wipe has none.
+    pub fn safety(restoring: Option<String>, scan_started_at: Timestamp, stopped: Stopped) -> Self {
+        let reason = (stopped.achieved == Level::BestEffort)
+            .then(|| "the server was only assumed to be stopped".to_owned());
+        Self {
+            kind: Kind::Safety,
+            scan_started_at,
+            captured_at: Timestamp::now(),
+            note: Some(Replacement::note(restoring)),
+            consistency: Consistency {
+                requested: Policy::BestEffort,
+                achieved: stopped.achieved,
+                preparation: stopped.preparation,
+                pause_ms: 0,
+                changed_during_copy: Changed::default(),
+                reason,
             },
-        };
-        if let Some(history) = self.history {
-            let evidence = Evidence {
-                session: job.session,
-                history,
-                replacement: Replacement::load(&job.scratch),
-                volumes: held,
-                trees: trees.into_inner().unwrap_or_else(PoisonError::into_inner),
-            };
-            evidence.judge(&mut manifest)?;
         }
-        job.control.step("capture.commit")?;
-        job.control.check()?;
-        job.server.confirm_ownership()?;
-        points::commit(
-            job.session,
-            manifest.to_bytes(),
-            roots,
-            self.parent,
-            &job.owner,
-        )
     }
 
-    fn left_out(&self, volume: &Volume) -> VolumeRecord {
+    /// The record of a volume that the point does not hold.
+    pub fn left_out(&self, volume: &Volume) -> VolumeRecord {
         let record = VolumeRecord {
             included: false,
             ..volume.record()
@@ -145,30 +81,40 @@ impl Draft<'_> {
             _ => record,
         }
     }
-}
 
-/// Stores a tree, and stores it again if the copy that the repository has is damaged.
-pub fn put_checked(session: &Session, tree: &[u8]) -> Result<Id> {
-    let id = Id::of(tree);
-    if session.has(BlobKind::Tree, &id) && !session.wrote(BlobKind::Tree, &id) {
-        match session.read(BlobKind::Tree, &id) {
-            Ok(_) => return Ok(id),
-            Err(error) if error.kind() == ErrorKind::Damaged => {
-                session.distrust(BlobKind::Tree, &id)
+    /// The manifest, which is still to be judged.
+    pub fn finish(self, subject: &Subject, medium: Medium, volumes: Vec<VolumeRecord>) -> Manifest {
+        let target = subject.target;
+        let (strategy, atomicity, engine) = match medium {
+            Medium::Repository => (Strategy::Restic, None, Some(target.engine)),
+            Medium::Snapshots(atomicity) => (Strategy::Csi, Some(atomicity), None),
+            Medium::CopyOfSnapshots(atomicity) => {
+                (Strategy::CsiRestic, Some(atomicity), Some(target.engine))
             }
-            Err(error) => return Err(error.into()),
+        };
+        Manifest {
+            schema_version: SCHEMA_VERSION,
+            kind: self.kind,
+            scan_started_at: self.scan_started_at,
+            captured_at: self.captured_at,
+            server: ServerIdentity {
+                name: target.name.clone(),
+                uid: target.server_uid.clone(),
+            },
+            operation: subject.operation.clone(),
+            versions: target.versions.clone(),
+            strategy,
+            atomicity,
+            engine,
+            note: self.note,
+            consistency: self.consistency,
+            suspect: Vec::new(),
+            fingerprint: None,
+            volumes,
+            prerequisites: match self.kind {
+                Kind::Safety => Vec::new(),
+                _ => target.prerequisites(),
+            },
         }
     }
-    Ok(session.put(BlobKind::Tree, tree)?)
-}
-
-fn missing_root() -> Entry {
-    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
-    Entry::empty_root(Stat::from(&Node {
-        kind: NodeKind::Dir,
-        mode: 0o755,
-        uid,
-        gid,
-        ..Node::default()
-    }))
 }

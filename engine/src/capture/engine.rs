@@ -1,141 +1,66 @@
-//! Who turns files into blobs. The walk, the selection and the trees are the same for all.
+//! The target's `engine`: who writes the data of its files to the repository.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rayon::prelude::*;
-use savepoint_repository::{BlobKind, Id, Session};
+use savepoint_manifest::{Engine, Target};
+use savepoint_repository::{Access, Id};
 
+use super::chunks::Splitter;
 use super::read::{Opened, Pass};
+use super::sink::{Builtin, Sink};
+use super::source::Source;
 use super::stock::{Stock, Stored};
-use super::{Source, chunks};
 use crate::control::Control;
 use crate::disk::Stat;
-use crate::error::{Context, Result};
-use crate::job::Job;
+use crate::error::Result;
 use crate::tree::{Body, Data, Entry};
 
-pub enum Engine<'a> {
-    Builtin(&'a Session),
-    Restic(Stock<'a>),
-    /// Computes the blobs' ids and stores nothing, to compare files with a point.
-    HashOnly(&'a Session),
+/// Fails if the target wants stock restic and that cannot be run.
+pub fn sink_of<'a>(
+    target: &Target,
+    access: &'a Access,
+    builtin: Builtin<'a>,
+) -> Result<Box<dyn Sink + 'a>> {
+    Ok(match target.engine {
+        Engine::Builtin => Box::new(builtin),
+        Engine::Restic => Box::new(ByRestic {
+            stock: Stock::find(&target.name, access, builtin.session)?,
+            builtin,
+        }),
+    })
 }
 
-impl<'a> Engine<'a> {
-    pub fn of(job: &'a Job) -> Result<Self> {
-        Ok(match job.target.engine {
-            savepoint_manifest::Engine::Builtin => Self::Builtin(job.session),
-            savepoint_manifest::Engine::Restic => Self::Restic(Stock::find(job)?),
-        })
+struct ByRestic<'a> {
+    stock: Stock<'a>,
+    /// For what restic cannot do: read an open file, and store a damaged blob again.
+    builtin: Builtin<'a>,
+}
+
+impl Sink for ByRestic<'_> {
+    fn splitter(&self) -> &Splitter {
+        self.builtin.splitter
     }
 
-    /// What this job has added to the repository, whoever wrote it.
-    pub fn added_bytes(&self) -> u64 {
-        match self {
-            Self::Builtin(session) | Self::HashOnly(session) => session.added_bytes(),
-            Self::Restic(stock) => stock.added_bytes(),
-        }
+    fn put(&self, chunk: &[u8]) -> Result<Id> {
+        self.builtin.put(chunk)
     }
 
-    /// Stores what is unread, showing progress. Returns how many files and bytes that was.
-    pub fn store_all(
-        &self,
-        activity: &'static str,
-        sources: &mut [Source],
-        pass: Pass,
-    ) -> Result<(u64, u64)> {
-        let (mut files, mut bytes) = (0, 0);
-        for source in sources.iter_mut() {
-            source.tree.walk_mut(&mut |entry| {
-                if entry.is_unread() {
-                    files += 1;
-                    bytes += entry.stat.size;
-                }
-            });
-        }
-        let _activity = pass.control.progress().begin(activity, bytes);
-        sources
-            .iter_mut()
-            .try_for_each(|source| self.store_unread(source, pass))?;
-        Ok((files, bytes))
+    fn added_bytes(&self) -> u64 {
+        self.stock.added_bytes()
     }
 
-    /// Leaves no file of `source` unread.
-    pub fn store_unread(&self, source: &mut Source, pass: Pass) -> Result<()> {
-        match self {
-            Self::Restic(stock) => {
-                store_with_restic(stock, source, pass)?;
-                Self::Builtin(stock.session).store_unread(source, pass)
-            }
-            Self::Builtin(session) | Self::HashOnly(session) => pass
-                .each_file(
-                    source,
-                    |_, file| file.is_unread(),
-                    |opened| {
-                        // Bounded, or a log that grows as fast as we read would never end.
-                        let reader = (&opened.file).take(opened.entry.stat.size);
-                        let (blobs, size) = chunks::split(
-                            session,
-                            reader,
-                            pass.control,
-                            || opened.unreadable(),
-                            |chunk| self.put(chunk, pass.control),
-                        )?;
-                        opened.finish(Data::Blobs(blobs), size)
-                    },
-                )
-                .map(drop),
-        }
+    fn store_unread(&self, source: &mut Source, pass: Pass) -> Result<()> {
+        store_with_restic(&self.stock, source, pass)?;
+        self.builtin.store_unread(source, pass)
     }
 
-    /// Stores files of our own, which nothing else changes.
-    pub fn store_copies(&self, paths: &[PathBuf], control: &Control) -> Result<Vec<Box<[Id]>>> {
-        match self {
-            Self::Restic(stock) => {
-                let stored = stock.back_up(paths, control)?;
-                let blobs = |(stored, path): (Stored, &PathBuf)| match stored {
-                    Stored::Whole(node) => Ok(node.content.into()),
-                    _ => self.store_copy(path, control),
-                };
-                stored.into_iter().zip(paths).map(blobs).collect()
-            }
-            Self::Builtin(_) | Self::HashOnly(_) => paths
-                .par_iter()
-                .map(|path| self.store_copy(path, control))
-                .collect(),
-        }
-    }
-
-    /// Stores all that `reader` gives, and returns its length too. restic could only take a path.
-    pub fn store_stream(
-        &self,
-        reader: impl Read,
-        path: &Path,
-        control: &Control,
-    ) -> Result<(Box<[Id]>, u64)> {
-        match self {
-            Self::Restic(stock) => Self::Builtin(stock.session).store_stream(reader, path, control),
-            Self::Builtin(session) | Self::HashOnly(session) => {
-                let unreadable = || format!("cannot read {}", path.display());
-                let put = |chunk: &[u8]| self.put(chunk, control);
-                chunks::split(session, reader, control, unreadable, put)
-            }
-        }
-    }
-
-    fn store_copy(&self, path: &Path, control: &Control) -> Result<Box<[Id]>> {
-        let file = File::open(path).context(|| format!("cannot read {}", path.display()))?;
-        Ok(self.store_stream(file, path, control)?.0)
-    }
-
-    fn put(&self, chunk: &[u8], control: &Control) -> Result<Id> {
-        control.progress().advance(chunk.len());
-        match self {
-            Self::Builtin(session) => Ok(session.put(BlobKind::Data, chunk)?),
-            _ => Ok(Id::of(chunk)),
-        }
+    fn store_copies(&self, paths: &[PathBuf], control: &Control) -> Result<Vec<Box<[Id]>>> {
+        let stored = self.stock.back_up(paths, control)?;
+        let blobs = |(stored, path): (Stored, &PathBuf)| match stored {
+            Stored::Whole(node) => Ok(node.content.into()),
+            _ => self.store_copy(path, control),
+        };
+        stored.into_iter().zip(paths).map(blobs).collect()
     }
 }
 

@@ -1,15 +1,69 @@
-//! Warns of what a backup does not hold although its owner may well think so.
+//! What a backup would not hold although its owner may well think so: some of it is refused, and
+//! the rest is warned of.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use savepoint_manifest::{Globs, Profile, Role, Selection, Target};
+use savepoint_manifest::{Globs, Problem, Profile, Role, Selection, Target};
 
-use super::Source;
+use super::source::Source;
+use crate::error::{Error, Result};
 use crate::points::Point;
 use crate::tree::Body;
+
+/// A volume that is not mounted looks missing or empty, and must not give an empty "success".
+pub fn check(
+    target: &Target,
+    sources: &[Source],
+    parents: &[Point],
+    allow_empty: bool,
+) -> Result<()> {
+    let mut problems = Vec::new();
+    for volume in target
+        .volumes
+        .iter()
+        .filter(|volume| volume.role == Role::Required)
+    {
+        let (name, path) = (&volume.name, volume.path.clone().unwrap_or_default());
+        let had = files_in_last(parents, name);
+        let (code, what) = match sources.iter().find(|source| source.volume.name == *name) {
+            _ if allow_empty || volume.allow_empty => continue,
+            None => ("missing-root", "does not exist".to_owned()),
+            Some(source) if had > 0 && source.is_empty() => (
+                "empty-root",
+                format!("is empty, but its last point had {had} files"),
+            ),
+            Some(_) => continue,
+        };
+        let remedy = "check that it is mounted; if this is intended, pass --allow-empty";
+        problems.push(Problem::error(
+            code,
+            format!("volume {name} at {} {what}", path.display()),
+            remedy,
+        ));
+    }
+    for source in sources {
+        problems.extend(source.mounts.iter().map(|mount| {
+            let message = format!(
+                "{} is a mount inside volume {}",
+                source.path.join(mount).display(),
+                source.volume.name
+            );
+            Problem::error(
+                "undeclared-mount",
+                message,
+                "declare it as a volume of its own, or exclude it",
+            )
+        }));
+    }
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::failed("no point was made").with_problems(problems))
+    }
+}
 
 pub fn warn(target: &Target, sources: &[Source], parents: &[Point]) {
     for volume in &target.volumes {

@@ -1,33 +1,40 @@
 //! Capture: a live pass while the server runs, a short cut while it is held still, then the commit.
 //!
-//! `source` opens a volume and `parent` takes over what is unchanged, by the rules in `trust`.
-//! `read` opens the rest for an `engine`. `pause` surrounds the `cut`, which copies to the `spool`.
-//! `gaps` warns of what is left out unexpectedly.
-//! `clones` is the same without a pause, for volumes that a CSI snapshot has already cut.
-//! `chunks` and `stock` serve the two engines. `draft` commits the point, and `backup` has the order.
+//! - `backup` has the order. `clones` is the same without a pause, for volumes that a CSI snapshot
+//!   has already cut.
+//! - `source` opens a volume, and `gaps` refuses or warns if it lacks something.
+//! - `parents` takes over what is unchanged, by the rules in `trust`. `read` opens the rest, which
+//!   goes in `chunks` to a `sink`. The target's `engine` chooses that: ours, or `stock` restic.
+//! - `pause` surrounds the `cut`, which copies to the `spool`.
+//! - `draft` makes the manifest, and `commit` the point.
 
 mod backup;
 mod chunks;
 mod clones;
+mod commit;
 mod cut;
 mod draft;
 mod engine;
 mod gaps;
-mod parent;
+mod parents;
 mod pause;
 mod read;
+mod sink;
 mod source;
 mod spool;
 mod stock;
 mod trust;
 
-pub use backup::{Backup, Options, backup, check_repository};
-pub use chunks::split;
-pub use clones::copy_clones;
-pub use cut::{Cut, PATIENT};
-pub use draft::{Draft, put_checked};
-pub use engine::Engine;
+pub use backup::{Backup, Request, backup, check_repository};
+pub(crate) use chunks::Splitter;
+pub use clones::{Taken, copy_clones};
+pub(crate) use commit::{Commit, OldTrees, put_checked};
+pub(crate) use cut::{Cut, PATIENT};
+pub use draft::{Draft, Medium, Stopped};
+pub(crate) use engine::sink_of;
 pub use gaps::unmatched_includes;
 pub use pause::{Pause, worse};
-pub use read::Pass;
-pub use source::{Source, bad_globs, boundaries, links_on_the_way, root_of};
+pub(crate) use read::Pass;
+pub(crate) use sink::{Builtin, HashOnly, Sink, hash_all};
+pub use source::{Source, root_of};
+pub(crate) use source::{bad_globs, boundaries, links_on_the_way};

@@ -44,7 +44,11 @@ struct Evidence {
 
 impl<'a> Pause<'a> {
     /// Refuses, before anything is copied, a policy that cannot be met.
-    pub fn plan(target: &'a Target, server: &'a dyn Server, control: &'a Control) -> Result<Self> {
+    pub fn decide(
+        target: &'a Target,
+        server: &'a dyn Server,
+        control: &'a Control,
+    ) -> Result<Self> {
         let mut pause = Self {
             target,
             server,

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use savepoint_repository::NodeKind;
 
-use super::Source;
+use super::source::Source;
 use super::trust::was_quiet;
 use crate::control::Control;
 use crate::disk::{self, Dir, FileSystem, Handle, Stat, is_vanished};

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use super::Source;
-use super::engine::Engine;
 use super::read::Opened;
+use super::sink::Sink;
+use super::source::Source;
 use crate::control::Control;
 use crate::error::{Context, Result};
 use crate::tree::{Data, Entry};
@@ -125,7 +125,7 @@ impl Spool {
         }
     }
 
-    pub fn upload(&self, sources: &mut [Source], engine: &Engine, control: &Control) -> Result<()> {
+    pub fn upload(&self, sources: &mut [Source], sink: &dyn Sink, control: &Control) -> Result<()> {
         let number = |file: &Entry| match file.data() {
             Some(Data::Spooled(number)) => Some(*number),
             _ => None,
@@ -146,7 +146,7 @@ impl Spool {
         for (number, file) in files {
             if let Some((open, path)) = deferred.get(&number) {
                 let (blobs, size) =
-                    engine.store_stream(open.take(file.stat.size), path, control)?;
+                    sink.store_stream(&mut open.take(file.stat.size), path, control)?;
                 file.stat.size = size;
                 file.set_data(Data::Blobs(blobs), false);
             } else {
@@ -154,10 +154,7 @@ impl Spool {
                 paths.push(self.path(number));
             }
         }
-        for (file, blobs) in copied
-            .into_iter()
-            .zip(engine.store_copies(&paths, control)?)
-        {
+        for (file, blobs) in copied.into_iter().zip(sink.store_copies(&paths, control)?) {
             file.set_data(Data::Blobs(blobs), false);
         }
         Ok(())

@@ -9,18 +9,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use savepoint_repository::{BlobKind, ErrorKind, Id, Node, NodeKind, Session};
+use savepoint_repository::{Access, BlobKind, ErrorKind, Id, Node, NodeKind, Session};
 use serde::Deserialize;
 
 use crate::control::Control;
 use crate::error::{Context, Error, Result};
-use crate::job::Job;
 use crate::points::WORKING_TAG;
 use crate::restic::{Output, Restic};
 
 pub struct Stock<'a> {
     restic: Restic<'a>,
-    pub session: &'a Session,
+    session: &'a Session,
     /// Not the server's name, so that retention never counts a working snapshot.
     host: String,
     added: AtomicU64,
@@ -44,17 +43,17 @@ struct Summary {
 }
 
 impl<'a> Stock<'a> {
-    pub fn find(job: &'a Job) -> Result<Self> {
-        let host = format!("{WORKING_TAG}.{}", job.identity.name);
-        let restic = Restic::find(job.access, job.session.repository())
+    pub fn find(server: &str, access: &'a Access, session: &'a Session) -> Result<Self> {
+        let host = format!("{WORKING_TAG}.{server}");
+        let restic = Restic::find(access, session.repository())
             .map_err(|error| Error::failed(format!("{error}; or use the builtin engine")))?;
         let stock = Self {
             restic,
-            session: job.session,
+            session,
             host,
             added: AtomicU64::new(0),
         };
-        for (id, snapshot) in job.session.snapshots() {
+        for (id, snapshot) in session.snapshots() {
             if snapshot
                 .as_ref()
                 .is_ok_and(|snapshot| snapshot.hostname == stock.host)

@@ -14,6 +14,7 @@ mod kin;
 mod origin;
 mod read;
 mod select;
+mod selector;
 mod standing;
 mod write;
 
@@ -31,6 +32,7 @@ pub use kin::Kin;
 pub use origin::Owner;
 pub use read::{list, list_own};
 pub use select::{Named, find, is_keyword, resolve};
+pub use selector::Selector;
 pub use standing::Standing;
 pub use write::commit;
 

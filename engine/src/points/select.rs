@@ -7,37 +7,11 @@ use savepoint_manifest::{Kind, Problem, is_in_future};
 use savepoint_repository::{Session, Snapshot};
 
 use super::read::{ours, read, snapshots};
+use super::selector::Selector;
 use super::{History, Kin, Owner, Point, State, is_ours, tagged_id};
 use crate::error::{Error, Result};
 
 const SEE_LIST: &str = "`savepoint list` shows the points";
-
-/// The newest point of a kind, which a word stands for.
-#[derive(Clone, Copy, PartialEq)]
-enum Newest {
-    Backup,
-    GoodBackup,
-    SafetyPoint,
-}
-
-impl Newest {
-    fn named(word: &str) -> Option<Self> {
-        match word.to_lowercase().as_str() {
-            "latest" => Some(Self::Backup),
-            "good" => Some(Self::GoodBackup),
-            "undo" => Some(Self::SafetyPoint),
-            _ => None,
-        }
-    }
-
-    fn fits(self, point: &Point) -> bool {
-        match self {
-            Self::Backup => point.is_pinned(Kind::Backup),
-            Self::GoodBackup => point.is_pinned(Kind::Backup) && point.suspect.is_empty(),
-            Self::SafetyPoint => point.is_pinned(Kind::Safety),
-        }
-    }
-}
 
 /// A point as a user names it.
 #[derive(Clone, Copy)]
@@ -64,24 +38,55 @@ impl<'a> Named<'a> {
     }
 }
 
-/// Whether this is `latest`, `good` or `undo`, and not the start of an id.
-pub fn is_keyword(wanted: &str) -> bool {
-    Newest::named(wanted).is_some()
+/// The kinds of point of which a keyword means the newest.
+#[derive(Clone, Copy, PartialEq)]
+enum Newest {
+    Backup,
+    GoodBackup,
+    SafetyPoint,
 }
 
-/// Finds a point, and keeps `forget` away from it while the session lasts.
-pub fn resolve(session: &Session, wanted: &str, owner: Option<&Owner>) -> Result<Point> {
+impl Newest {
+    fn fits(self, point: &Point) -> bool {
+        match self {
+            Self::Backup => point.is_pinned(Kind::Backup),
+            Self::GoodBackup => point.is_pinned(Kind::Backup) && point.suspect.is_empty(),
+            Self::SafetyPoint => point.is_pinned(Kind::Safety),
+        }
+    }
+}
+
+/// Whether this is `latest`, `good` or `undo`, and not the start of an id.
+pub fn is_keyword(wanted: &str) -> bool {
+    !matches!(wanted.into(), Selector::Prefix(_))
+}
+
+/// Like [`find`], and keeps `forget` away from the point while the session lasts.
+pub fn resolve(
+    session: &Session,
+    wanted: impl Into<Selector>,
+    owner: Option<&Owner>,
+) -> Result<Point> {
     let point = find(session, wanted, owner)?;
     session.mark_reading(&point.snapshot_id)?;
     Ok(point)
 }
 
-/// `wanted` is a keyword, or a prefix of a point id or a snapshot id.
-pub fn find(session: &Session, wanted: &str, owner: Option<&Owner>) -> Result<Point> {
-    match (Newest::named(wanted), owner) {
-        (Some(wanted), Some(owner)) => newest(session, owner, wanted),
-        (Some(wanted), None) => newest(session, &only_server(session)?, wanted),
-        (None, _) => by_prefix(session, &wanted.to_lowercase()),
+/// Without an `owner`, a keyword needs a repository that holds only one server's points.
+pub fn find(
+    session: &Session,
+    wanted: impl Into<Selector>,
+    owner: Option<&Owner>,
+) -> Result<Point> {
+    let wanted = match wanted.into() {
+        Selector::Prefix(prefix) => return by_prefix(session, &prefix),
+        Selector::Latest => Newest::Backup,
+        Selector::Good => Newest::GoodBackup,
+        Selector::Undo => Newest::SafetyPoint,
+    };
+    match owner {
+        Some(owner) => newest(session, owner, wanted),
+        None => newest(session, &only_server(session)?, wanted),
     }
 }
 

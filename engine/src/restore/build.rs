@@ -12,11 +12,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use rustix::fs::{Advice, AtFlags, FileType, Mode, fadvise, linkat, mknodat, symlinkat};
-use savepoint_repository::{BlobKind, Id, NodeKind, Session};
+use savepoint_repository::{Id, NodeKind};
 
+use super::blobs::{Blobs, damaged};
 use super::clones::Cloned;
-use super::goal::damaged;
-use crate::capture::{Source, split};
+use crate::capture::{Source, Splitter};
 use crate::control::Control;
 use crate::disk::{self, Dir, Handle};
 use crate::error::{Context, Error, Result};
@@ -28,11 +28,10 @@ const HOLE: usize = 32 << 10;
 const WRITE_EARLY: usize = 256 << 10;
 
 pub struct Build<'a> {
-    session: &'a Session,
+    blobs: &'a dyn Blobs,
     into: &'a Dir,
     shown_as: &'a Path,
-    donor: Option<&'a Source>,
-    clone: Option<&'a Cloned>,
+    donor: Option<(&'a Source, &'a Splitter)>,
     sync_each: bool,
     control: &'a Control,
 }
@@ -66,38 +65,40 @@ pub fn items<'a, 'p>(root: &'a Entry, tops: impl Iterator<Item = &'p Path>) -> V
 
 impl<'a> Build<'a> {
     /// Entries go to their own paths below `into`, where none may exist yet, except folders.
-    /// The files of `donor` give the chunks that need no download.
     pub fn new(
-        session: &'a Session,
+        blobs: &'a dyn Blobs,
         into: &'a Dir,
         shown_as: &'a Path,
-        donor: Option<&'a Source>,
         control: &'a Control,
     ) -> Self {
         Self {
-            session,
+            blobs,
             into,
             shown_as,
-            donor,
+            donor: None,
             control,
-            clone: None,
             sync_each: into.needs_sync_per_file(),
         }
     }
 
-    /// With a clone, blobs come from it and not from the repository.
-    pub fn reading(self, clone: Option<&'a Cloned>) -> Self {
-        Self { clone, ..self }
+    /// The chunks that the files of `live` have already are not fetched.
+    pub fn reusing(self, live: &'a Source, splitter: &'a Splitter) -> Self {
+        let donor = Some((live, splitter));
+        Self { donor, ..self }
     }
 
     /// Like [`Self::run`], with the data from where an earlier run staged the same items.
     pub fn copy(&self, stage: Dir, shown_as: PathBuf, items: &[Item]) -> Result<()> {
-        let staged = Cloned::of_items(stage, shown_as, items, |id| self.length(id))?;
-        let clone = Some(&staged);
-        Build { clone, ..*self }.run(items)
+        let files = items.iter().map(|item| (item.path.as_path(), item.entry));
+        let staged = Cloned::of_files(stage, shown_as, files, |id| self.length(id))?;
+        Build {
+            blobs: &staged,
+            ..*self
+        }
+        .run(items)
     }
 
-    /// Folders are left writable, for a later step to give them their metadata.
+    /// Folders are left writable, for a later edit to give them their metadata.
     pub fn run(&self, items: &[Item]) -> Result<()> {
         if items.is_empty() {
             return Ok(());
@@ -205,14 +206,7 @@ impl<'a> Build<'a> {
             .filter(|piece| !piece.is_written.load(Relaxed))
             .map(|piece| piece.id)
             .collect();
-        match self.clone {
-            Some(clone) => clone.read_many(&missing, &deliver)?,
-            None => self
-                .session
-                .read_many(BlobKind::Data, &missing, |id, data| {
-                    deliver(id, data.map_err(|error| damaged(error.into()))?)
-                })?,
-        }
+        self.blobs.read_each(&missing, &deliver)?;
         if pieces.iter().any(|piece| !piece.is_written.load(Relaxed)) {
             return Err(Error::failed(
                 "the repository did not return all the data that was asked for",
@@ -227,6 +221,9 @@ impl<'a> Build<'a> {
 
     /// Offers the chunks of the live file at the same path.
     fn reuse(&self, item: &Item, deliver: &impl Fn(&Id, &[u8]) -> Result<()>) -> Result<()> {
+        let Some((donor, splitter)) = self.donor else {
+            return Ok(());
+        };
         let wanted: HashSet<&Id> = item.entry.blobs().iter().collect();
         let is_useful = |donor: &&Source| {
             donor
@@ -241,8 +238,7 @@ impl<'a> Build<'a> {
                 .and_then(|(dir, name)| dir.open_file(name))
                 .ok()
         };
-        let Some(file) = self
-            .donor
+        let Some(file) = Some(donor)
             .filter(is_useful)
             .and_then(open)
             .filter(|file| file.metadata().is_ok_and(|found| found.is_file()))
@@ -254,7 +250,9 @@ impl<'a> Build<'a> {
             let id = Id::of(chunk);
             deliver(&id, chunk).map(|()| id)
         };
-        split(self.session, file, self.control, unreadable, offer).map(drop)
+        splitter
+            .split(file, self.control, unreadable, offer)
+            .map(drop)
     }
 
     fn write_piece(&self, item: &Item, offset: u64, data: &[u8]) -> io::Result<()> {
@@ -342,10 +340,7 @@ impl<'a> Build<'a> {
     }
 
     fn length(&self, id: &Id) -> Result<u64> {
-        let length = match self.clone {
-            Some(clone) => clone.blob_len(id),
-            None => self.session.blob_len(BlobKind::Data, id).map(u64::from),
-        };
+        let length = self.blobs.length_of(id);
         length.ok_or_else(|| damaged(Error::failed(format!("the repository lacks blob {id}"))))
     }
 

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
-use savepoint_manifest::{Manifest, Problem, Role, Volume};
-use savepoint_repository::{Id, Session};
+use savepoint_manifest::{Problem, Volume};
+use savepoint_repository::Id;
 
-use super::build::Item;
+use super::blobs::{Blobs, Deliver};
 use super::goal::Goal;
-use super::is_unfinished;
-use crate::capture::{Pass, Source, split};
+use super::unfinished::is_unfinished;
+use crate::capture::{Pass, Source, Splitter};
 use crate::control::Control;
 use crate::disk::Dir;
 use crate::error::{Context, Error, Result};
@@ -32,21 +32,10 @@ struct Place {
     length: usize,
 }
 
-pub fn goals(manifest: &Manifest) -> Vec<Goal> {
-    let goals = manifest.snapshots().map(|(volume, _)| Goal {
-        name: volume.name.clone(),
-        is_required: volume.role == Role::Required,
-        coverage: volume.coverage.clone(),
-        only: Vec::new(),
-        root: None,
-    });
-    goals.collect()
-}
-
 impl Cloned {
     /// Reads all that the goal covers of the clone at `path`, and returns that tree too.
     pub fn scan(
-        session: &Session,
+        splitter: &Splitter,
         volume: &Volume,
         goal: &Goal,
         path: PathBuf,
@@ -63,7 +52,7 @@ impl Cloned {
         };
         let mut source = Source::open(covered, path)?;
         source.refresh(false, control)?;
-        let places = hash(session, &mut source, control)?;
+        let places = hash(splitter, &mut source, control)?;
         let Source {
             dir,
             path,
@@ -80,17 +69,17 @@ impl Cloned {
         Ok((Self { dir, path, places }, tree))
     }
 
-    /// A folder that is known to hold `items`, so that nothing need be read to find their blobs.
-    pub fn of_items(
+    /// A folder that is known to hold `files`, so that nothing need be read to find their blobs.
+    pub fn of_files<'a>(
         dir: Dir,
         path: PathBuf,
-        items: &[Item],
+        files: impl Iterator<Item = (&'a Path, &'a Entry)>,
         length_of: impl Fn(&Id) -> Result<u64>,
     ) -> Result<Self> {
         let mut places = HashMap::new();
-        for item in items {
-            let (file, mut offset) = (Arc::<Path>::from(item.path.as_path()), 0);
-            for id in item.entry.blobs() {
+        for (path, entry) in files {
+            let (file, mut offset) = (Arc::<Path>::from(path), 0);
+            for id in entry.blobs() {
                 let place = Place {
                     file: Arc::clone(&file),
                     offset,
@@ -102,17 +91,14 @@ impl Cloned {
         }
         Ok(Self { dir, path, places })
     }
+}
 
-    pub fn blob_len(&self, id: &Id) -> Option<u64> {
+impl Blobs for Cloned {
+    fn length_of(&self, id: &Id) -> Option<u64> {
         self.places.get(id).map(|place| place.length as u64)
     }
 
-    /// Each blob is checked against its id.
-    pub fn read_many(
-        &self,
-        ids: &[Id],
-        deliver: &(impl Fn(&Id, &[u8]) -> Result<()> + Sync),
-    ) -> Result<()> {
+    fn read_each(&self, ids: &[Id], deliver: Deliver) -> Result<()> {
         let mut places: Vec<_> = (ids.iter())
             .filter_map(|id| self.places.get_key_value(id))
             .collect();
@@ -133,7 +119,7 @@ impl Cloned {
     }
 }
 
-fn hash(session: &Session, source: &mut Source, control: &Control) -> Result<HashMap<Id, Place>> {
+fn hash(splitter: &Splitter, source: &mut Source, control: &Control) -> Result<HashMap<Id, Place>> {
     let mut bytes = 0;
     source.tree.walk_mut(&mut |entry| {
         bytes += entry.data().map_or(0, |_| entry.stat.size);
@@ -157,7 +143,7 @@ fn hash(session: &Session, source: &mut Source, control: &Control) -> Result<Has
             Ok(id)
         };
         let unreadable = || opened.unreadable();
-        let (blobs, size) = split(session, &opened.file, control, unreadable, identify)?;
+        let (blobs, size) = splitter.split(&opened.file, control, unreadable, identify)?;
         opened.finish(Data::Blobs(blobs), size)
     })?;
     Ok(places.into_inner().unwrap_or_else(PoisonError::into_inner))

@@ -1,23 +1,22 @@
 //! Keeps a restore that has changed nothing yet from holding the server down past `maxPause`.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 
+use super::run::Run;
 use crate::error::{Error, Result};
-use crate::job::Job;
 
 /// Runs `work`, which must touch no live file. At the deadline the server is started from another
 /// thread, since `work` may be waiting for storage, and that wait is cancelled.
-pub fn within<T>(job: &Job, deadline: Instant, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let (server, cancel) = (job.server, &job.access.cancel);
+pub fn within<T>(run: Run, deadline: Instant, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (server, control) = (run.subject.server, run.control);
     let (working, has_ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         let guard = scope.spawn(move || {
             let left = deadline.saturating_duration_since(Instant::now());
             let is_overdue = has_ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
             if is_overdue {
-                cancel.store(true, Relaxed);
+                control.cancel();
                 // The caller tries again, and reports a failure.
                 let _ = server.pay_debt();
             }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use savepoint_manifest::{Coverage, Problem, Selection, Volume, count, printable};
 
-use super::prepare::Site;
+use super::rewrite::Rewrite;
 use crate::capture::Source;
 
-pub fn warning(today: &Volume, site: &Site, source: &Source) -> Option<Problem> {
+pub fn warning(today: &Volume, rewrite: &Rewrite, source: &Source) -> Option<Problem> {
     let (now, then) = (&today.coverage, &source.volume.coverage);
     // A volume that is left out whole has a warning of its own.
     if !today.is_captured() || (&now.include, &now.exclude) == (&then.include, &then.exclude) {
@@ -19,8 +19,8 @@ pub fn warning(today: &Volume, site: &Site, source: &Source) -> Option<Problem> 
     })
     .ok()?;
     let mut files = BTreeSet::new();
-    for top in site.plan.doomed() {
-        for entry in [source.tree.find(top), site.wanted.find(top)]
+    for top in rewrite.edits.doomed() {
+        for entry in [source.tree.find(top), rewrite.wanted.find(top)]
             .into_iter()
             .flatten()
         {

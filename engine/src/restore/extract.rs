@@ -1,28 +1,74 @@
 //! `restore --to`: writes a point into empty folders, and touches no server.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::control::Control;
 use rustix::process::geteuid;
-use savepoint_manifest::{Accept, Problem};
-use savepoint_repository::Session;
+use savepoint_manifest::{Accept, Problem, printable};
+use savepoint_repository::{Access, Session};
 
 use super::build::{Build, items};
-use super::plan::{Plan, Step, Summary, new_folders};
+use super::edits::{Edit, Edits, Summary, new_folders};
+use super::goals;
 use super::swap::set_meta;
-use super::{Request, goal};
+use crate::access;
+use crate::control::Control;
 use crate::disk::{Dir, is_plain_name};
 use crate::error::{Context, Error, Result};
-use crate::points::Point;
+use crate::points::{self, Owner, Point, Selector};
 use crate::tree::Entry;
 
-/// Only root can give files their owners; anyone else gets them as their own.
+/// What to extract, and where to.
+pub struct Extraction {
+    /// An altered point gives what it still holds.
+    pub point: Selector,
+    /// Each volume goes into a folder of its name in here.
+    pub to: PathBuf,
+    /// Only `owner` counts. With it, even root gets the files as its own.
+    pub accept: Vec<Accept>,
+    /// `FROM=VOLUME`, for a legacy snapshot.
+    pub map: Vec<String>,
+    /// `VOLUME` or `VOLUME/GLOB`. Without any, all is written.
+    pub only: Vec<String>,
+    /// Validate and count, but write nothing.
+    pub dry_run: bool,
+}
+
+/// The report of an extraction.
+pub struct Extracted {
+    /// The one that was meant.
+    pub point: Point,
+    /// How much each held.
+    pub volumes: Vec<Summary>,
+    /// Why the point is altered or suspect. They have been logged.
+    pub warnings: Vec<Problem>,
+}
+
+/// Writes a point into empty folders. `owner` is whose newest point a keyword means.
 pub fn extract(
+    access: &Access,
+    owner: Option<&Owner>,
+    request: &Extraction,
+    control: &Control,
+) -> Result<Extracted> {
+    let session = access::open(access, false, control)?;
+    let point = points::resolve(&session, request.point.clone(), owner)?;
+    let suspicion = crate::verdict::warning(&session, &point)?;
+    let warnings = Vec::from_iter(point.problem.clone().into_iter().chain(suspicion));
+    for problem in &warnings {
+        tracing::warn!("{}", printable(&problem.message));
+    }
+    Ok(Extracted {
+        volumes: write_volumes(&session, &point, request, control)?,
+        point,
+        warnings,
+    })
+}
+
+/// Only root can give files their owners; anyone else gets them as their own.
+fn write_volumes(
     session: &Session,
     point: &Point,
-    request: &Request,
-    to: &Path,
-    dry_run: bool,
+    request: &Extraction,
     control: &Control,
 ) -> Result<Vec<Summary>> {
     if let Some(problem) = point.problem.as_ref().filter(|_| point.volumes.is_empty()) {
@@ -30,8 +76,8 @@ pub fn extract(
     }
     let as_current_user = !geteuid().is_root() || request.accept.contains(&Accept::Owner);
     let (mut trees, mut problems) = (Vec::new(), Vec::new());
-    for goal in goal::of_point(session, point, request, None)? {
-        let folder = to.join(&goal.name);
+    for goal in goals::of_point(session, point, &request.map, &request.only, None)? {
+        let folder = request.to.join(&goal.name);
         if !is_plain_name(goal.name.as_bytes()) {
             problems.push(Problem::error(
                 "bad-name",
@@ -60,12 +106,12 @@ pub fn extract(
     }
     let mut summaries = Vec::new();
     for (name, folder, tree) in trees {
-        let whole = Plan {
-            steps: vec![Step::Put("".into())],
+        let whole = Edits {
+            list: vec![Edit::Put("".into())],
             blocked: Vec::new(),
         };
         summaries.push(whole.summary(&name, &tree, &tree));
-        if !dry_run {
+        if !request.dry_run {
             let incomplete = |error: Error| {
                 Error::failed(format!(
                     "{} is incomplete: {}",
@@ -88,15 +134,15 @@ fn write(session: &Session, tree: &Entry, folder: &Path, control: &Control) -> R
     let root = std::fs::create_dir_all(folder)
         .and_then(|()| Dir::open(folder))
         .context(|| unwritable(top))?;
-    Build::new(session, &root, folder, None, control).run(&items(tree, [top].into_iter()))?;
-    let mut steps = Vec::new();
-    new_folders(top, tree, &mut steps);
+    Build::new(session, &root, folder, control).run(&items(tree, [top].into_iter()))?;
+    let mut edits = Vec::new();
+    new_folders(top, tree, &mut edits);
     if tree.name.is_empty() {
         // The top of a legacy snapshot has no metadata.
-        steps.pop();
+        edits.pop();
     }
-    for step in &steps {
-        if let Step::SetMeta(path, meta) = step {
+    for edit in &edits {
+        if let Edit::SetMeta(path, meta) = edit {
             set_meta(&root, path, meta).context(|| unwritable(path))?;
         }
     }

@@ -1,7 +1,7 @@
 //! The journal that makes a swap over several volumes all or nothing.
 //!
-//! Each volume has its own, and its file name is its phase. All volumes reach a phase before any
-//! goes on to the next, so the furthest phase found tells what a crash interrupted.
+//! Each volume has its own, and its file name is the milestone that it has reached. All volumes reach
+//! one before any goes on to the next, so the furthest that is found tells what a crash interrupted.
 
 use std::ffi::OsStr;
 use std::io::{BufReader, BufWriter, Read};
@@ -10,19 +10,20 @@ use crate::control::Control;
 use savepoint_repository::Time;
 use serde::{Deserialize, Serialize};
 
-use super::Request;
+use super::edits::Edit;
 use super::late_writes::Expected;
-use super::plan::Step;
-use super::workspace::{Workspace, check_owner};
+use super::probe::check_owner;
+use super::request::Request;
+use super::workspace::Workspace;
 use crate::disk::{self, Dir, Stat};
 use crate::error::{Context, Error, Result};
 
 pub const VERSION: u32 = 1;
-/// Room for some ten million steps.
+/// Room for some ten million edits.
 const LARGEST: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
+pub enum Milestone {
     /// No live file has been touched.
     Prepared,
     /// Live files may have been swapped. The only way is forward.
@@ -40,16 +41,17 @@ pub struct Journal {
     pub volumes: Vec<String>,
     /// The one that this journal is for.
     pub volume: String,
-    /// To be run again if the steps no longer fit the volumes.
+    /// To be run again if the edits no longer fit the volumes.
     pub request: Request,
     pub safety_point: Option<String>,
-    pub steps: Vec<Step>,
+    #[serde(rename = "steps")]
+    pub edits: Vec<Edit>,
     /// Absent in older journals, and where there is no repository to run the request again with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<Expected>,
 }
 
-impl Phase {
+impl Milestone {
     pub fn file(self) -> &'static OsStr {
         OsStr::new(match self {
             Self::Prepared => "journal.prepared",
@@ -58,17 +60,17 @@ impl Phase {
         })
     }
 
-    /// The phase of the journal in a workspace's folder, if it has one.
+    /// How far the journal is in a workspace's folder, if it has one.
     pub fn found_in(dir: &Dir) -> std::io::Result<Option<Self>> {
-        for phase in [Self::Prepared, Self::Committed, Self::Done] {
-            if dir.stat(phase.file())?.is_some() {
-                return Ok(Some(phase));
+        for milestone in [Self::Prepared, Self::Committed, Self::Done] {
+            if dir.stat(milestone.file())?.is_some() {
+                return Ok(Some(milestone));
             }
         }
         Ok(None)
     }
 
-    /// When the journal that is in this phase was written, by the clock of its file system.
+    /// When the journal that is at this milestone was written, by the clock of its file system.
     pub fn written_at(self, workspace: &Workspace) -> Result<Time> {
         let stat = workspace.dir.open_file(self.file()).and_then(Stat::of);
         let unreadable = || format!("cannot read the journal in {}", workspace.path().display());
@@ -86,16 +88,19 @@ impl Journal {
             disk::sync(writer.into_inner()?)?;
             workspace
                 .dir
-                .rename(draft, &workspace.dir, Phase::Prepared.file())?;
+                .rename(draft, &workspace.dir, Milestone::Prepared.file())?;
             workspace.dir.sync()
         };
         write().context(|| unwritable(workspace))
     }
 
-    pub fn read(workspace: &Workspace, phase: Phase) -> Result<Self> {
-        let path = workspace.path().join(phase.file());
+    pub fn read(workspace: &Workspace, milestone: Milestone) -> Result<Self> {
+        let path = workspace.path().join(milestone.file());
         let unreadable = || format!("cannot read the journal {}", path.display());
-        let file = workspace.dir.open_file(phase.file()).context(unreadable)?;
+        let file = workspace
+            .dir
+            .open_file(milestone.file())
+            .context(unreadable)?;
         let (root, folder) = (&workspace.root, Stat::of(&workspace.dir));
         check_owner(root, &folder.context(unreadable)?, &workspace.path())?;
         check_owner(root, &Stat::of(&file).context(unreadable)?, &path)?;
@@ -111,15 +116,19 @@ impl Journal {
     }
 }
 
-/// Moves each journal that is not there yet to `phase`, or drops them all if that is `None`.
-pub fn advance(workspaces: &[Workspace], phase: Option<Phase>, control: &Control) -> Result<()> {
+/// Moves each journal that is not there yet to `milestone`, or drops them all if that is `None`.
+pub fn advance(
+    workspaces: &[Workspace],
+    milestone: Option<Milestone>,
+    control: &Control,
+) -> Result<()> {
     for workspace in workspaces {
         let dir = &workspace.dir;
-        let Some(now) = Phase::found_in(dir).context(|| unwritable(workspace))? else {
+        let Some(now) = Milestone::found_in(dir).context(|| unwritable(workspace))? else {
             continue;
         };
         control.step("journal.advance")?;
-        let outcome = match phase {
+        let outcome = match milestone {
             Some(next) if now < next => dir.rename(now.file(), dir, next.file()),
             Some(_) => Ok(()),
             None => dir.remove_all(now.file()),

@@ -1,7 +1,7 @@
 //! Tells whether a volume was changed between a crash and `recover`, as by a server that started at
-//! boot. A journal's steps would then destroy what no safety point holds, or not lead to the point.
+//! boot. A journal's edits would then destroy what no safety point holds, or not lead to the point.
 //!
-//! Before the steps, timestamps show what was written. After them, an outline of the volume shows
+//! Before the edits, timestamps show what was written. After them, an outline of the volume shows
 //! what timestamps miss: a file that was deleted, renamed, or copied in with an old date.
 
 use std::collections::HashMap;
@@ -12,12 +12,12 @@ use savepoint_manifest::Coverage;
 use savepoint_repository::{Id, Time};
 use serde::{Deserialize, Serialize};
 
-use super::plan::{Step, files_below};
-use super::prepare::Site;
+use super::edits::{Edit, files_below};
+use super::rewrite::Rewrite;
 use crate::capture::Source;
 use crate::tree::{Body, Entry};
 
-/// What a volume looks like once its steps are done.
+/// What a volume looks like once its edits are done.
 #[derive(Serialize, Deserialize)]
 pub struct Expected {
     pub coverage: Coverage,
@@ -25,14 +25,14 @@ pub struct Expected {
 }
 
 impl Expected {
-    pub fn new(site: &Site, source: &Source) -> Self {
-        let outline = Outline::new(&site.plan.steps);
+    pub fn new(rewrite: &Rewrite, source: &Source) -> Self {
+        let outline = Outline::new(&rewrite.edits.list);
         let of = |root: &Entry, path: &Path| {
             root.find(path)
                 .map_or(0, |entry| outline.of(entry, &mut path.to_owned(), false))
         };
-        let doomed = site.plan.doomed().map(|path| of(&source.tree, path));
-        let put = site.plan.puts().map(|path| of(&site.wanted, path));
+        let doomed = rewrite.edits.doomed().map(|path| of(&source.tree, path));
+        let put = rewrite.edits.puts().map(|path| of(&rewrite.wanted, path));
         let kept = doomed.fold(of(&source.tree, Path::new("")), u64::wrapping_sub);
         Self {
             coverage: source.volume.coverage.clone(),
@@ -40,8 +40,8 @@ impl Expected {
         }
     }
 
-    pub fn is_met_by(&self, live: &Entry, steps: &[Step]) -> bool {
-        Outline::new(steps).of(live, &mut PathBuf::new(), false) == self.outline
+    pub fn is_met_by(&self, live: &Entry, edits: &[Edit]) -> bool {
+        Outline::new(edits).of(live, &mut PathBuf::new(), false) == self.outline
     }
 }
 
@@ -58,23 +58,23 @@ pub fn has_any(live: &Entry, since: Time) -> bool {
 
 /// A sum of one hash for each entry, so that a subtree can be taken out of it or added to it.
 struct Outline<'a> {
-    /// The first step at each path.
-    steps: HashMap<&'a Path, &'a Step>,
+    /// The first edit at each path.
+    edits: HashMap<&'a Path, &'a Edit>,
 }
 
 impl<'a> Outline<'a> {
-    fn new(steps: &'a [Step]) -> Self {
-        let steps = steps.iter().rev().map(|step| (step.path(), step)).collect();
-        Self { steps }
+    fn new(edits: &'a [Edit]) -> Self {
+        let edits = edits.iter().rev().map(|edit| (edit.path(), edit)).collect();
+        Self { edits }
     }
 
     fn of(&self, entry: &Entry, path: &mut PathBuf, is_replaced: bool) -> u64 {
-        let step = self.steps.get(path.as_path());
-        let is_replaced = is_replaced || matches!(step, Some(Step::Put(_) | Step::Remove(_)));
+        let edit = self.edits.get(path.as_path());
+        let is_replaced = is_replaced || matches!(edit, Some(Edit::Put(_) | Edit::Remove(_)));
         let mut sum = match entry.folder() {
             Some(folder) if folder.passed_through || path.as_os_str().is_empty() => 0,
             _ if !entry.is_kept() => 0,
-            _ => hash(entry, path, !is_replaced && step.is_none()),
+            _ => hash(entry, path, !is_replaced && edit.is_none()),
         };
         for child in entry.children() {
             path.push(&*child.name);
@@ -85,7 +85,7 @@ impl<'a> Outline<'a> {
     }
 }
 
-/// Metadata that a step sets is left out, because a file system may round it or ignore it.
+/// Metadata that an edit sets is left out, because a file system may round it or ignore it.
 fn hash(entry: &Entry, path: &Path, with_metadata: bool) -> u64 {
     let stat = &entry.stat;
     let mut bytes = path.as_os_str().as_bytes().to_vec();

@@ -3,7 +3,8 @@
 use savepoint_manifest::{Coverage, Problem, Target};
 use savepoint_repository::{Node, NodeKind, Session, Snapshot};
 
-use super::goal::{Goal, damaged};
+use super::blobs::damaged;
+use super::goal::Goal;
 use super::restic_excludes;
 use crate::error::{Code, Error, Result};
 

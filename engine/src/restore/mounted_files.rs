@@ -4,7 +4,6 @@
 
 use savepoint_manifest::Problem;
 
-use super::prepare::detach;
 use crate::capture::Source;
 use crate::tree::Entry;
 
@@ -15,7 +14,7 @@ pub fn leave_alone(live: &Source, wanted: &mut Entry) -> Vec<Problem> {
         let path = live.path.join(mount);
         let is_wanted = wanted.find(mount).is_some_and(|file| !file.stat.is_dir());
         if is_wanted && path.is_file() {
-            detach(wanted, mount);
+            wanted.detach(mount);
             warnings.push(Problem::warning(
                 "mounted-file",
                 format!("{} is a mounted file, so it is left as it is", path.display()),

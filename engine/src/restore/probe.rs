@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid, fchmod, fchown, openat, unlinkat};
 use rustix::process::geteuid;
 
-use super::low_space::is_marked;
-use super::workspace::{self, NAME};
+use super::workspace::{self, NAME, is_marked};
 use crate::disk::{Dir, Stat};
+use crate::error::{Error, Result};
 
 /// Always the same, so that the next probe removes what a kill left of this one.
 const FILE: &str = ".savepoint-probe";
@@ -22,6 +23,21 @@ pub fn squashed_owner(root: &Dir) -> Option<(u32, u32)> {
     (stat.uid != geteuid().as_raw()).then_some((stat.uid, stat.gid))
 }
 
+/// The game can write in its volume. A journal that it made must not be run with our rights.
+/// On a share that gives all new files to one user, that user's rights are all that we have.
+pub fn check_owner(root: &Dir, stat: &Stat, path: &Path) -> Result<()> {
+    let is_squashed = || squashed_owner(root).is_some_and(|(uid, _)| uid == stat.uid);
+    if stat.uid != geteuid().as_raw() && !is_squashed() {
+        return Err(Error::failed(format!(
+            "{} belongs to user {}; run `savepoint recover` as that user",
+            path.display(),
+            stat.uid
+        )));
+    }
+    Ok(())
+}
+
+/// Whether new files can be given each of these users and groups.
 pub fn can_give(root: &Dir, owners: &BTreeSet<(u32, u32)>) -> io::Result<bool> {
     use ErrorKind::{QuotaExceeded, StorageFull};
     if owners.is_empty() {

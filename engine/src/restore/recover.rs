@@ -3,39 +3,68 @@
 use std::path::{Path, PathBuf};
 
 use savepoint_manifest::{Coverage, Target, Volume};
+use savepoint_repository::Access;
+use serde::Serialize;
 
-use super::journal::{self, Journal, Phase};
+use super::journal::{self, Journal, Milestone};
+use super::request::Request;
+use super::run::Run;
+use super::run_again::run_again;
 use super::stop::stop;
-use super::swap::StepError;
+use super::swap::EditError;
 use super::unfinished::refuse_if_closed;
-use super::workspace::{NAME, Workspace};
-use super::{Request, late_writes, low_space, roster, swap, writers};
+use super::workspace::{NAME, Workspace, is_marked};
+use super::{late_writes, mark, roster, swap, writers};
 use crate::capture::{Source, boundaries, root_of};
 use crate::control::Control;
 use crate::disk::Dir;
 use crate::error::{Code, Context, Error, Result};
 use crate::server::Server;
+use crate::subject::Subject;
 
-pub enum Recovery {
-    NothingToDo,
-    /// It had not touched a live file.
+/// The end of an unfinished restore.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Settled {
+    /// There was none.
+    None,
+    /// It had changed nothing, and was dropped.
     RolledBack,
+    /// The volumes now hold its point.
     Completed,
+}
+
+/// How far the journals alone lead.
+enum Recovery {
+    Settled(Settled),
     /// Running this request finishes it, which needs the repository.
     RunAgain(Request),
 }
 
-/// Leaves paying the debt to the caller.
+/// Finishes or drops a restore or wipe that was cut short. `access` is asked for only if its
+/// request has to be run again. The caller must own the server, and then pays its debt.
 pub fn recover(
-    target: &Target,
-    server: &dyn Server,
-    scratch: &Path,
+    subject: &Subject,
+    access: impl FnOnce() -> Result<Access>,
     control: &Control,
-) -> Result<Recovery> {
+) -> Result<Settled> {
+    match by_journals(subject, control)? {
+        Recovery::Settled(settled) => Ok(settled),
+        Recovery::RunAgain(request) => {
+            Run::with(subject, Some(&access()?), control, |run| {
+                run_again(run, request)
+            })?;
+            Ok(Settled::Completed)
+        }
+    }
+}
+
+fn by_journals(subject: &Subject, control: &Control) -> Result<Recovery> {
+    let (target, scratch) = (subject.target, &subject.scratch);
     roster::refuse_if_unmounted(scratch)?;
     refuse_if_closed(target).map_err(|error| error.with_code(Code::RecoverNeeded))?;
-    finish(target, server, scratch, control).map_err(|error| {
-        // With the state folder goes the debt, which would start the server on the mixture.
+    finish(target, subject.server, scratch, control).map_err(|error| {
+        // The state folder must be deleted too: the debt in it would start the server on the mixture.
         let state = roster::exists(scratch).then(|| format!(" and {}", scratch.display()));
         let message = format!(
             "cannot finish the restore: {error}; if it cannot be finished, delete `.savepoint` at the root of each volume{}, and restore a point again",
@@ -58,15 +87,15 @@ fn finish(
         };
         let unreadable = || format!("cannot look into {}", root.join(NAME).display());
         let Some(workspace) = Workspace::open(&volume.name, &root)? else {
-            let is_marked = Dir::open(&root)
-                .and_then(|dir| low_space::is_marked(&dir))
+            let has_mark = Dir::open(&root)
+                .and_then(|dir| is_marked(&dir))
                 .context(unreadable)?;
-            marked.extend(is_marked.then_some(root));
+            marked.extend(has_mark.then_some(root));
             continue;
         };
-        match Phase::found_in(&workspace.dir).context(unreadable)? {
-            Some(phase) => {
-                journals.push((phase, Journal::read(&workspace, phase)?));
+        match Milestone::found_in(&workspace.dir).context(unreadable)? {
+            Some(milestone) => {
+                journals.push((milestone, Journal::read(&workspace, milestone)?));
                 workspaces.push(workspace);
             }
             None => workspace.discard(),
@@ -77,55 +106,55 @@ fn finish(
             .iter()
             .map(PathBuf::as_path)
             .chain([scratch])
-            .filter_map(|folder| low_space::request_in(folder).transpose());
+            .filter_map(|folder| mark::request_in(folder).transpose());
         return requests
             .next()
             .ok_or_else(|| Error::failed("the disk had no room to record what was being restored"))?
             .map(Recovery::RunAgain);
     }
-    let recovery = match journals.iter().max_by_key(|(phase, _)| *phase) {
-        None => return roster::clear(scratch).map(|()| Recovery::NothingToDo),
-        Some((Phase::Prepared, _)) => {
+    let settled = match journals.iter().max_by_key(|(milestone, _)| *milestone) {
+        None => return roster::clear(scratch).map(|()| Recovery::Settled(Settled::None)),
+        Some((Milestone::Prepared, _)) => {
             roster::clear(scratch)?;
-            journal::advance(&workspaces, None, control).map(|()| Recovery::RolledBack)?
+            journal::advance(&workspaces, None, control).map(|()| Settled::RolledBack)?
         }
-        Some((Phase::Done, _)) => {
-            swap::finish(&workspaces, scratch, control).map(|()| Recovery::Completed)?
+        Some((Milestone::Done, _)) => {
+            swap::finish(&workspaces, scratch, control).map(|()| Settled::Completed)?
         }
-        Some((Phase::Committed, lead)) => {
-            if workspaces.iter().any(Workspace::has_void_steps) {
-                return give_up_steps(&workspaces, lead);
+        Some((Milestone::Committed, lead)) => {
+            if workspaces.iter().any(Workspace::has_void_edits) {
+                return give_up_edits(&workspaces, lead);
             }
             check_complete(lead, &workspaces, &journals)?;
-            stop(server, lead.request.assume_stopped, target.max_pause).map_err(|error| {
+            stop(server, lead.request.if_unknown, target.max_pause).map_err(|error| {
                 Error::failed("the server must be stopped first").with_problems(error.problems)
             })?;
             server.keep_down()?;
-            if !follow_steps(target, &workspaces, &journals, scratch, control)? {
-                return give_up_steps(&workspaces, lead);
+            if !follow_edits(target, &workspaces, &journals, scratch, control)? {
+                return give_up_edits(&workspaces, lead);
             }
             swap::finish(&workspaces, scratch, control)?;
             lead.safety_point
                 .iter()
                 .for_each(|label| tracing::info!("the earlier state is in safety point {label}"));
-            Recovery::Completed
+            Settled::Completed
         }
     };
     workspaces.into_iter().for_each(Workspace::discard);
-    Ok(recovery)
+    Ok(Recovery::Settled(settled))
 }
 
-/// Returns whether the steps have led to the point. They do not if a volume has changed since they
+/// Returns whether the edits have led to the point. They do not if a volume has changed since they
 /// were planned, or if a staged file cannot be renamed into its place.
-fn follow_steps(
+fn follow_edits(
     target: &Target,
     workspaces: &[Workspace],
-    journals: &[(Phase, Journal)],
+    journals: &[(Milestone, Journal)],
     scratch: &Path,
     control: &Control,
 ) -> Result<bool> {
     let mut sources = Vec::new();
-    for (workspace, (phase, journal)) in workspaces.iter().zip(journals) {
+    for (workspace, (milestone, journal)) in workspaces.iter().zip(journals) {
         let Some(volume) = watched_part(target, workspace, journal)? else {
             continue;
         };
@@ -137,7 +166,7 @@ fn follow_steps(
             }
             other => other?,
         };
-        if late_writes::has_any(&source.tree, phase.written_at(workspace)?) {
+        if late_writes::has_any(&source.tree, milestone.written_at(workspace)?) {
             return Ok(false);
         }
         sources.push(source);
@@ -156,7 +185,7 @@ fn follow_steps(
         }
         if let (Some(source), Some(expected)) = (source, &journal.expected) {
             source.refresh(false, control)?;
-            if !expected.is_met_by(&source.tree, &journal.steps) {
+            if !expected.is_met_by(&source.tree, &journal.edits) {
                 return Ok(false);
             }
         }
@@ -165,11 +194,11 @@ fn follow_steps(
 }
 
 /// Returns whether renames were enough.
-fn apply(workspace: &Workspace, journal: &Journal, control: &Control) -> Result<bool, StepError> {
-    if !swap::rename_all(workspace, &journal.steps, control)?.is_empty() {
+fn apply(workspace: &Workspace, journal: &Journal, control: &Control) -> Result<bool, EditError> {
+    if !swap::rename_all(workspace, &journal.edits, control)?.is_empty() {
         return Ok(false);
     }
-    swap::settle(workspace, &journal.steps, control).map(|()| true)
+    swap::settle(workspace, &journal.edits, control).map(|()| true)
 }
 
 /// What to search for late writes, or `None` if the request could not be run again anyway.
@@ -193,8 +222,8 @@ fn watched_part(
     }))
 }
 
-fn give_up_steps(workspaces: &[Workspace], lead: &Journal) -> Result<Recovery> {
-    workspaces.iter().try_for_each(Workspace::void_steps)?;
+fn give_up_edits(workspaces: &[Workspace], lead: &Journal) -> Result<Recovery> {
+    workspaces.iter().try_for_each(Workspace::void_edits)?;
     workspaces.iter().for_each(Workspace::drop_copies);
     Ok(Recovery::RunAgain(lead.request.clone()))
 }
@@ -203,9 +232,9 @@ fn give_up_steps(workspaces: &[Workspace], lead: &Journal) -> Result<Recovery> {
 fn check_complete(
     lead: &Journal,
     workspaces: &[Workspace],
-    journals: &[(Phase, Journal)],
+    journals: &[(Milestone, Journal)],
 ) -> Result<()> {
-    let is_in_place = |(workspace, (_, journal)): &(&Workspace, &(Phase, Journal))| {
+    let is_in_place = |(workspace, (_, journal)): &(&Workspace, &(Milestone, Journal))| {
         journal.operation == lead.operation && journal.volume == workspace.volume
     };
     let found: Vec<&String> = workspaces

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use rustix::process::{getegid, geteuid, getgroups};
 use savepoint_manifest::Problem;
 
-use super::plan::{Step, files_below};
-use super::prepare::Site;
+use super::edits::{Edit, files_below};
 use super::probe;
+use super::rewrite::{Comparison, Rewrite};
 use crate::capture::Source;
 use crate::tree::Entry;
 
@@ -21,24 +21,24 @@ struct User {
     groups: Vec<u32>,
 }
 
-pub fn check(sites: &[Site], sources: &[Source]) -> Vec<Problem> {
+pub fn check(volumes: &Comparison) -> Vec<Problem> {
     let groups = getgroups().unwrap_or_default().into_iter();
     let we = User {
         uid: geteuid().as_raw(),
         groups: groups.chain([getegid()]).map(|gid| gid.as_raw()).collect(),
     };
     let mut problems = Vec::new();
-    for (site, source) in sites.iter().zip(sources) {
-        problems.extend(site.plan.blocked.iter().take(10).map(|path| {
+    for (rewrite, source) in volumes.pairs() {
+        problems.extend(rewrite.edits.blocked.iter().take(10).map(|path| {
             let message = format!("{} is, or holds, a mount or an excluded path, and the point has something else there", source.path.join(path).display());
             Problem::error("in-the-way", message, "move it away, or leave it out with --only")
         }));
-        let mut found = we.problems(site, source);
+        let mut found = we.problems(rewrite, source);
         if !found.is_empty()
             && let Some((uid, gid)) = probe::squashed_owner(&source.dir)
         {
             let groups = vec![gid];
-            found = User { uid, groups }.problems(site, source);
+            found = User { uid, groups }.problems(rewrite, source);
         }
         problems.extend(found);
     }
@@ -59,33 +59,33 @@ pub fn owner_problem(path: &Path) -> Problem {
 }
 
 impl User {
-    fn problems(&self, site: &Site, source: &Source) -> Vec<Problem> {
+    fn problems(&self, rewrite: &Rewrite, source: &Source) -> Vec<Problem> {
         let found = [
-            self.owners(site, source),
-            self.folders(site, source),
-            self.sticky_folders(site, source),
+            self.owners(rewrite, source),
+            self.folders(rewrite, source),
+            self.sticky_folders(rewrite, source),
         ];
         found.into_iter().flatten().collect()
     }
 
-    fn owners(&self, site: &Site, source: &Source) -> Option<Problem> {
+    fn owners(&self, rewrite: &Rewrite, source: &Source) -> Option<Problem> {
         if self.uid == 0 {
             return None;
         }
         let can_give = |uid, gid| uid == self.uid && self.groups.contains(&gid);
-        let is_beyond_us = |step: &&Step| match step {
-            Step::Remove(_) => false,
-            Step::Put(path) => {
+        let is_beyond_us = |edit: &&Edit| match edit {
+            Edit::Remove(_) => false,
+            Edit::Put(path) => {
                 let mut found = false;
-                files_below(&site.wanted, path, |file| {
+                files_below(&rewrite.wanted, path, |file| {
                     found |= !can_give(file.stat.uid, file.stat.gid)
                 });
                 found
             }
-            Step::SetMeta(path, meta) => match source.tree.find(path).map(|now| now.stat) {
+            Edit::SetMeta(path, meta) => match source.tree.find(path).map(|now| now.stat) {
                 Some(now)
                     if (now.uid, now.gid) == (meta.uid, meta.gid)
-                        && site
+                        && rewrite
                             .wanted
                             .find(path)
                             .is_none_or(|wanted| wanted.stat.kind == now.kind) =>
@@ -96,15 +96,15 @@ impl User {
                 None => !can_give(meta.uid, meta.gid),
             },
         };
-        let step = site.plan.steps.iter().find(is_beyond_us)?;
-        Some(owner_problem(&source.path.join(step.path())))
+        let edit = rewrite.edits.list.iter().find(is_beyond_us)?;
+        Some(owner_problem(&source.path.join(edit.path())))
     }
 
     /// Each folder that gains or loses an entry, down to the last one of a tree that is deleted.
-    fn folders(&self, site: &Site, source: &Source) -> Option<Problem> {
-        let parents = site.plan.doomed().filter_map(Path::parent);
+    fn folders(&self, rewrite: &Rewrite, source: &Source) -> Option<Problem> {
+        let parents = rewrite.edits.doomed().filter_map(Path::parent);
         let mut changed: BTreeSet<PathBuf> = parents.map(Path::to_owned).collect();
-        each_doomed(site, source, |path, entry| {
+        each_doomed(rewrite, source, |path, entry| {
             if entry.stat.is_dir() {
                 changed.insert(path.to_owned());
             }
@@ -126,13 +126,13 @@ impl User {
     }
 
     /// In a sticky folder, only an entry's owner or the folder's may remove it.
-    fn sticky_folders(&self, site: &Site, source: &Source) -> Option<Problem> {
+    fn sticky_folders(&self, rewrite: &Rewrite, source: &Source) -> Option<Problem> {
         if self.uid == 0 {
             return None;
         }
         let guards = |folder: &Entry| folder.stat.mode & STICKY != 0 && folder.stat.uid != self.uid;
         let mut blocked = None;
-        each_doomed(site, source, |path, entry| {
+        each_doomed(rewrite, source, |path, entry| {
             let folder = || source.tree.find(path.parent()?);
             if entry.stat.uid != self.uid && folder().is_some_and(guards) {
                 blocked = Some(source.path.join(path));
@@ -148,8 +148,8 @@ impl User {
 }
 
 /// Visits every live entry that the plan destroys.
-fn each_doomed(site: &Site, source: &Source, mut visit: impl FnMut(&Path, &Entry)) {
-    for top in site.plan.doomed() {
+fn each_doomed(rewrite: &Rewrite, source: &Source, mut visit: impl FnMut(&Path, &Entry)) {
+    for top in rewrite.edits.doomed() {
         if let Some(entry) = source.tree.find(top) {
             entry.walk(&mut top.to_owned(), &mut visit);
         }

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 use savepoint_manifest::{Problem, count, human_bytes};
 use savepoint_repository::Id;
 
-use super::prepare::Site;
-use super::unfinished::has_mark_or_journal;
-use crate::capture::Source;
+use super::mark::has_mark_or_journal;
+use super::request::Method;
+use super::rewrite::{Comparison, Rewrite};
 use crate::disk::Dir;
 use crate::disk::FileSystem::{self, Btrfs, Overlay, Tmpfs, Xfs};
 use crate::error::{Context, Result};
@@ -46,21 +46,16 @@ struct Disk {
     marks: u64,
 }
 
-pub fn check(
-    sites: &[Site],
-    sources: &[Source],
-    low_space: bool,
-    is_running: bool,
-) -> Result<Vec<Problem>> {
-    let mut disks = BTreeMap::new();
-    for (site, source) in sites.iter().zip(sources) {
+pub fn check(volumes: &Comparison, method: Method, is_running: bool) -> Result<Vec<Problem>> {
+    let (mut disks, low_space) = (BTreeMap::new(), method == Method::InPlace);
+    for (rewrite, source) in volumes.pairs() {
         let cannot = || format!("cannot measure {}", source.path.display());
         let disk = disks
             .entry(source.tree.stat.device)
             .or_insert(Disk::of(&source.dir).context(cannot)?);
         disk.volumes.push(source.volume.name.clone());
         disk.marks += u64::from(!has_mark_or_journal(&source.dir).context(cannot)?);
-        disk.count(site, &source.tree);
+        disk.count(rewrite, &source.tree);
     }
     let measured = disks.into_values().filter(|disk| disk.size > 0);
     Ok(measured
@@ -115,9 +110,13 @@ impl Disk {
         })
     }
 
-    fn count(&mut self, site: &Site, live: &Entry) {
+    fn count(&mut self, rewrite: &Rewrite, live: &Entry) {
         let mut linked = BTreeSet::new();
-        for top in site.plan.puts().filter_map(|path| site.wanted.find(path)) {
+        for top in rewrite
+            .edits
+            .puts()
+            .filter_map(|path| rewrite.wanted.find(path))
+        {
             top.walk(&mut PathBuf::new(), &mut |_, entry| {
                 let stat = &entry.stat;
                 let cost = if stat.is_hard_linked() && !linked.insert((stat.device, stat.inode)) {
@@ -130,13 +129,13 @@ impl Disk {
                 self.needed = self.needed.plus(cost);
             });
         }
-        let new_names = (site.plan.puts())
+        let new_names = (rewrite.edits.puts())
             .filter(|path| live.find(path).is_none())
-            .filter_map(|path| site.wanted.find(path));
+            .filter_map(|path| rewrite.wanted.find(path));
         self.needed.bytes = self.needed.bytes.saturating_add(self.listing(new_names));
 
         // Deleting from the lower layer of an overlay frees nothing, and which layer it is cannot be seen.
-        let doomed = site.plan.doomed().filter(|_| self.kind != Overlay);
+        let doomed = rewrite.edits.doomed().filter(|_| self.kind != Overlay);
         let mut freed = self.freed;
         for top in doomed.filter_map(|path| live.find(path)) {
             top.walk(&mut PathBuf::new(), &mut |_, entry| {
@@ -147,7 +146,10 @@ impl Disk {
         }
         self.freed = freed;
 
-        let on_the_way = site.plan.puts().flat_map(|path| path.ancestors().skip(1));
+        let on_the_way = rewrite
+            .edits
+            .puts()
+            .flat_map(|path| path.ancestors().skip(1));
         let inodes = on_the_way.collect::<BTreeSet<&Path>>().len() as u64 + WORKSPACE_ENTRIES;
         let bytes = inodes.saturating_mul(self.folder(0));
         self.for_staging = self.for_staging.plus(Room { bytes, inodes });

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::execute::execute;
+use super::mark;
 use super::prepare::{Prepared, prepare};
+use super::request::{Method, Request, Safety};
+use super::run::Run;
+use super::safety::InRepository;
 use super::stop::stop;
 use super::unfinished::unfinished;
-use super::{Request, low_space};
 use crate::error::{Context, Result};
-use crate::job::Job;
-use crate::points;
+use crate::points::{self, Selector};
 use crate::tree::{Body, Entry};
 
 /// The mode of a file that `build` has not finished.
@@ -19,39 +22,42 @@ const SECTOR: u64 = 512;
 
 /// The first run took the safety point. Another is taken only if it lacks something that would be
 /// destroyed, because `undo` then means the new one.
-pub fn run_again(job: &Job, request: Request) -> Result<()> {
-    // A server that came up since the crash saves as it stops, and the plan must see that.
-    stop(job.server, request.assume_stopped, job.target.max_pause).map_err(unfinished)?;
+pub fn run_again(run: Run, request: Request) -> Result<()> {
+    let (server, target) = (run.subject.server, run.subject.target);
+    // A server that came up since the crash saves as it stops, and the comparison must see that.
+    stop(server, request.if_unknown, target.max_pause).map_err(unfinished)?;
     let in_place = Request {
-        safety_point: false,
-        low_space: true,
+        safety: Safety::Skip,
+        method: Method::InPlace,
         ..request.clone()
     };
-    let mut prepared = prepare(job, in_place).map_err(unfinished)?;
-    if request.safety_point && destroys_unsaved(job, &prepared).map_err(unfinished)? {
+    let mut prepared = prepare(run, in_place).map_err(unfinished)?;
+    if request.safety == Safety::Take && destroys_unsaved(&prepared).map_err(unfinished)? {
         tracing::warn!("files were written while the restore was unfinished, and are saved first");
-        prepared.request.safety_point = true;
+        prepared.request.safety = Safety::Take;
     }
     prepared.first_request = Some(request);
-    prepared.execute(job).map(drop)
+    let keeper = InRepository::keeper_for(&prepared);
+    execute(&mut prepared, keeper).map(drop)
 }
 
-fn destroys_unsaved(job: &Job, prepared: &Prepared) -> Result<bool> {
+fn destroys_unsaved(prepared: &Prepared) -> Result<bool> {
+    let (session, owner) = (prepared.run.session()?, &prepared.run.subject.owner);
     // A safety point that is gone or damaged holds nothing.
-    let safety_point = points::find(job.session, "undo", Some(&job.owner))
-        .and_then(|point| point.load(job.session))
+    let safety_point = points::find(session, Selector::Undo, Some(owner))
+        .and_then(|point| point.load(session))
         .unwrap_or_else(|_| BTreeMap::new());
     let mut found = false;
-    for (site, source) in prepared.sites.iter().zip(&prepared.sources) {
+    for (rewrite, source) in prepared.volumes.pairs() {
         let saved = safety_point.get(&source.volume.name);
-        let wrote_in_place = low_space::has_written(&source.dir)
+        let wrote_in_place = mark::has_written(&source.dir)
             .context(|| format!("cannot look into {}", source.path.display()))?;
-        let doomed = site.plan.doomed();
+        let doomed = rewrite.edits.doomed();
         for (top, entry) in doomed.filter_map(|top| Some((top, source.tree.find(top)?))) {
             entry.walk(&mut PathBuf::from(top), &mut |path, live| {
                 let is_saved = (saved.and_then(|root| root.find(path)))
                     .is_some_and(|saved| has_same_content(live, saved));
-                let is_ours = site.wanted.find(path).is_some_and(|wanted| {
+                let is_ours = rewrite.wanted.find(path).is_some_and(|wanted| {
                     has_same_content(live, wanted) || (wrote_in_place && is_part_of(live, wanted))
                 });
                 found |= live.is_kept() && !live.stat.is_dir() && !is_saved && !is_ours;

@@ -1,89 +1,101 @@
-//! The safety point, which holds all that a restore or wipe is about to destroy.
+//! A safety point in the repository.
 
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Changed, Consistency, Kind, Level, Policy, Preparation};
-use savepoint_repository::{BlobKind, ErrorKind, Id};
+use savepoint_repository::{Access, BlobKind, ErrorKind, Id};
 
-use super::plan::files_below;
+use super::edits::files_below;
+use super::keeper::{Keeper, SafetyPoint};
 use super::prepare::Prepared;
-use crate::capture::{Draft, Engine, Pass, put_checked};
+use super::rewrite::Comparison;
+use super::run::Run;
+use crate::capture::{
+    Builtin, Commit, Draft, Medium, OldTrees, Pass, Sink, Stopped, put_checked, sink_of,
+};
 use crate::error::Result;
-use crate::job::Job;
 use crate::points::Point;
 use crate::tree::{self, Data};
-use crate::verdict::Replacement;
 
-pub struct Safety<'a> {
-    job: &'a Job<'a>,
-    pub engine: Engine<'a>,
+const SAVING: &str = "saving the safety point";
+
+pub struct InRepository<'a> {
+    run: Run<'a>,
+    access: &'a Access,
+    builtin: Builtin<'a>,
+    /// That of the target's engine, once `begin` has found it.
+    sink: Option<Box<dyn Sink + 'a>>,
+    restoring: Option<String>,
+    scan_started_at: Timestamp,
     read_back: HashSet<Id>,
 }
 
-impl<'a> Safety<'a> {
+impl Keeper for InRepository<'_> {
     /// The live pass. It also proves, while the server still runs, that the repository takes writes.
-    pub fn begin(job: &'a Job, prepared: &mut Prepared) -> Result<Self> {
-        let mut safety = Self {
-            job,
-            engine: Engine::of(job)?,
-            read_back: HashSet::new(),
-        };
-        mark_unread(prepared, |id| !job.session.has(BlobKind::Data, id));
-        safety.engine.store_all(
-            "saving the safety point",
-            &mut prepared.sources,
-            Pass::under(job.control),
-        )?;
-        prepared.replan();
-        safety.check_doomed(prepared)?;
-        for source in &prepared.sources {
-            tree::store(&source.tree, &|tree| put_checked(job.session, tree))?;
+    fn begin(&mut self, volumes: &mut Comparison) -> Result<()> {
+        let session = self.builtin.session;
+        let sink = sink_of(self.run.subject.target, self.access, self.builtin)?;
+        mark_unread(volumes, |id| !session.has(BlobKind::Data, id));
+        sink.store_all(SAVING, &mut volumes.live, Pass::under(self.run.control))?;
+        self.sink = Some(sink);
+        volumes.renew();
+        self.check_doomed(volumes)?;
+        for source in &volumes.live {
+            tree::store(&source.tree, &|tree| put_checked(session, tree))?;
         }
-        job.session.flush()?;
-        Ok(safety)
+        Ok(session.flush()?)
     }
 
-    pub fn commit(
-        mut self,
-        prepared: &mut Prepared,
-        achieved: Level,
-        preparation: Preparation,
-    ) -> Result<Point> {
-        self.check_doomed(prepared)?;
-        let reason = (achieved == Level::BestEffort)
-            .then(|| "the server was only assumed to be stopped".to_owned());
-        let draft = Draft {
-            kind: Kind::Safety,
-            scan_started_at: prepared.scan_started_at,
-            captured_at: Timestamp::now(),
-            note: Some(Replacement::note(prepared.point.as_ref().map(Point::label))),
-            consistency: Consistency {
-                requested: Policy::BestEffort,
-                achieved,
-                preparation,
-                pause_ms: 0,
-                changed_during_copy: Changed::default(),
-                reason,
-            },
+    fn sink(&self) -> Option<&dyn Sink> {
+        self.sink.as_deref()
+    }
+
+    fn has_time_limits(&self) -> bool {
+        false
+    }
+
+    fn commit(&mut self, volumes: &mut Comparison, stopped: Stopped) -> Result<SafetyPoint> {
+        self.check_doomed(volumes)?;
+        let draft = Draft::safety(self.restoring.clone(), self.scan_started_at, stopped);
+        let commit = Commit {
+            subject: self.run.subject,
+            session: self.builtin.session,
+            medium: Medium::Repository,
             parent: None,
-            atomicity: None,
             history: None,
+            old_trees: OldTrees::Sound,
+            control: self.run.control,
         };
-        draft.commit(self.job, &prepared.sources, &|tree| {
-            Ok(self.job.session.put(BlobKind::Tree, tree)?)
-        })
+        let point = commit.run(draft, &volumes.live)?;
+        let id = point.id().unwrap_or(point.snapshot_id).to_string();
+        Ok(SafetyPoint { id })
+    }
+}
+
+impl<'a> InRepository<'a> {
+    /// `None` if the run has no repository.
+    pub fn keeper_for(prepared: &Prepared<'a>) -> Option<Box<dyn Keeper + 'a>> {
+        let (run, splitter) = (prepared.run, prepared.run.splitter);
+        let (session, access) = run.repository?;
+        Some(Box::new(Self {
+            run,
+            access,
+            builtin: Builtin { session, splitter },
+            sink: None,
+            restoring: prepared.point.as_ref().map(Point::label),
+            scan_started_at: prepared.scan_started_at,
+            read_back: HashSet::new(),
+        }))
     }
 
     /// A doomed file may be the only good copy of its data. So the repository's older copies are
     /// read back, and stored again where they are damaged.
-    fn check_doomed(&mut self, prepared: &mut Prepared) -> Result<()> {
-        let job = self.job;
-        let session = self.job.session;
+    fn check_doomed(&mut self, volumes: &mut Comparison) -> Result<()> {
+        let (session, control) = (self.builtin.session, self.run.control);
         let mut ids = Vec::new();
-        for (site, source) in prepared.sites.iter().zip(&prepared.sources) {
-            for path in site.plan.doomed() {
+        for (rewrite, source) in volumes.pairs() {
+            for path in rewrite.edits.doomed() {
                 files_below(&source.tree, path, |file| ids.extend(file.blobs()));
             }
         }
@@ -93,14 +105,11 @@ impl<'a> Safety<'a> {
             .filter_map(|id| session.blob_len(BlobKind::Data, id))
             .map(u64::from)
             .sum();
-        let activity = job
-            .control
-            .progress()
-            .begin("checking the safety point", bytes);
+        let activity = control.progress().begin("checking the safety point", bytes);
         let damaged = Mutex::new(HashSet::new());
         session.read_many(BlobKind::Data, &ids, |id, data| {
             match data {
-                Ok(data) => job.control.progress().advance(data.len()),
+                Ok(data) => control.progress().advance(data.len()),
                 Err(error) if error.kind() == ErrorKind::Damaged => {
                     session.distrust(BlobKind::Data, id);
                     damaged
@@ -110,7 +119,7 @@ impl<'a> Safety<'a> {
                 }
                 Err(error) => return Err(error.into()),
             }
-            job.control.check()
+            control.check()
         })?;
         drop(activity);
         let damaged = damaged.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -119,21 +128,18 @@ impl<'a> Safety<'a> {
                 "{} blobs in the repository are damaged, and are stored again; run `restic check --read-data`",
                 damaged.len()
             );
-            mark_unread(prepared, |id| damaged.contains(id));
+            mark_unread(volumes, |id| damaged.contains(id));
             // Stock restic would believe its index and store nothing.
-            Engine::Builtin(session).store_all(
-                "saving the safety point",
-                &mut prepared.sources,
-                Pass::under(job.control),
-            )?;
-            prepared.replan();
+            self.builtin
+                .store_all(SAVING, &mut volumes.live, Pass::under(control))?;
+            volumes.renew();
         }
         Ok(())
     }
 }
 
-fn mark_unread(prepared: &mut Prepared, needs_storing: impl Fn(&Id) -> bool) {
-    for source in &mut prepared.sources {
+fn mark_unread(volumes: &mut Comparison, needs_storing: impl Fn(&Id) -> bool) {
+    for source in &mut volumes.live {
         source.tree.walk_mut(&mut |entry| {
             if entry.blobs().iter().any(&needs_storing) {
                 entry.set_data(Data::Unread, false);

@@ -4,13 +4,15 @@ use std::time::{Duration, Instant};
 
 use savepoint_manifest::{Level, Preparation, Problem, ServerState};
 
+use super::request::IfUnknown;
+use crate::capture::Stopped;
 use crate::error::{Error, Result};
 use crate::server::{Debt, Server};
 
 pub fn check_server(
     server: &dyn Server,
     state: ServerState,
-    assume_stopped: bool,
+    if_unknown: IfUnknown,
 ) -> Option<Problem> {
     match state {
         ServerState::Running if !server.abilities().stop => Some(Problem::error(
@@ -21,7 +23,7 @@ pub fn check_server(
                     .into(),
             ),
         )),
-        ServerState::Unknown if !assume_stopped => Some(Problem::error(
+        ServerState::Unknown if if_unknown == IfUnknown::Refuse => Some(Problem::error(
             "server-unknown",
             "it is not known whether the server is running",
             "give the target a working `runtime` or status hook, or stop the server and pass --assume-stopped",
@@ -30,41 +32,36 @@ pub fn check_server(
     }
 }
 
-/// Returns what a capture earns while the server stays so.
-pub fn stop(
-    server: &dyn Server,
-    assume_stopped: bool,
-    patience: Duration,
-) -> Result<(Level, Preparation)> {
+/// Stops the server if it runs. The debt of its start is recorded first.
+pub fn stop(server: &dyn Server, if_unknown: IfUnknown, patience: Duration) -> Result<Stopped> {
     let state = server.observe();
-    if let Some(problem) = check_server(server, state, assume_stopped) {
+    if let Some(problem) = check_server(server, state, if_unknown) {
         return Err(Error::refused(vec![problem]));
     }
-    match state {
+    let (achieved, preparation) = match state {
         ServerState::Stopped if server.was_killed() => {
-            Ok((Level::CrashConsistent, Preparation::Stopped))
+            (Level::CrashConsistent, Preparation::Stopped)
         }
-        ServerState::Stopped => Ok((Level::Stopped, server.found_stopped_as())),
-        ServerState::Unknown => Ok((Level::BestEffort, Preparation::NotRequested)),
+        ServerState::Stopped => (Level::Stopped, server.found_stopped_as()),
+        ServerState::Unknown => (Level::BestEffort, Preparation::NotRequested),
         ServerState::Running => {
             server.record_debt(Debt::Start)?;
-            let is_clean = server.stop(Instant::now() + patience)?;
-            Ok((
-                if is_clean {
-                    Level::Stopped
-                } else {
-                    Level::CrashConsistent
-                },
-                Preparation::Stopped,
-            ))
+            match server.stop(Instant::now() + patience)? {
+                true => (Level::Stopped, Preparation::Stopped),
+                false => (Level::CrashConsistent, Preparation::Stopped),
+            }
         }
-    }
+    };
+    Ok(Stopped {
+        achieved,
+        preparation,
+    })
 }
 
-pub fn is_stopped(server: &dyn Server, assume_stopped: bool) -> bool {
+pub fn is_stopped(server: &dyn Server, if_unknown: IfUnknown) -> bool {
     match server.observe() {
         ServerState::Stopped => true,
-        ServerState::Unknown => assume_stopped,
+        ServerState::Unknown => if_unknown == IfUnknown::AssumeStopped,
         ServerState::Running => false,
     }
 }

@@ -9,35 +9,35 @@ use std::path::Path;
 use crate::control::Control;
 use savepoint_repository::NodeKind;
 
-use super::journal::{self, Phase};
-use super::plan::Step;
+use super::edits::Edit;
+use super::journal::{self, Milestone};
 use super::roster;
 use super::workspace::{STAGE, Workspace};
 use crate::disk::{Dir, Handle, Meta, Stat, is_vanished};
 use crate::error::{Context, Error, Result};
 
-pub struct StepError {
+pub struct EditError {
     error: Error,
     is_outdated: bool,
 }
 
-impl StepError {
-    /// Whether something that the step needs has gone since it was planned.
+impl EditError {
+    /// Whether something that the edit needs has gone since it was planned.
     pub fn is_outdated(&self) -> bool {
         self.is_outdated
     }
 }
 
-impl From<Error> for StepError {
+impl From<Error> for EditError {
     fn from(error: Error) -> Self {
         let is_outdated = false;
         Self { error, is_outdated }
     }
 }
 
-impl From<StepError> for Error {
-    fn from(step: StepError) -> Self {
-        step.error
+impl From<EditError> for Error {
+    fn from(edit: EditError) -> Self {
+        edit.error
     }
 }
 
@@ -45,18 +45,18 @@ impl From<StepError> for Error {
 pub fn commit(workspaces: &[Workspace], scratch: &Path, control: &Control) -> Result<()> {
     let roots = workspaces.iter().map(|workspace| &*workspace.root_path);
     roster::write(scratch, roots);
-    journal::advance(workspaces, Some(Phase::Committed), control)
+    journal::advance(workspaces, Some(Milestone::Committed), control)
 }
 
 /// Returns the paths that are cleared but whose staged copies cannot be renamed to them, as on
 /// mergerfs when the two are on different disks.
 pub fn rename_all<'a>(
     workspace: &Workspace,
-    steps: &'a [Step],
+    edits: &'a [Edit],
     control: &Control,
-) -> Result<Vec<&'a Path>, StepError> {
+) -> Result<Vec<&'a Path>, EditError> {
     let (root, trash) = (&workspace.root, workspace.trash()?);
-    // Not created if it is missing, or every step would look as if it had been done.
+    // Not created if it is missing, or every edit would look as if it had been done.
     let stage = workspace.dir.child(STAGE.as_ref()).context(|| {
         format!(
             "the staged files in {} are gone",
@@ -64,29 +64,29 @@ pub fn rename_all<'a>(
         )
     })?;
     let mut stranded = Vec::new();
-    for (number, step) in steps.iter().enumerate() {
+    for (number, edit) in edits.iter().enumerate() {
         let discard = |dir: &Dir, name: &OsStr| to_trash(dir, name, &trash, number);
-        match step {
-            Step::Remove(path) => change(workspace, path, control, || {
+        match edit {
+            Edit::Remove(path) => change(workspace, path, control, || {
                 writable_parent(root, path).and_then(|(dir, name)| discard(&dir, name))
             })?,
-            Step::Put(path) => {
+            Edit::Put(path) => {
                 if !change(workspace, path, control, || {
                     put(root, &stage, path, discard)
                 })? {
                     stranded.push(path.as_path());
                 }
             }
-            Step::SetMeta(..) => {}
+            Edit::SetMeta(..) => {}
         }
     }
     Ok(stranded)
 }
 
 /// Sets the metadata once every entry is in its place, and makes it all durable.
-pub fn settle(workspace: &Workspace, steps: &[Step], control: &Control) -> Result<(), StepError> {
-    for step in steps {
-        if let Step::SetMeta(path, meta) = step {
+pub fn settle(workspace: &Workspace, edits: &[Edit], control: &Control) -> Result<(), EditError> {
+    for edit in edits {
+        if let Edit::SetMeta(path, meta) = edit {
             change(workspace, path, control, || {
                 set_meta(&workspace.root, path, meta)
             })?;
@@ -97,7 +97,7 @@ pub fn settle(workspace: &Workspace, steps: &[Step], control: &Control) -> Resul
 }
 
 pub fn finish(workspaces: &[Workspace], scratch: &Path, control: &Control) -> Result<()> {
-    journal::advance(workspaces, Some(Phase::Done), control)?;
+    journal::advance(workspaces, Some(Milestone::Done), control)?;
     roster::clear(scratch)?;
     journal::advance(workspaces, None, control)
 }
@@ -107,7 +107,7 @@ fn change<T>(
     path: &Path,
     control: &Control,
     apply: impl FnOnce() -> io::Result<T>,
-) -> Result<T, StepError> {
+) -> Result<T, EditError> {
     control.step("restore.swap")?;
     let outcome = apply();
     let is_outdated = (outcome.as_ref())
@@ -119,7 +119,7 @@ fn change<T>(
                 workspace.root_path.join(path).display()
             )
         })
-        .map_err(|error| StepError { error, is_outdated })
+        .map_err(|error| EditError { error, is_outdated })
 }
 
 /// Returns whether the staged entry is now in its place.

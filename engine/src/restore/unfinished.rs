@@ -1,14 +1,13 @@
 //! Tells from the volumes alone whether a restore of them is unfinished.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use savepoint_manifest::{Role, Target};
 
-use super::journal::Phase;
-use super::low_space;
+use super::mark::has_mark_or_journal;
 use super::workspace::NAME;
-use crate::disk::{Dir, is_vanished};
+use crate::disk::Dir;
 use crate::error::{Code, Context, Error, Result};
 
 /// Whether any of these volumes may hold a mixture of two states. One that cannot be opened may
@@ -44,8 +43,9 @@ pub fn refuse_unless_finished(target: &Target) -> Result<()> {
     refuse_if_closed(target).map_err(|error| error.with_code(Code::RecoverNeeded))
 }
 
-/// Only required volumes count. An install may belong to another user and always be closed to us;
-/// if a swap has begun in one, the roster names it.
+/// Fails if a required volume cannot be opened, since it may hide a journal. Other volumes are not
+/// checked: the game's installation often belongs to another user and can never be opened. Where a
+/// swap has begun in such a volume, the roster still reports it.
 pub(super) fn refuse_if_closed(target: &Target) -> Result<()> {
     (target.volumes.iter())
         .filter(|volume| volume.role == Role::Required)
@@ -64,13 +64,6 @@ pub(super) fn open_root(path: &Path) -> Result<Option<Dir>> {
             "cannot open {}, so it is not known whether a restore of it is unfinished: {error}; give this user access to it, or run this as one who has",
             path.display()
         ))),
-    }
-}
-
-pub(super) fn has_mark_or_journal(root: &Dir) -> io::Result<bool> {
-    match root.child(NAME.as_ref()) {
-        Err(error) if is_vanished(&error) => low_space::is_marked(root),
-        dir => Ok(Phase::found_in(&dir?)?.is_some()),
     }
 }
 

@@ -4,16 +4,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, fchmod, mkdirat};
-use rustix::process::geteuid;
+use savepoint_repository::NodeKind;
 
-use super::probe;
 use crate::disk::{Dir, Stat};
 use crate::error::{Context, Error, Result};
 
 pub const NAME: &str = ".savepoint";
 pub const STAGE: &str = "stage";
 const TRASH: &str = "trash";
-/// Beside a journal: its steps are void, and its request is run again. It sorts after the journal,
+/// Beside a journal: its edits are void, and its request is run again. It sorts after the journal,
 /// and so is removed after it.
 const REDO: &str = "redo";
 /// Beside a journal: files were written straight into the volume, so some may be half written.
@@ -69,11 +68,11 @@ impl Workspace {
         self.root_path.join(NAME)
     }
 
-    pub fn void_steps(&self) -> Result<()> {
+    pub fn void_edits(&self) -> Result<()> {
         self.note(REDO)
     }
 
-    /// Once the steps are void in every volume. Running the request again needs the room.
+    /// Once the edits are void in every volume. Running the request again needs the room.
     pub fn drop_copies(&self) {
         for name in [STAGE, TRASH] {
             if let Err(error) = self.dir.remove_all(name.as_ref()) {
@@ -82,7 +81,7 @@ impl Workspace {
         }
     }
 
-    pub fn has_void_steps(&self) -> bool {
+    pub fn has_void_edits(&self) -> bool {
         let is_noted = |name: &str| matches!(self.dir.stat(name.as_ref()), Ok(Some(_)));
         is_noted(REDO) || is_noted(IN_PLACE)
     }
@@ -143,16 +142,9 @@ pub fn remove(root: &Dir) -> io::Result<()> {
     removed
 }
 
-/// The game can write in its volume. A journal that it made must not be run with our rights.
-/// On a share that gives all new files to one user, that user's rights are all that we have.
-pub fn check_owner(root: &Dir, stat: &Stat, path: &Path) -> Result<()> {
-    let is_squashed = || probe::squashed_owner(root).is_some_and(|(uid, _)| uid == stat.uid);
-    if stat.uid != geteuid().as_raw() && !is_squashed() {
-        return Err(Error::failed(format!(
-            "{} belongs to user {}; run `savepoint recover` as that user",
-            path.display(),
-            stat.uid
-        )));
-    }
-    Ok(())
+/// Whether `.savepoint` is a file, as a restore without room leaves it.
+pub fn is_marked(root: &Dir) -> io::Result<bool> {
+    Ok(root
+        .stat(NAME.as_ref())?
+        .is_some_and(|stat| stat.kind == NodeKind::File))
 }

@@ -68,33 +68,40 @@ pub fn find(target: &Target, sources: &[Source]) -> Option<Problem> {
     ))
 }
 
-/// The server may have deleted the file since it was listed, and its inode gone to a stranger's.
+/// Whether the path still leads to that file. The server may have deleted it since it was listed,
+/// and the inode's number may now belong to a file that some other program has open.
 fn is_still(path: &Path, id: FileId) -> bool {
     let file = path.symlink_metadata();
     file.is_ok_and(|file| file.is_file() && (file.dev(), file.ino()) == id)
 }
 
-/// A restore of a few files has not listed the others, so there a writer is known by its path.
+/// Finds a writer by the path of its file. The tree lacks the files that a restore with `--only`
+/// has not listed, and those that were made since the last walk.
 fn beside(
     target: &Target,
     source: &Source,
     writers: &Writers,
     volatile: &Globs,
 ) -> Option<(u32, PathBuf)> {
+    // Few processes write below the root, and compiling globs would add to the downtime.
+    let mut below = (writers.iter())
+        .filter_map(|(id, (pid, handle))| Some((*id, *pid, fs::read_link(handle.as_ref()?).ok()?)))
+        .filter(|(_, _, path)| path.starts_with(&source.path))
+        .peekable();
+    below.peek()?;
     let whole = Coverage {
         narrowed_to: Vec::new(),
         ..source.volume.coverage.clone()
     };
     let selections = [&whole, &target.volume(&source.volume.name)?.coverage].map(Selection::new);
-    writers.iter().find_map(|(id, (pid, handle))| {
-        let path = fs::read_link(handle.as_ref()?).ok()?;
+    below.find_map(|(id, pid, path)| {
         let inside = path.strip_prefix(&source.path).ok()?;
         let is_covered = selections
             .iter()
             .flatten()
             .all(|each| each.scope(inside, false).is_covered());
         let counts = is_covered && !volatile.matches(inside, false);
-        (counts && is_still(&path, *id)).then(|| (*pid, path.clone()))
+        (counts && is_still(&path, id)).then(|| (pid, path.clone()))
     })
 }
 

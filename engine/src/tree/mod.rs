@@ -180,4 +180,20 @@ impl Entry {
         }
         groups
     }
+
+    /// Takes `path` out of the tree.
+    pub fn detach(&mut self, path: &Path) -> Option<Entry> {
+        let mut names = path.iter();
+        let (name, Body::Folder(folder)) = (names.next()?, &mut self.body) else {
+            return None;
+        };
+        let index = folder
+            .entries
+            .iter()
+            .position(|child| *child.name == *name)?;
+        if names.as_path().as_os_str().is_empty() {
+            return Some(folder.entries.remove(index));
+        }
+        folder.entries[index].detach(names.as_path())
+    }
 }

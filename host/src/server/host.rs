@@ -13,6 +13,7 @@ use savepoint_manifest::{Role, Target, Volume};
 use super::controls::Means;
 use super::link::Link;
 use super::owner::{self, Holder, Ownership};
+use super::purpose::Purpose;
 use super::state::state_dir;
 use crate::runtime::Status;
 
@@ -45,12 +46,12 @@ impl Host {
         target: &Target,
         file: Option<PathBuf>,
         work_dir: &Path,
-        operation: &str,
+        purpose: Purpose,
         control: &Control,
     ) -> Result<Self> {
         let mut host = Self::watch(target, work_dir, control)?;
         let holder = Holder {
-            operation: operation.to_owned(),
+            operation: purpose.to_string(),
             server: target.name.clone(),
             pid: std::process::id(),
             since: Timestamp::now(),

@@ -1,7 +1,8 @@
 //! A server on this machine.
 //!
 //! - `host`: the [`Host`], which the files below give its methods.
-//! - `state`, `state_name`, `locks`, `owner`: the state folder, and who owns the volumes.
+//! - `state`, `state_name`, `locks`, `owner`: the state folder, and who owns the volumes, for
+//!   which `purpose`.
 //! - `traces`: what is known of a server whose target file is broken.
 //! - `controls`, `exec`, `inherit`: its runtime and its hooks, as they run here.
 //! - `observe`, `frozen`, `wait`: what state the server is in.
@@ -22,6 +23,7 @@ mod observe;
 mod owner;
 mod pause;
 mod pay;
+mod purpose;
 mod resume;
 mod state;
 mod state_name;
@@ -30,6 +32,7 @@ mod wait;
 mod watchdog;
 
 pub use host::Host;
+pub use purpose::Purpose;
 pub(crate) use state::made_base;
 pub use state::{owner, state_dir};
 pub use traces::Traces;

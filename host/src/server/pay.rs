@@ -13,6 +13,7 @@ use super::debt::{self, Found, Owed, Stage};
 use super::host::Host;
 use super::link::Request;
 use super::locks::Locks;
+use super::purpose::Purpose;
 use super::resume::{self, Age};
 use super::state;
 
@@ -55,12 +56,13 @@ impl Host {
         same_file || owed.roots.iter().any(|root| self.own_roots.contains(root))
     }
 
-    /// Pays what earlier commands left, before `operation` begins. A server that would not start
+    /// Pays what earlier commands left, before this one begins. A server that would not start
     /// may need just that restore or wipe, so its start is left to their end.
-    pub fn pay_before(&self, operation: &str) -> Result<()> {
+    pub fn pay_before(&self, purpose: Purpose) -> Result<()> {
         let debts = self.debts()?;
         let would_not_start = |(_, owed): &(PathBuf, Owed)| owed.stage == Stage::Starting;
-        if ["restore", "wipe"].contains(&operation) && debts.iter().all(would_not_start) {
+        if matches!(purpose, Purpose::Restore | Purpose::Wipe) && debts.iter().all(would_not_start)
+        {
             return Ok(());
         }
         self.pay()

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-use savepoint_engine::capture::{self, Backup, Options, Source};
+use savepoint_engine::Control;
+use savepoint_engine::capture::{self, Backup};
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::server::Server;
-use savepoint_engine::{Control, access};
 use savepoint_hooks::webhook::Webhook;
 use savepoint_manifest::{Engine, Policy, Problem, ServerState, TargetSpec, VolumeSpec};
 
 use super::outcome::{self, Outcome};
+use crate::server::Purpose;
 use crate::settings::Settings;
 use crate::target::HostTarget;
 
@@ -50,36 +50,19 @@ pub fn backup(settings: &Settings, request: &Request, control: &Control) -> Resu
 }
 
 pub(crate) fn take(loaded: &HostTarget, request: &Request, control: &Control) -> Result<Backup> {
-    let host = loaded.own("backup", control)?;
+    let host = loaded.own(Purpose::Backup, control)?;
     if request.assume_stopped && host.observe() == ServerState::Running {
         let (message, remedy) = ("the server is running", "stop it, or drop --assume-stopped");
         let problem = Problem::error("server-running", message, remedy);
         return Err(Error::refused(vec![problem]));
     }
     let access = loaded.access(request.may_create)?;
-    let protected = loaded.protected(&host, &access)?;
-    let options = Options {
+    let capture = capture::Request {
         note: request.note.clone(),
         allow_empty: request.allow_empty,
-        scan_started_at: Timestamp::now(),
+        may_create: request.may_create,
     };
-    // Deriving the key and taking the lock are slow enough to hide the walk behind.
-    let (session, sources) = std::thread::scope(|scope| {
-        let opening = scope.spawn(|| access::open(&access, request.may_create, control));
-        let sources = Source::scan_all(&loaded.target, &protected, control);
-        (
-            opening
-                .join()
-                .unwrap_or_else(|_| Err(Error::failed("cannot open the repository"))),
-            sources,
-        )
-    });
-    let session = session?;
-    capture::backup(
-        &loaded.job(&host, &access, &session, &protected, control),
-        sources?,
-        options,
-    )
+    capture::backup(&loaded.subject(&host)?, &access, &capture, control)
 }
 
 fn adjust(spec: &mut TargetSpec, request: &Request) {

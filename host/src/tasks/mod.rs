@@ -6,4 +6,5 @@ pub mod health;
 pub mod import;
 pub mod outcome;
 pub mod recover;
+pub mod restore;
 pub mod upkeep;

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
-use savepoint_engine::restore::{self, Recovery, Request};
+use savepoint_engine::restore;
+pub use savepoint_engine::restore::Settled;
 use savepoint_engine::server::{Debt, Server};
-use savepoint_engine::{Control, access};
 use savepoint_manifest::{MAX_TARGET_BYTES, Role, printable};
 use serde::Serialize;
 
-use crate::server::{Host, Traces};
+use crate::server::{Purpose, Traces};
 use crate::settings::Settings;
 use crate::target::{HostTarget, absolute, read_up_to};
 
@@ -22,31 +23,11 @@ pub struct Report {
     pub debt: Option<Debt>,
 }
 
-/// The end of an unfinished restore.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Settled {
-    /// There was none.
-    None,
-    /// It had changed nothing, and was dropped.
-    RolledBack,
-    /// The volumes now hold its point.
-    Completed,
-}
-
 /// Opens the repository only if a restore has to be run again.
 pub fn recover(loaded: &HostTarget, control: &Control) -> Result<Report> {
-    let host = loaded.own_as_it_is("recover", control)?;
+    let host = loaded.own_as_it_is(Purpose::Recover, control)?;
     let debt = host.debt()?;
-    let restore = match restore::recover(&loaded.target, &host, host.state_dir(), control)? {
-        Recovery::NothingToDo => Settled::None,
-        Recovery::RolledBack => Settled::RolledBack,
-        Recovery::Completed => Settled::Completed,
-        Recovery::RunAgain(request) => {
-            run_again(loaded, &host, request, control)?;
-            Settled::Completed
-        }
-    };
+    let restore = restore::recover(&loaded.subject(&host)?, || loaded.access(false), control)?;
     host.pay_debt()?;
     Ok(Report { restore, debt })
 }
@@ -116,14 +97,4 @@ fn refuse_if(is_owed_a_resume: bool) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn run_again(loaded: &HostTarget, host: &Host, request: Request, control: &Control) -> Result<()> {
-    let access = loaded.access(false)?;
-    let session = access::open(&access, false, control)?;
-    let protected = loaded.protected(host, &access)?;
-    restore::run_again(
-        &loaded.job(host, &access, &session, &protected, control),
-        request,
-    )
 }

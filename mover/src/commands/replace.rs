@@ -1,19 +1,17 @@
-//! What `restore` and `wipe` share: plan, show, ask, run.
+//! The flags and the words that `restore` and `wipe` share.
 
-use jiff::Timestamp;
 use savepoint_engine::Control;
-use savepoint_manifest::{Problem, count, human_bytes, printable};
-
-use serde_json::{Value, json};
-
-use crate::output::Output;
-use crate::output::{can_ask, confirm, describe};
-use savepoint_engine::access;
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::points::Point;
-use savepoint_engine::restore::{self, Prepared, Request, Step, Summary, Wanted};
-use savepoint_engine::verdict::Replacement;
-use savepoint_host::HostTarget;
+use savepoint_engine::restore::{
+    Approval, Edit, IfUnknown, Method, Preview, Proposal, Report, Request, Safety, Summary, Wanted,
+};
+use savepoint_host::Settings;
+use savepoint_host::tasks::restore::{preview, restore};
+use savepoint_manifest::{count, human_bytes, printable};
+use serde_json::{Value, json};
+
+use crate::output::{Output, can_ask, confirm, describe};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -37,88 +35,57 @@ pub struct Flags {
 impl Flags {
     pub fn request(&self, wanted: Wanted) -> Request {
         Request {
-            assume_stopped: self.assume_stopped,
-            safety_point: !self.no_safety_point,
-            low_space: self.low_space,
+            if_unknown: IfUnknown::assuming(self.assume_stopped),
+            safety: Safety::unless(self.no_safety_point),
+            method: Method::for_space(self.low_space),
             ..Request::new(wanted)
         }
     }
 }
 
 pub fn run(
-    loaded: &HostTarget,
-    request: Request,
+    settings: &Settings,
+    request: &Request,
     flags: &Flags,
     control: &Control,
 ) -> Result<Output> {
-    let operation = if matches!(request.wanted, Wanted::Nothing(_)) {
-        "wipe"
-    } else {
-        "restore"
-    };
-    let host = match flags.dry_run {
-        true => {
-            restore::refuse_if_unfinished(&loaded.target).and_then(|()| loaded.watch(control))?
-        }
-        false => loaded.own(operation, control)?,
-    };
-    let access = loaded.access(false)?;
-    let session = access::open(&access, false, control)?;
-    if !(flags.yes || flags.dry_run || can_ask()) {
-        let message = format!("a {operation} destroys data, and there is no terminal to ask on");
-        return Err(Error::refused(vec![Problem::error(
-            "not-confirmed",
-            message,
-            "pass --yes, or --dry-run to see the plan",
-        )]));
-    }
-    let protected = loaded.protected(&host, &access)?;
-    let job = loaded.job(&host, &access, &session, &protected, control);
-    let is_partial = request.only.iter().any(|item| item.contains('/'));
-    let mut prepared = restore::prepare(&job, request)?;
-    let plan = plan_lines(&prepared, &loaded.target.name, flags);
     if flags.dry_run {
-        return Ok(dry_run(&prepared, plan));
+        return preview(settings, request, control).map(|preview| dry_run(&preview, request));
     }
-    if flags.yes {
-        prepared
-            .warnings
-            .iter()
-            .for_each(|warning| tracing::warn!("{}", printable(&warning.to_string())));
-    } else if !confirm(&plan, control)? {
-        return Err(Error::refused(Vec::new()));
-    }
-    let report = prepared.execute(&job)?;
-    let replacement = Replacement {
-        time: Timestamp::now(),
-        is_partial,
-        point: prepared.point.as_ref().map(Point::label),
-        volumes: report
-            .volumes
-            .iter()
-            .map(|volume| volume.name.clone())
-            .collect(),
+    let ask = |proposal: &Proposal| match confirm(&proposal_lines(proposal, request), control)? {
+        true => Ok(()),
+        false => Err(Error::refused(Vec::new())),
     };
-    replacement.save(host.state_dir());
-    let mut lines = vec![prepared.point.as_ref().map_or("Wiped.".into(), |point| {
+    let approval = match (flags.yes, can_ask()) {
+        (true, _) => Approval::Given,
+        (false, true) => Approval::Ask(&ask),
+        (false, false) => Approval::Impossible,
+    };
+    restore(settings, request, approval, control).map(|report| done(&report))
+}
+
+fn done(report: &Report) -> Output {
+    let done = &report.done;
+    let mut lines = vec![done.point.as_ref().map_or("Wiped.".into(), |point| {
         format!("Restored point {}.", point.label())
     })];
-    lines.extend(report.volumes.iter().map(summary_line));
+    lines.extend(done.volumes.iter().map(summary_line));
     lines.extend(report.safety_point.iter().map(|point| {
         format!(
             "The earlier state is safety point {}; `savepoint restore undo` brings it back.",
             point.label()
         )
     }));
-    lines.extend(prerequisites(&prepared));
-    let mut json = document(&prepared, &report.volumes, false);
-    json["safetyPoint"] = json!(report.safety_point.as_ref().and_then(Point::id));
+    lines.extend(prerequisites(done));
+    let mut json = document(done, false);
+    json["safetyPoint"] = json!(report.safety_point.as_ref().map(|point| &point.id));
     json["downtimeMs"] = json!(report.downtime.as_millis() as u64);
-    Ok(Output::new(lines, json))
+    Output::new(lines, json)
 }
 
-fn plan_lines(prepared: &Prepared, server: &str, flags: &Flags) -> Vec<String> {
-    let mut lines = vec![match &prepared.point {
+fn proposal_lines(proposal: &Proposal, request: &Request) -> Vec<String> {
+    let server = &proposal.server;
+    let mut lines = vec![match &proposal.point {
         None => format!("Wipe {server}:"),
         Some(point) => format!(
             "Restore {server} to point {} of {:.0} (consistency: {}):",
@@ -127,37 +94,33 @@ fn plan_lines(prepared: &Prepared, server: &str, flags: &Flags) -> Vec<String> {
             point.achieved()
         ),
     }];
-    lines.extend(prepared.summaries().iter().map(summary_line));
-    lines.extend(prepared.warnings.iter().map(describe));
-    lines.extend(prerequisites(prepared));
-    lines.push(match flags.no_safety_point {
-        true => "There will be NO safety point: what is replaced is lost.".into(),
-        false => "The present state is saved as a safety point first.".into(),
+    lines.extend(proposal.volumes.iter().map(summary_line));
+    lines.extend(proposal.warnings.iter().map(describe));
+    lines.extend(prerequisites(proposal));
+    lines.push(match request.safety {
+        Safety::Skip => "There will be NO safety point: what is replaced is lost.".into(),
+        Safety::Take => "The present state is saved as a safety point first.".into(),
     });
     lines
 }
 
-fn dry_run(prepared: &Prepared, plan: Vec<String>) -> Output {
-    let (mut lines, mut steps) = (Vec::new(), Vec::new());
-    for (volume, step) in prepared.steps() {
-        let action = match step {
-            Step::Put(_) => "write",
-            Step::Remove(_) => "remove",
-            Step::SetMeta(..) => "update",
+fn dry_run(preview: &Preview, request: &Request) -> Output {
+    let (mut lines, mut edits) = (Vec::new(), Vec::new());
+    for (volume, edit) in &preview.edits {
+        let action = match edit {
+            Edit::Put(_) => "write",
+            Edit::Remove(_) => "remove",
+            Edit::SetMeta(..) => "update",
         };
-        let path = step.path().to_string_lossy();
+        let path = edit.path().to_string_lossy();
         lines.push(format!("{action:<7}{volume}/{}", printable(&path)));
-        steps.push(json!({"action": action, "volume": volume, "path": path}));
+        edits.push(json!({"action": action, "volume": volume, "path": path}));
     }
-    let mut json = document(prepared, &prepared.summaries(), true);
-    json["steps"] = steps.into();
-    Output::new(
-        lines
-            .into_iter()
-            .chain(plan)
-            .chain(["Dry run: nothing was changed.".into()]),
-        json,
-    )
+    lines.extend(proposal_lines(&preview.proposal, request));
+    lines.push("Dry run: nothing was changed.".into());
+    let mut json = document(&preview.proposal, true);
+    json["steps"] = edits.into();
+    Output::new(lines, json)
 }
 
 fn summary_line(volume: &Summary) -> String {
@@ -175,8 +138,8 @@ fn summary_line(volume: &Summary) -> String {
     )
 }
 
-fn prerequisites(prepared: &Prepared) -> impl Iterator<Item = String> {
-    let all = prepared
+fn prerequisites(proposal: &Proposal) -> impl Iterator<Item = String> {
+    let all = proposal
         .point
         .iter()
         .filter_map(Point::pinned)
@@ -190,14 +153,14 @@ fn prerequisites(prepared: &Prepared) -> impl Iterator<Item = String> {
     })
 }
 
-fn document(prepared: &Prepared, volumes: &[Summary], dry_run: bool) -> Value {
-    let point = prepared.point.as_ref();
+fn document(proposal: &Proposal, dry_run: bool) -> Value {
+    let point = proposal.point.as_ref();
     json!({
         "point": point.and_then(Point::id),
         "snapshot": point.map(|point| point.snapshot_id),
         "safetyPoint": null,
         "dryRun": dry_run,
-        "volumes": volumes,
-        "warnings": prepared.warnings,
+        "volumes": proposal.volumes,
+        "warnings": proposal.warnings,
     })
 }

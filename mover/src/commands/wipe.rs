@@ -5,7 +5,6 @@ use crate::output::Output;
 use savepoint_engine::Control;
 use savepoint_engine::error::Result;
 use savepoint_engine::restore::Wanted;
-use savepoint_host::HostTarget;
 use savepoint_host::Settings;
 
 /// Empty the volumes, after saving their present state; excluded paths stay
@@ -22,10 +21,6 @@ pub struct Args {
 }
 
 pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {
-    replace::run(
-        &HostTarget::load_under_own_name(settings)?,
-        args.flags.request(Wanted::Nothing(args.volumes)),
-        &args.flags,
-        control,
-    )
+    let request = args.flags.request(Wanted::Nothing(args.volumes));
+    replace::run(settings, &request, &args.flags, control)
 }

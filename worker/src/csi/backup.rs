@@ -7,26 +7,27 @@ use savepoint_cluster::snapshots::Orders;
 use savepoint_cluster::{BackupSpec, OperationStatus, SecondStage};
 use savepoint_manifest::{Kind, Manifest, Preparation, Strategy, Volume, VolumeRecord};
 
-use super::point::{self, Draft};
+use super::clones::clone_source;
+use super::point;
 use super::set::Set;
 use crate::link::Link;
 use crate::server::PodServer;
-use crate::work::{refuse_if_unfinished, status_of, stored, succeeded, with_job};
+use crate::status::{status_of, stored, succeeded};
+use crate::subject::{access, backup_request, refuse_if_unfinished, subject};
 use savepoint_cluster::snapshots::Baseline;
-use savepoint_engine::capture::{self, Options, Pause, Source, worse};
+use savepoint_engine::capture::{self, Draft, Pause, Taken, worse};
 use savepoint_engine::disk::id_in_this_boot;
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::verdict::{GoodPoint, Past, judge_snapshots};
 
 pub fn backup(link: &Link, server: &PodServer, orders: &Orders, spec: &BackupSpec) -> Result<()> {
-    if let Some(taken) = super::clone_source(link)? {
+    if let Some(taken) = clone_source(link)? {
         return copy(link, server, spec, taken);
     }
     if orders.strategy == Strategy::CsiRestic {
         // A repository that cannot be used must show before the pause.
-        with_job(link, server, link.plan.init_repository, |job| {
-            capture::check_repository(job).map(drop)
-        })?;
+        let (subject, request) = (subject(link, server), backup_request(link, spec));
+        capture::check_repository(&subject, &access(link)?, &request, &link.control)?;
     }
     let (manifest, resume_failure) = take(link, server, orders, spec)?;
     if orders.strategy == Strategy::CsiRestic {
@@ -55,10 +56,10 @@ fn take(
 ) -> Result<(Manifest, Option<Error>)> {
     let target = &link.plan.target;
     let mut set = Set::new(link, orders, link.plan.claims().into_iter().collect())?;
-    let pause = Pause::plan(target, server, &link.control)?;
+    let pause = Pause::decide(target, server, &link.control)?;
     // Files that were quiet by now can be trusted later, since the sync follows.
     let scan_started_at = Timestamp::now();
-    // Leaves little for the one inside the pause.
+    // Leaves little to write for the sync inside the pause.
     rustix::fs::sync();
     let mut captured_at = scan_started_at;
     // No hook holds another pod still, and a snapshot cannot see whether it writes.
@@ -78,11 +79,10 @@ fn take(
         captured_at,
         note: spec.note.clone(),
         consistency: outcome.consistency,
-        volumes: records(link),
     };
     let waiting = Instant::now();
     let listings = point::list(link, orders);
-    match draft.pin(link, &set) {
+    match point::manifest_of(link, &subject(link, server), &set, draft, records(link)) {
         Ok(mut manifest) => {
             if orders.strategy == Strategy::Csi {
                 judge_snapshots(&mut manifest, &past(orders), &listings);
@@ -141,17 +141,18 @@ fn hand_over(link: &Link, manifest: &Manifest) -> Result<()> {
 fn copy(link: &Link, server: &PodServer, spec: &BackupSpec, taken: Manifest) -> Result<()> {
     link.control.step("csi.cloned")?;
     refuse_if_unfinished(link)?;
-    let options = Options {
-        note: spec.note.clone(),
-        allow_empty: spec.allow_empty,
-        scan_started_at: taken.scan_started_at,
+    // The first worker has created the repository, so one that is missing now has been lost.
+    let request = capture::Request {
+        may_create: false,
+        ..backup_request(link, spec)
     };
-    let is_still_down = taken.consistency.preparation == Preparation::Stopped
-        && link.holder.preparation.pod.is_some();
-    let backup = with_job(link, server, false, |job| {
-        let sources = Source::scan_all(job.target, job.protected, job.control)?;
-        capture::copy_clones(job, sources, options, taken, is_still_down)
-    })?;
+    let taken = Taken {
+        is_still_down: taken.consistency.preparation == Preparation::Stopped
+            && link.holder.preparation.pod.is_some(),
+        manifest: taken,
+    };
+    let (subject, access) = (subject(link, server), access(link)?);
+    let backup = capture::copy_clones(&subject, &access, &request, taken, &link.control)?;
     link.control.step("worker.committed")?;
     let (label, read) = (backup.point.label(), backup.files_read);
     link.report(&OperationStatus {

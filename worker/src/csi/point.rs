@@ -3,73 +3,38 @@
 use std::collections::BTreeMap;
 use std::sync::mpsc;
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use savepoint_cluster::snapshots::{Orders, SnapshotPoint, record_name};
-use savepoint_manifest::{
-    Consistency, Kind, Manifest, Operation, Problem, SCHEMA_VERSION, ServerIdentity,
-    SnapshotRecord, Strategy, VolumeRecord,
-};
+use savepoint_manifest::{Manifest, Problem, SnapshotRecord, VolumeRecord};
 
 use super::set::Set;
 use crate::link::{Link, retry};
-use savepoint_engine::capture::Source;
+use savepoint_engine::Subject;
+use savepoint_engine::capture::{Draft, Medium, Source};
 use savepoint_engine::error::{Context, Error, Result};
 use savepoint_engine::verdict::{Held, Listing, Listings};
 
-pub struct Draft {
-    pub kind: Kind,
-    pub scan_started_at: Timestamp,
-    pub captured_at: Timestamp,
-    pub note: Option<String>,
-    pub consistency: Consistency,
-    pub volumes: Vec<VolumeRecord>,
-}
-
-impl Draft {
-    /// Waits for the snapshots to be ready, and pins each included volume to its own.
-    pub fn pin(mut self, link: &Link, set: &Set) -> Result<Manifest> {
-        let snapshots = set.ready()?;
-        for volume in self.volumes.iter_mut().filter(|volume| volume.included) {
-            let mount = link.plan.mounts.iter().find(|m| m.volume == volume.name);
-            volume.snapshot = mount.and_then(|mount| {
-                Some(SnapshotRecord {
-                    sub_path: mount.sub_path.clone(),
-                    ..snapshots.get(&mount.claim)?.clone()
-                })
-            });
-        }
-        let target = &link.plan.target;
-        Ok(Manifest {
-            schema_version: SCHEMA_VERSION,
-            kind: self.kind,
-            scan_started_at: self.scan_started_at,
-            captured_at: self.captured_at,
-            server: ServerIdentity {
-                name: target.name.clone(),
-                uid: target.server_uid.clone(),
-            },
-            operation: Operation {
-                uid: link.holder.operation.uid.clone(),
-                generation: link.generation,
-            },
-            versions: target.versions.clone(),
-            strategy: Strategy::Csi,
-            engine: None,
-            atomicity: Some(set.atomicity()),
-            note: self.note,
-            consistency: self.consistency,
-            suspect: Vec::new(),
-            fingerprint: None,
-            volumes: self.volumes,
-            prerequisites: match self.kind {
-                Kind::Safety => Vec::new(),
-                _ => target.prerequisites(),
-            },
-        })
+/// Waits for the snapshots to be ready, and gives each included volume its own.
+pub fn manifest_of(
+    link: &Link,
+    subject: &Subject,
+    set: &Set,
+    draft: Draft,
+    mut volumes: Vec<VolumeRecord>,
+) -> Result<Manifest> {
+    let snapshots = set.ready()?;
+    for volume in volumes.iter_mut().filter(|volume| volume.included) {
+        let mount = link.plan.mounts.iter().find(|m| m.volume == volume.name);
+        volume.snapshot = mount.and_then(|mount| {
+            Some(SnapshotRecord {
+                sub_path: mount.sub_path.clone(),
+                ..snapshots.get(&mount.claim)?.clone()
+            })
+        });
     }
+    Ok(draft.finish(subject, Medium::Snapshots(set.atomicity()), volumes))
 }
 
 /// Lists the live volumes. After the cut, so that a loss which the snapshots hold is not missed.

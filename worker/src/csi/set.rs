@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
 use kube::{Api, ResourceExt};
 use savepoint_cluster::snapshots::{
-    Classes, Delay, Group, Method, Orders, Progress, Request, claim_of, content_resource, pin,
+    Classes, Delay, Group, Method, Orders, Progress, Request, claim_of, content_resource, identify,
     snapshot_resource, wrong_members,
 };
 use savepoint_cluster::{OperationKind, OperationStatus, is_status};
@@ -117,7 +117,7 @@ impl<'a> Set<'a> {
         loop {
             let mut objects = self.read()?;
             let members = self.members(&objects)?;
-            let records = self.pin_all(members.as_ref().unwrap_or(&objects))?;
+            let records = self.identify_all(members.as_ref().unwrap_or(&objects))?;
             objects.extend(members.into_iter().flatten());
             objects.retain(|object| !Progress::of(object).is_ready);
             self.note_stall(&objects);
@@ -213,7 +213,10 @@ impl<'a> Set<'a> {
     }
 
     /// By claim, those that are ready.
-    fn pin_all(&self, snapshots: &[DynamicObject]) -> Result<BTreeMap<String, SnapshotRecord>> {
+    fn identify_all(
+        &self,
+        snapshots: &[DynamicObject],
+    ) -> Result<BTreeMap<String, SnapshotRecord>> {
         let contents = Api::all_with(self.link.client.clone(), &content_resource());
         let mut records = BTreeMap::new();
         for snapshot in snapshots {
@@ -225,7 +228,7 @@ impl<'a> Set<'a> {
             };
             let content = retry(&self.link.runtime, || contents.get_opt(name))
                 .context(|| format!("cannot read the VolumeSnapshotContent {name}"))?;
-            let record = content.and_then(|content| pin(snapshot, &content, shape));
+            let record = content.and_then(|content| identify(snapshot, &content, shape));
             records.extend(record.map(|record| (claim.to_owned(), record)));
         }
         Ok(records)

@@ -1,4 +1,4 @@
-//! The steps that turn a live tree into a wanted one. Pure: a dry run prints what a real run does.
+//! The edits that turn a live tree into a wanted one. Pure: a dry run prints what a real run does.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,17 +9,20 @@ use super::relative;
 use crate::disk::Meta;
 use crate::tree::{Body, Entry, Folder};
 
-/// Each step can be repeated, so a journal is finished by running all of it again.
+/// One change to a volume. Each can be repeated, so a journal is finished by running all of it again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Step {
+pub enum Edit {
+    /// Remove the entry, with all below it.
     Remove(#[serde(with = "relative")] PathBuf),
     /// Replace whatever is there by the wanted entry, with all below it.
     Put(#[serde(with = "relative")] PathBuf),
+    /// Give the entry this mode, owner and time, and these attributes.
     SetMeta(#[serde(with = "relative")] PathBuf, Meta),
 }
 
-impl Step {
+impl Edit {
+    /// Relative to the volume's root.
     pub fn path(&self) -> &Path {
         match self {
             Self::Remove(path) | Self::Put(path) | Self::SetMeta(path, _) => path,
@@ -27,48 +30,54 @@ impl Step {
     }
 }
 
+/// All that one volume needs.
 #[derive(Default)]
-pub struct Plan {
-    /// A folder's metadata comes after all steps inside it.
-    pub steps: Vec<Step>,
+pub struct Edits {
+    /// A folder's metadata comes after all edits inside it.
+    pub list: Vec<Edit>,
     /// Wanted paths that something outside the coverage is in the way of.
     pub blocked: Vec<PathBuf>,
 }
 
-/// Counts entries other than folders, except `update`, which counts changes of metadata alone.
+/// What a restore or wipe does to one volume.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
+    /// The volume's.
     pub name: String,
+    /// How many entries are written. Folders do not count.
     pub write: u64,
+    /// How many are removed and not replaced. Folders do not count.
     pub remove: u64,
+    /// How many only get other metadata.
     pub update: u64,
+    /// The size of those that are written.
     pub bytes: u64,
 }
 
-impl Plan {
+impl Edits {
     pub fn new(live: &Entry, wanted: &Entry) -> Self {
         let mut numbers = HashMap::new();
         let mut planner = Planner {
-            plan: Self::default(),
+            edits: Self::default(),
             live_links: links(live, &mut numbers),
             wanted_links: links(wanted, &mut numbers),
         };
         planner.folder(Path::new(""), live, Some(wanted));
-        planner.plan
+        planner.edits
     }
 
     pub fn puts(&self) -> impl Iterator<Item = &Path> {
-        self.steps.iter().filter_map(|step| match step {
-            Step::Put(path) => Some(path.as_path()),
+        self.list.iter().filter_map(|edit| match edit {
+            Edit::Put(path) => Some(path.as_path()),
             _ => None,
         })
     }
 
     /// The paths whose present entries, if any, are destroyed.
     pub fn doomed(&self) -> impl Iterator<Item = &Path> {
-        self.steps.iter().filter_map(|step| match step {
-            Step::Put(path) | Step::Remove(path) => Some(path.as_path()),
-            Step::SetMeta(..) => None,
+        self.list.iter().filter_map(|edit| match edit {
+            Edit::Put(path) | Edit::Remove(path) => Some(path.as_path()),
+            Edit::SetMeta(..) => None,
         })
     }
 
@@ -77,14 +86,14 @@ impl Plan {
             name: name.to_owned(),
             ..Summary::default()
         };
-        for step in &self.steps {
-            match step {
-                Step::Put(path) => files_below(wanted, path, |file| {
+        for edit in &self.list {
+            match edit {
+                Edit::Put(path) => files_below(wanted, path, |file| {
                     summary.write += 1;
                     summary.bytes = summary.bytes.saturating_add(file.stat.size);
                 }),
-                Step::Remove(path) => files_below(live, path, |_| summary.remove += 1),
-                Step::SetMeta(path, meta) => {
+                Edit::Remove(path) => files_below(live, path, |_| summary.remove += 1),
+                Edit::SetMeta(path, meta) => {
                     summary.update +=
                         u64::from(live.find(path).is_some_and(|now| now.meta() != *meta))
                 }
@@ -110,7 +119,7 @@ pub fn files_below<'a>(root: &'a Entry, path: &Path, mut visit: impl FnMut(&'a E
 type Links = HashMap<(u64, u64), usize>;
 
 struct Planner {
-    plan: Plan,
+    edits: Edits,
     live_links: Links,
     wanted_links: Links,
 }
@@ -118,7 +127,7 @@ struct Planner {
 impl Planner {
     /// Without `wanted`, the folder stays only for what lies in it outside the coverage.
     fn folder(&mut self, path: &Path, live: &Entry, wanted: Option<&Entry>) {
-        let before = self.plan.steps.len();
+        let before = self.edits.list.len();
         for child in live.children() {
             if wanted
                 .and_then(|wanted| wanted.child(&child.name))
@@ -131,19 +140,19 @@ impl Planner {
         for child in wanted.map_or(&[][..], Entry::children) {
             let path = path.join(&*child.name);
             if skipped.binary_search(&child.name).is_ok() {
-                self.plan.blocked.push(path);
+                self.edits.blocked.push(path);
             } else {
                 self.entry(path, live.child(&child.name), child);
             }
         }
-        let is_touched = self.plan.steps[before..].iter().any(
-            |step| matches!(step, Step::Put(at) | Step::Remove(at) if at.parent() == Some(path)),
+        let is_touched = self.edits.list[before..].iter().any(
+            |edit| matches!(edit, Edit::Put(at) | Edit::Remove(at) if at.parent() == Some(path)),
         );
         let covered =
             wanted.filter(|wanted| wanted.folder().is_some_and(|folder| !folder.passed_through));
         let meta = covered.unwrap_or(live).meta();
         if is_touched || meta != live.meta() {
-            self.plan.steps.push(Step::SetMeta(path.to_owned(), meta));
+            self.edits.list.push(Edit::SetMeta(path.to_owned(), meta));
         }
     }
 
@@ -151,7 +160,7 @@ impl Planner {
         if live.folder().is_some_and(must_stay) {
             self.folder(&path, live, None);
         } else if live.is_kept() {
-            self.plan.steps.push(Step::Remove(path));
+            self.edits.list.push(Edit::Remove(path));
         }
     }
 
@@ -160,7 +169,7 @@ impl Planner {
             Some(live) if live.stat.is_dir() && wanted.stat.is_dir() => {
                 self.folder(&path, live, Some(wanted))
             }
-            Some(live) if live.folder().is_some_and(must_stay) => self.plan.blocked.push(path),
+            Some(live) if live.folder().is_some_and(must_stay) => self.edits.blocked.push(path),
             Some(live) if self.has_same_content(live, wanted) && live.meta() == wanted.meta() => {}
             // Changing a hard-linked file in place would reach its other names too.
             Some(live)
@@ -169,11 +178,11 @@ impl Planner {
                     && live.stat.links == 1
                     && live.xattrs == wanted.xattrs =>
             {
-                self.plan.steps.push(Step::SetMeta(path, wanted.meta()));
+                self.edits.list.push(Edit::SetMeta(path, wanted.meta()));
             }
             _ => {
-                self.plan.steps.push(Step::Put(path.clone()));
-                new_folders(&path, wanted, &mut self.plan.steps);
+                self.edits.list.push(Edit::Put(path.clone()));
+                new_folders(&path, wanted, &mut self.edits.list);
             }
         }
     }
@@ -202,11 +211,11 @@ fn must_stay(folder: &Folder) -> bool {
 }
 
 /// New folders are built writable, and get their metadata once they are in place.
-pub fn new_folders(path: &Path, wanted: &Entry, steps: &mut Vec<Step>) {
+pub fn new_folders(path: &Path, wanted: &Entry, edits: &mut Vec<Edit>) {
     if wanted.stat.is_dir() {
         let subfolders = wanted.children().iter().filter(|child| child.stat.is_dir());
-        subfolders.for_each(|child| new_folders(&path.join(&*child.name), child, steps));
-        steps.push(Step::SetMeta(path.to_owned(), wanted.meta()));
+        subfolders.for_each(|child| new_folders(&path.join(&*child.name), child, edits));
+        edits.push(Edit::SetMeta(path.to_owned(), wanted.meta()));
     }
 }
 
@@ -271,13 +280,13 @@ mod tests {
     #[test]
     fn a_file_with_as_many_names_as_ext4_allows_is_left_as_it_is() {
         let [live, wanted] = [1, 2].map(|inode| linked(vec![inode; 65_000]));
-        assert_eq!(Plan::new(&live, &wanted).steps, []);
+        assert_eq!(Edits::new(&live, &wanted).list, []);
     }
 
     #[test]
     fn only_files_whose_names_differ_are_replaced() {
-        let plan = Plan::new(&linked([1, 1, 2, 2, 3, 3]), &linked([7, 7, 8, 9, 8, 9]));
+        let edits = Edits::new(&linked([1, 1, 2, 2, 3, 3]), &linked([7, 7, 8, 9, 8, 9]));
         let replaced = ["000002", "000003", "000004", "000005"].map(Path::new);
-        assert_eq!(Vec::from_iter(plan.puts()), replaced);
+        assert_eq!(Vec::from_iter(edits.puts()), replaced);
     }
 }

@@ -1,0 +1,49 @@
+//! The volumes as they are, and beside each what is to become of it.
+
+use savepoint_manifest::Volume;
+
+use super::clones::Cloned;
+use super::edits::{Edits, Summary};
+use crate::capture::Source;
+use crate::tree::Entry;
+
+/// What one volume is to become.
+pub struct Rewrite {
+    pub wanted: Entry,
+    /// Where its data is, if not in the repository.
+    pub clone: Option<Cloned>,
+    pub edits: Edits,
+}
+
+/// The volumes that a restore or wipe is about, each compared with what it is to become.
+#[derive(Default)]
+pub struct Comparison {
+    pub(super) live: Vec<Source>,
+    /// In the same order.
+    pub(super) rewrites: Vec<Rewrite>,
+}
+
+impl Comparison {
+    /// Each volume, with the coverage of all that may change in it.
+    pub fn covered(&self) -> impl Iterator<Item = &Volume> {
+        self.live.iter().map(|source| &source.volume)
+    }
+
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&Rewrite, &Source)> {
+        self.rewrites.iter().zip(&self.live)
+    }
+
+    /// Works out the edits, from the live files as they were last read.
+    pub(super) fn renew(&mut self) {
+        for (rewrite, source) in self.rewrites.iter_mut().zip(&self.live) {
+            rewrite.edits = Edits::new(&source.tree, &rewrite.wanted);
+        }
+    }
+
+    pub(super) fn summaries(&self) -> Vec<Summary> {
+        let summary = |(rewrite, source): (&Rewrite, &Source)| {
+            (rewrite.edits).summary(&source.volume.name, &source.tree, &rewrite.wanted)
+        };
+        self.pairs().map(summary).collect()
+    }
+}
