@@ -40,7 +40,7 @@ impl Code {
 }
 
 /// Displays as the whole chain of causes. The problems are printed apart, one by one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub code: Code,
     pub problems: Vec<Problem>,

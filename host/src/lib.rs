@@ -2,7 +2,8 @@
 //! It is internal to Savepoint: its interface may change in any release.
 //!
 //! - `settings`, `credentials`, `home`: what the user said beside the target file.
-//! - `target`: a target as it is loaded here.
+//! - `files`, `spec`, `target`: a target as it is read, and as it is loaded here.
+//! - `search`: finding all the servers of a host.
 //! - `tasks`: the use cases, one function each. The command line and the service both call them.
 //! - `runtime`: Docker, systemd, a panel or hooks, which observe, stop and start it.
 //! - `server`: owning, pausing and resuming the server, whoever crashes.
@@ -10,18 +11,22 @@
 //! - `service`: `savepoint run`.
 
 mod credentials;
+mod files;
 mod health;
 pub mod home;
 pub mod record;
 mod remember;
 pub mod runtime;
+pub mod search;
 pub mod server;
 pub mod service;
 mod settings;
+mod spec;
 mod target;
 pub mod tasks;
 
 pub use credentials::Credentials;
+pub use files::{absolute, read_up_to};
 pub use health::OnHost;
 pub use settings::Settings;
-pub use target::{HostTarget, absolute, read_up_to};
+pub use target::HostTarget;

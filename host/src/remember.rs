@@ -26,7 +26,7 @@ impl HostTarget {
 
     /// Work on a second repository, named with `-r`, leaves the first one's record alone.
     pub fn note(&self, change: impl FnOnce(&mut Record)) {
-        match self.settings.file.as_ref().map(|_| self.logbook()) {
+        match self.settings.has_target().then(|| self.logbook()) {
             Some(Ok(logbook)) if self.settings.repository.is_some() && logbook.is_taken() => {}
             Some(Ok(logbook)) => logbook.note(change),
             Some(Err(error)) => tracing::warn!("the outcome is not recorded: {error}"),

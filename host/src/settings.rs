@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::credentials::Credentials;
+use crate::files::absolute;
 
 /// Each of these wins over the target file.
 #[derive(Clone, Default)]
 pub struct Settings {
     /// The target file.
     pub file: Option<PathBuf>,
+    /// Where there is no target file: the folder whose defaults apply.
+    pub folder: Option<PathBuf>,
     /// The server's name in the repository.
     pub server: Option<String>,
     /// In restic's syntax.
@@ -20,4 +23,23 @@ pub struct Settings {
     pub lock_wait: Option<Duration>,
     /// These count only where neither the target nor a setting above says anything.
     pub credentials: Credentials,
+}
+
+impl Settings {
+    /// Whether they name a target, and not just a repository.
+    pub fn has_target(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// What describes the server, for messages and reports.
+    pub fn source(&self) -> String {
+        match &self.file {
+            Some(file) => absolute(file).unwrap_or(file.clone()).display().to_string(),
+            None => "the command line".into(),
+        }
+    }
+
+    pub(crate) fn has_the_target_of(&self, other: &Self) -> bool {
+        self.file == other.file
+    }
 }

@@ -1,18 +1,20 @@
 //! From settings and a target file to a target, its server and its repository.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use savepoint_engine::{Control, Subject};
-use savepoint_manifest::{MAX_TARGET_BYTES, Operation, Problem, Profile, Target, TargetSpec};
+use savepoint_manifest::{Operation, Problem, Profile, Target, TargetSpec};
 use savepoint_repository::{Access, Session};
 
+pub(crate) use crate::files::{absolute, read_up_to};
+use crate::files::{invalid, parse};
 use crate::home;
 use crate::runtime::{self, Discovery};
 use crate::server::{self, Host, Purpose};
 use crate::settings::Settings;
+use crate::spec::{Typed, places_of_defaults};
 use savepoint_engine::access;
-use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::error::Result;
 use savepoint_engine::points::Owner;
 use savepoint_engine::restore;
 
@@ -23,11 +25,12 @@ pub struct HostTarget {
     /// Its paths are absolute.
     pub target: Target,
     /// The target file's folder, or else the current one.
-    folder: PathBuf,
+    pub folder: PathBuf,
     discovery: Discovery,
 }
 
 impl HostTarget {
+    /// Reads the target, the defaults beside it and its profile, and applies the settings.
     pub fn load(settings: &Settings) -> Result<Self> {
         Self::load_with(settings, |_| {})
     }
@@ -35,54 +38,30 @@ impl HostTarget {
     /// For a restore or wipe, whose safety point belongs to the server whose files it holds. So
     /// `--server` names only a target that has no name of its own.
     pub fn load_under_own_name(settings: &Settings) -> Result<Self> {
-        let file = settings.file.as_deref();
-        let spec = file
-            .map(|path| parse(path, TargetSpec::parse))
-            .transpose()?;
-        let own = spec.and_then(|spec| spec.name);
+        let own = Typed::read(settings)?.spec.name;
         Self::load_with(settings, |spec| spec.name = own.or(spec.name.take()))
     }
 
     /// `adjust` applies a command's own flags.
     pub fn load_with(settings: &Settings, adjust: impl FnOnce(&mut TargetSpec)) -> Result<Self> {
-        let file = settings.file.as_deref().map(absolute).transpose()?;
-        let folder = file
-            .as_deref()
-            .and_then(Path::parent)
-            .map_or_else(|| absolute(Path::new(".")), |folder| Ok(folder.to_owned()))?;
-        let mut spec = file
-            .as_deref()
-            .map(|path| parse(path, TargetSpec::parse))
-            .transpose()?
-            .unwrap_or_default();
+        let typed = Typed::read(settings)?;
+        let profile = typed.profile_file()?;
+        let Typed { mut spec, folder } = typed;
         spec.name = settings.server.clone().or(spec.name);
         adjust(&mut spec);
-        if spec.retention.is_some() && spec.name.is_none() {
+        if settings.has_target() && spec.retention.is_some() && spec.name.is_none() {
             let message = "it has a retention but no name, so it would also forget the points of other nameless targets";
             return Err(invalid(
-                file.as_deref(),
+                settings.source(),
                 vec![Problem::error("no-name", message, "add `name:`")],
             ));
         }
-        // A word that is no file is left for `resolve`, whose error lists the built-in profiles.
-        let profile = spec
-            .profile
-            .as_ref()
-            .filter(|name| Profile::builtin(name).is_none());
-        let profile =
-            profile.filter(|name| name.contains(['/', '.']) || folder.join(name).is_file());
-        let profile = profile
-            .map(|name| {
-                parse(
-                    &folder.join(home::expand_in(&folder, name.as_ref())?),
-                    Profile::parse,
-                )
-            })
-            .transpose()?;
+        let profile = profile.map(|file| parse(&file, Profile::parse));
+        let profile = profile.transpose()?;
         let resolve = |spec: &TargetSpec| -> Result<Target> {
             let mut target = spec
                 .resolve(profile.as_ref())
-                .map_err(|problems| invalid(file.as_deref(), problems))?;
+                .map_err(|problems| invalid(settings.source(), problems))?;
             home::expand_target(&folder, &mut target)?;
             target.anchor(&folder);
             Ok(target)
@@ -106,8 +85,7 @@ impl HostTarget {
 
     /// The server's name, if the user gave one in any way.
     pub fn server_name(&self) -> Option<&str> {
-        (self.settings.file.is_some() || self.settings.server.is_some())
-            .then_some(&self.target.name)
+        (self.settings.has_target() || self.settings.server.is_some()).then_some(&self.target.name)
     }
 
     /// Whose points are meant, if the user named a server.
@@ -115,6 +93,7 @@ impl HostTarget {
         self.server_name().map(|_| self.owner())
     }
 
+    /// Tells its points from those of another server of the same name.
     pub fn owner(&self) -> Owner {
         server::owner(&self.target)
     }
@@ -127,6 +106,17 @@ impl HostTarget {
             .or(self.target.repository.clone())
     }
 
+    /// Settings that open its repository, and name no server.
+    pub fn repository_alone(&self) -> Settings {
+        Settings {
+            repository: self.location(),
+            password_file: self.password_file().map(Path::to_owned),
+            lock_wait: self.settings.lock_wait,
+            credentials: self.settings.credentials.clone(),
+            ..Settings::default()
+        }
+    }
+
     /// Owns the server, and settles what an earlier command left.
     pub fn own(&self, purpose: Purpose, control: &Control) -> Result<Host> {
         let host = self.own_as_it_is(purpose, control)?;
@@ -135,17 +125,20 @@ impl HostTarget {
         Ok(host)
     }
 
+    /// Owns the server, and leaves what an earlier command left for the caller to settle.
     pub fn own_as_it_is(&self, purpose: Purpose, control: &Control) -> Result<Host> {
         self.check_volumes()?;
         let file = self.settings.file.as_deref().map(absolute).transpose()?;
         Host::own(&self.target, file, &self.folder, purpose, control)
     }
 
+    /// The server, to look at without owning it.
     pub fn watch(&self, control: &Control) -> Result<Host> {
         self.check_volumes()?;
         Host::watch(&self.target, &self.folder, control)
     }
 
+    /// Reads the password anew. `may_create` has a person type it twice.
     pub fn access(&self, may_create: bool) -> Result<Access> {
         let credentials = &self.settings.credentials;
         let mut access = credentials.access(self.location(), self.password_file(), may_create)?;
@@ -153,6 +146,7 @@ impl HostTarget {
         Ok(access)
     }
 
+    /// Opens the repository, under a shared lock.
     pub fn session(&self, control: &Control) -> Result<Session> {
         access::open(&self.access(false)?, false, control)
     }
@@ -189,7 +183,9 @@ impl HostTarget {
                 .password_file(self.password_file()),
             self.settings.file.clone(),
         ];
-        ours.iter().flatten().map(|path| absolute(path)).collect()
+        let defaults = places_of_defaults(&self.folder).map(|path| path.exists().then_some(path));
+        let ours = ours.iter().chain(&defaults).flatten();
+        ours.map(|path| absolute(path)).collect()
     }
 
     fn password_file(&self) -> Option<&Path> {
@@ -199,7 +195,7 @@ impl HostTarget {
             .or(self.target.password_file.as_deref())
     }
 
-    fn check_volumes(&self) -> Result<()> {
+    pub(crate) fn check_volumes(&self) -> Result<()> {
         self.discovery.check(&self.target)?;
         let pathless = self
             .target
@@ -230,35 +226,7 @@ impl HostTarget {
         if problems.is_empty() {
             Ok(())
         } else {
-            Err(invalid(self.settings.file.as_deref(), problems))
+            Err(invalid(self.settings.source(), problems))
         }
     }
-}
-
-/// Reads one byte more than `limit`, which is enough for a parser to refuse the file.
-pub fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(home::expand(path)?)
-        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
-    read.context(|| format!("cannot read {}", path.display()))
-        .map_err(|error| error.with_code(Code::Usage))?;
-    Ok(bytes)
-}
-
-pub fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(home::expand(path)?)
-        .context(|| format!("cannot locate {path:?}"))
-        .map_err(|error| error.with_code(Code::Usage))
-}
-
-fn parse<T>(path: &Path, parser: fn(&[u8]) -> Result<T, Problem>) -> Result<T> {
-    parser(&read_up_to(path, MAX_TARGET_BYTES)?)
-        .map_err(|problem| invalid(Some(path), vec![problem]))
-}
-
-fn invalid(file: Option<&Path>, problems: Vec<Problem>) -> Error {
-    let what = file.map_or("the command line".to_owned(), |path| {
-        path.display().to_string()
-    });
-    Error::new(Code::Usage, format!("{what} cannot be used")).with_problems(problems)
 }

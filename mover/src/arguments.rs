@@ -8,6 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use jiff::SignedDuration;
 use savepoint_engine::error::Result;
 use savepoint_engine::{Control, tether};
+use savepoint_host::search::{Scope, Search, existing_default_folder};
 use savepoint_host::{Credentials, HostTarget, Settings};
 use savepoint_manifest::Target;
 use savepoint_repository::Variables;
@@ -17,7 +18,7 @@ use crate::commands::{
     status, ui, upkeep, verify, wipe,
 };
 use crate::output::{self, Output};
-use crate::{fault, process, storage};
+use crate::{each, fault, process, storage};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -49,10 +50,19 @@ pub struct Global {
     /// The target file, which names a server and its volumes [default: $SAVEPOINT_TARGET]
     #[arg(short, long, global = true, value_name = "TARGET")]
     file: Option<PathBuf>,
+    /// A folder with a target file for each server [default: $SAVEPOINT_TARGETS, or the one that `setup` made]
+    #[arg(
+        global = true,
+        value_name = "DIR",
+        conflicts_with = "file",
+        id = "folder",
+        long = "targets"
+    )]
+    targets: Option<PathBuf>,
     /// The repository, in restic's syntax [default: the target's, or RESTIC_REPOSITORY]
     #[arg(short, long, global = true)]
     repo: Option<String>,
-    /// The server's name in the repository [default: the target's]
+    /// Picks one of several targets; with -f or -r, the server's name in the repository
     #[arg(long, global = true, value_name = "NAME")]
     server: Option<String>,
     /// Read the repository's password from this file
@@ -140,18 +150,32 @@ impl Cli {
             }
             command => {
                 let control = process::prepare()?;
-                call(
-                    command,
-                    &self.global.settings()?,
-                    self.global.json,
-                    &control,
-                )
+                call(command, &self.global.scope()?, self.global.json, &control)
             }
         }
     }
 }
 
 impl Global {
+    /// A flag wins over a variable, and a file over a folder.
+    fn scope(&self) -> Result<Scope> {
+        let mut settings = self.settings()?;
+        let variable = std::env::var_os("SAVEPOINT_TARGETS").filter(|path| !path.is_empty());
+        if self.targets.is_some() {
+            settings.file = None;
+        }
+        let credentials = &settings.credentials;
+        let names_a_repository = settings.repository.is_some()
+            || credentials.repository.is_some()
+            || credentials.repository_file.is_some();
+        let folder = (self.targets.clone().or(variable.map(PathBuf::from)))
+            .or_else(|| existing_default_folder().filter(|_| !names_a_repository))
+            .filter(|_| settings.file.is_none());
+        settings.folder.clone_from(&folder);
+        let searches = Vec::from_iter(folder.map(Search::Folder));
+        Ok(Scope { settings, searches })
+    }
+
     fn settings(&self) -> Result<Settings> {
         // An empty variable counts as unset, which is how compose and scripts take one back.
         let text = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -160,6 +184,7 @@ impl Global {
         self.storage.apply(&mut storage);
         Ok(Settings {
             file: self.file.clone().or(target.map(PathBuf::from)),
+            folder: None,
             server: self.server.clone(),
             repository: self.repo.clone(),
             password_file: self.password_file.clone(),
@@ -180,29 +205,43 @@ impl Global {
     }
 }
 
-fn call(command: Command, settings: &Settings, as_json: bool, control: &Control) -> Result<Output> {
+fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Result<Output> {
+    let settings = &scope.settings;
+    // What changes a server or its points must be told which. What only reads need not be.
+    let (one, any) = (|| scope.one(), || scope.one_or_their_repository());
     match command {
-        Command::Init => init::run(settings, control),
-        Command::Backup(args) => backup::run(settings, args, control),
-        Command::List => list::run(settings, control),
-        Command::Manifest(command) => manifest::run(settings, command, as_json, control),
-        Command::Restore(args) => restore::run(settings, args, control),
-        Command::Wipe(args) => wipe::run(settings, args, control),
-        Command::Recover(args) => recover::run(settings, &args, control),
-        Command::Ls(args) => browse::ls(settings, &args, as_json, control),
-        Command::Diff(args) => browse::diff(settings, &args, control),
-        Command::Verify(args) => verify::run(settings, &args, control),
-        Command::Accept(args) => accept::run(settings, &args, control),
-        Command::Keep(args) => upkeep::keep(settings, &args, control),
-        Command::Forget(args) => upkeep::forget(settings, &args, control),
-        Command::Prune(args) => upkeep::prune(settings, &args, control),
-        Command::Export(args) => archive::export(settings, &args, as_json, control),
-        Command::Import(args) => archive::import(settings, &args, control),
-        Command::Status(args) => status::run(settings, &args, control),
-        Command::Ui(args) => ui::run(settings, args, control),
-        Command::Doctor(args) => doctor::run(settings, args, control),
-        Command::Run(args) => run::run(settings, &args, control),
-        Command::Health => health::run(settings, control),
+        Command::Init if settings.server.is_none() => {
+            init::run(&any().unwrap_or(settings.clone()), control)
+        }
+        Command::Init => init::run(&one()?, control),
+        Command::Backup(args) if !args.volumes.is_empty() => backup::run(&one()?, args, control),
+        Command::Backup(args) => each::server(scope, |one| backup::run(one, args.clone(), control)),
+        Command::List => each::repository(scope, |one| list::run(one, control)),
+        Command::Manifest(command) if command.reads_a_file() && settings.server.is_none() => {
+            manifest::run(settings, command, as_json, control)
+        }
+        Command::Manifest(command) => manifest::run(&any()?, command, as_json, control),
+        Command::Restore(args) if args.to.is_some() => restore::run(&any()?, args, control),
+        Command::Restore(args) => restore::run(&one()?, args, control),
+        Command::Wipe(args) => wipe::run(&one()?, args, control),
+        Command::Recover(args) => {
+            each::server_at_once(scope, |one| recover::run(one, &args, control))
+        }
+        Command::Ls(args) => browse::ls(&any()?, &args, as_json, control),
+        Command::Diff(args) => browse::diff(&one()?, &args, control),
+        Command::Verify(args) if args.point.is_some() => verify::run(&any()?, &args, control),
+        Command::Verify(args) => each::server(scope, |one| verify::run(one, &args, control)),
+        Command::Accept(args) => accept::run(&one()?, &args, control),
+        Command::Keep(args) => upkeep::keep(&one()?, &args, control),
+        Command::Forget(args) => upkeep::forget(&one()?, &args, control),
+        Command::Prune(args) => upkeep::prune(&one()?, &args, control),
+        Command::Export(args) => archive::export(&any()?, &args, as_json, control),
+        Command::Import(args) => archive::import(&one()?, &args, control),
+        Command::Status(args) => status::run(scope, &args, control),
+        Command::Ui(args) => ui::run(scope, args, control),
+        Command::Doctor(args) => doctor::run(scope, args, control),
+        Command::Run(args) => run::run(&one()?, &args, control),
+        Command::Health => each::server(scope, |one| health::run(one, control)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "savepoint", &mut script);

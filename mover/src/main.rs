@@ -1,7 +1,7 @@
 //! The `savepoint` binary: arguments in, one call into a library, words or JSON out.
 //!
 //! - `arguments`, `storage`: the command line, and the settings that it amounts to.
-//! - `commands`: one file for each, with its flags and its words.
+//! - `commands`: one file for each, with its flags and its words. `each`: one for all servers.
 //! - `output`, `bar`: what is printed, and where errors become exit codes.
 //! - `process`, `fault`: what is set once for the whole process, such as signals.
 //! - `reference`: checks the manual against the help.
@@ -9,6 +9,7 @@
 mod arguments;
 mod bar;
 mod commands;
+mod each;
 mod fault;
 mod output;
 mod process;

@@ -39,6 +39,12 @@ impl Output {
         Self { error, ..self }
     }
 
+    /// Its text, its JSON and its error.
+    pub fn into_parts(self) -> (String, Value, Option<Error>) {
+        let text = String::from_utf8_lossy(&self.text).into_owned();
+        (text, self.json.unwrap_or_default(), self.error)
+    }
+
     pub fn print(self, as_json: bool) -> ExitCode {
         let mut stdout = io::stdout().lock();
         let written = match self.json.filter(|_| as_json) {
@@ -86,7 +92,7 @@ impl From<()> for Output {
     }
 }
 
-fn error_json(error: &Error) -> Value {
+pub fn error_json(error: &Error) -> Value {
     json!({"code": error.code.contract().1, "message": error.with_causes(), "problems": error.problems})
 }
 

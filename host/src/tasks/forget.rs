@@ -31,7 +31,7 @@ pub fn forget(loaded: &HostTarget, request: &Request, control: &Control) -> Resu
 }
 
 fn by_retention(loaded: &HostTarget, dry_run: bool, control: &Control) -> Result<Vec<Fate>> {
-    if loaded.settings.file.is_none() {
+    if !loaded.settings.has_target() {
         let message = "say what to forget: pass a target file with a `retention`, or name points";
         return Err(Error::new(Code::Usage, message));
     }

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::server::{Purpose, Traces};
 use crate::settings::Settings;
+use crate::spec::places_of_defaults;
 use crate::target::{HostTarget, absolute, read_up_to};
 
 /// What was found, all of which is settled now.
@@ -71,6 +72,10 @@ fn check_traces(file: &Path, ignore_debt: bool) -> Result<()> {
         Err(error) if !matches!(file.try_exists(), Ok(false)) => return Err(error),
         read => read.ok(),
     };
+    // The state folder may be named in the defaults beside it.
+    let defaults = file.parent().into_iter().flat_map(places_of_defaults);
+    let defaults = defaults.filter_map(|path| read_up_to(&path, MAX_TARGET_BYTES).ok());
+    let bytes = bytes.map(|own| Vec::from_iter([own].into_iter().chain(defaults)).join(&b'\n'));
     let text = bytes.as_deref().map(String::from_utf8_lossy);
     let traces = Traces::of(file, text.as_deref())?;
     for root in &traces.roots {

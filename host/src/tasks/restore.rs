@@ -66,7 +66,7 @@ fn load(
         return Ok((HostTarget::load_under_own_name(settings)?, request));
     };
     let named = HostTarget::load(settings)?;
-    if settings.file.is_none() {
+    if !settings.has_target() {
         return Err(Error::new(
             Code::Usage,
             "say where to restore: pass a target file with -f, or a folder with --to",

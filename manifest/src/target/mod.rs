@@ -3,6 +3,7 @@
 //! `yaml` reads a `spec` or a `profile` as typed. `resolve` merges the two into the [`Target`]
 //! that everything else uses, with the help of `steps`, `endpoints` and `runtime`. `approach` and
 //! `paths` ask things of the result.
+//! `shared` adds the defaults of its folder.
 
 mod approach;
 mod endpoints;
@@ -13,6 +14,7 @@ mod paths;
 mod profile;
 mod resolve;
 mod runtime;
+mod shared;
 mod spec;
 mod steps;
 mod yaml;
@@ -29,6 +31,7 @@ pub use location::local_path;
 pub use monitor::Monitor;
 pub use profile::{Profile, ProfileVolume};
 pub use runtime::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
+pub use shared::Shared;
 pub use spec::{Retention, Schedule, TargetSpec, Verification, VolumeSpec};
 pub use steps::duration;
 pub(crate) use steps::duration_up_to;

@@ -14,14 +14,14 @@ use serde_json::json;
 use crate::output::Output;
 
 /// Capture the volumes as one point
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(after_help = "Examples:
   savepoint -r /backups backup --init world=/srv/mc/data mods=/srv/mc/mods
   savepoint -f survival.yaml backup --consistency stopped --note 'before the update'")]
 pub struct Args {
     /// Volumes to capture; with -f, they add to the target's or change their paths
     #[arg(value_name = "NAME=PATH", value_parser = name_and_path)]
-    volumes: Vec<(String, PathBuf)>,
+    pub volumes: Vec<(String, PathBuf)>,
     /// Create the repository if there is none
     #[arg(long)]
     init: bool,

@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::status::KubeFlags;
+use crate::each;
 use crate::output::Output;
 use crate::output::table;
 use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_host::Settings;
-use savepoint_host::{HostTarget, absolute};
+use savepoint_host::{HostTarget, search::Scope};
 use savepoint_overview::doctor::{Check, Verdict, cluster, host};
 use savepoint_overview::fleet::Cluster;
 
@@ -25,17 +26,18 @@ pub struct Args {
     kube: KubeFlags,
 }
 
-pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {
-    let checks = match &args.name {
-        Some(name) => {
-            let found = Cluster::connect(args.kube.context, None)?;
-            let namespace = args.kube.namespace.as_deref();
-            let namespace = namespace.unwrap_or(found.client.default_namespace());
-            let checks = cluster::check(&found.client, namespace, name);
-            found.runtime.block_on(checks)
-        }
-        None => on_host(settings, control)?,
+pub fn run(scope: &Scope, args: Args, control: &Control) -> Result<Output> {
+    let Some(name) = &args.name else {
+        return each::server(scope, |settings| on_host(settings, control).map(report));
     };
+    let found = Cluster::connect(args.kube.context, None)?;
+    let namespace = args.kube.namespace.as_deref();
+    let namespace = namespace.unwrap_or(found.client.default_namespace());
+    let checks = cluster::check(&found.client, namespace, name);
+    Ok(report(found.runtime.block_on(checks)))
+}
+
+fn report(checks: Vec<Check>) -> Output {
     let rows = Vec::from_iter(checks.iter().map(|check| {
         let verdict = match check.verdict {
             Verdict::Ok => "ok",
@@ -55,24 +57,21 @@ pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output>
             savepoint_manifest::count(count as u64, "check")
         ))),
     };
-    Ok(Output::new(table(&rows), json!({"checks": checks})).with_error(error))
+    Output::new(table(&rows), json!({"checks": checks})).with_error(error)
 }
 
 fn on_host(settings: &Settings, control: &Control) -> Result<Vec<Check>> {
-    let missing = || {
-        Error::new(
-            Code::Usage,
-            "`doctor` needs a target: pass -f, or --cluster NAME",
-        )
-    };
-    let file = absolute(settings.file.as_deref().ok_or_else(missing)?)?;
+    if !settings.has_target() {
+        let message = "`doctor` needs a target: pass -f or --targets, or --cluster NAME";
+        return Err(Error::new(Code::Usage, message));
+    }
     let loaded = HostTarget::load(settings)?;
     let (host, access) = (loaded.watch(control)?, loaded.access(false));
     let protected = loaded.protected(&host, access.as_ref().unwrap_or(&Default::default()));
     Ok(host::check(&host::Subject {
         target: &loaded.target,
         host: &host,
-        folder: file.parent().unwrap_or(&file),
+        folder: &loaded.folder,
         protected: protected.unwrap_or_default(),
         access,
         control,

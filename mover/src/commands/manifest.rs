@@ -46,7 +46,7 @@ pub fn run(
     match command {
         Command::Show { source } => show(find(&loaded, &source, control)?, as_json),
         Command::Validate { source, accept } => {
-            let target = settings.file.as_ref().map(|_| &loaded.target);
+            let target = settings.has_target().then_some(&loaded.target);
             let into = target.map(|target| (target, &accept[..]));
             let validation = find(&loaded, &source, control)?.validate(into)?;
             Ok(report(&validation, target))
@@ -54,11 +54,21 @@ pub fn run(
     }
 }
 
-/// `source` is a file if it looks like a path, or names one and is no keyword.
-fn find(loaded: &HostTarget, source: &str, control: &Control) -> Result<StoredManifest> {
+impl Command {
+    pub fn reads_a_file(&self) -> bool {
+        let (Self::Show { source } | Self::Validate { source, .. }) = self;
+        is_a_file(source)
+    }
+}
+
+/// It is if it looks like a path, or names one and is no keyword.
+fn is_a_file(source: &str) -> bool {
     let is_keyword = points::is_keyword(source);
-    if source == "-" || source.contains(['/', '.']) || (!is_keyword && Path::new(source).is_file())
-    {
+    source == "-" || source.contains(['/', '.']) || (!is_keyword && Path::new(source).is_file())
+}
+
+fn find(loaded: &HostTarget, source: &str, control: &Control) -> Result<StoredManifest> {
+    if is_a_file(source) {
         let path = if source == "-" { "/dev/stdin" } else { source };
         return read_up_to(path.as_ref(), MAX_MANIFEST_BYTES).map(StoredManifest::from_bytes);
     }

@@ -38,7 +38,7 @@ pub struct Args {
     only: Vec<String>,
     /// Write DIR/<volume>/ instead; this needs no target and touches no server
     #[arg(long, value_name = "DIR")]
-    to: Option<PathBuf>,
+    pub to: Option<PathBuf>,
 }
 
 pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {

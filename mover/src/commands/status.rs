@@ -11,6 +11,7 @@ use crate::output::Output;
 use crate::output::table;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_host::Settings;
+use savepoint_host::search::{Found, Scope};
 use savepoint_host::{HostTarget, OnHost};
 use savepoint_overview::fleet::{Cluster, Fleet, InRepository, Point, Server, Source, words};
 
@@ -67,10 +68,20 @@ impl Source for Unusable {
 }
 
 impl Sources {
-    pub fn open(&self, settings: &Settings, control: &Control) -> Result<Vec<Box<dyn Source>>> {
+    pub fn open(&self, scope: &Scope, control: &Control) -> Result<Vec<Box<dyn Source>>> {
+        let settings = &scope.settings;
         if self.kube.cluster {
             let (context, namespace) = (self.kube.context.clone(), self.kube.namespace.clone());
             return Ok(vec![Box::new(Cluster::connect(context, namespace)?)]);
+        }
+        if self.targets.is_empty() && !scope.searches.is_empty() {
+            let open = |found: Found| {
+                let source = found
+                    .usable()
+                    .and_then(|_| in_repository(&found.settings, control));
+                source.unwrap_or_else(|error| unusable(found.source, &error))
+            };
+            return Ok(scope.all()?.into_iter().map(open).collect());
         }
         if self.targets.is_empty() {
             return Ok(vec![in_repository(settings, control)?]);
@@ -81,14 +92,18 @@ impl Sources {
                 server: None,
                 ..settings.clone()
             };
-            in_repository(&settings, control).unwrap_or_else(|error| {
-                let name = file.display().to_string();
-                let fleet = Fleet::unread(name.clone(), error.with_causes());
-                Box::new(Unusable(fleet, name))
-            })
+            in_repository(&settings, control)
+                .unwrap_or_else(|error| unusable(file.display().to_string(), &error))
         };
         Ok(self.targets.iter().map(open).collect())
     }
+}
+
+fn unusable(name: String, error: &Error) -> Box<dyn Source> {
+    Box::new(Unusable(
+        Fleet::unread(name.clone(), error.with_causes()),
+        name,
+    ))
 }
 
 fn in_repository(settings: &Settings, control: &Control) -> Result<Box<dyn Source>> {
@@ -109,8 +124,8 @@ fn in_repository(settings: &Settings, control: &Control) -> Result<Box<dyn Sourc
     Ok(Box::new(InRepository::new(access, host.transpose()?)))
 }
 
-pub fn run(settings: &Settings, args: &Args, control: &Control) -> Result<Output> {
-    let mut sources = args.sources.open(settings, control)?;
+pub fn run(scope: &Scope, args: &Args, control: &Control) -> Result<Output> {
+    let mut sources = args.sources.open(scope, control)?;
     let mut parts = vec![Fleet::default(); sources.len()];
     std::thread::scope(|scope| {
         for (source, part) in sources.iter_mut().zip(&mut parts) {
@@ -119,7 +134,7 @@ pub fn run(settings: &Settings, args: &Args, control: &Control) -> Result<Output
     });
     let now = Timestamp::now();
     let mut fleet = Fleet::merge(parts, now);
-    if let Some(name) = &settings.server {
+    if let Some(name) = &scope.settings.server {
         fleet.unprotected.clear();
         fleet
             .servers

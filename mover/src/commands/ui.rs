@@ -10,8 +10,8 @@ use super::status::Sources;
 use crate::output::Output;
 use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Context, Error, Result};
-use savepoint_host::Settings;
 use savepoint_host::read_up_to;
+use savepoint_host::search::Scope;
 use savepoint_web::Gate;
 
 const LARGEST_TOKEN: usize = 4096;
@@ -43,7 +43,7 @@ fn interval(text: &str) -> Result<Duration, String> {
     savepoint_manifest::duration(text).map_err(|problem| problem.to_string())
 }
 
-pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {
+pub fn run(scope: &Scope, args: Args, control: &Control) -> Result<Output> {
     let token = match &args.token_file {
         Some(file) => {
             let bytes = read_up_to(file, LARGEST_TOKEN)?;
@@ -56,7 +56,7 @@ pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output>
         None => std::env::var("SAVEPOINT_UI_TOKEN").ok(),
     };
     let gate = Gate::new(args.listen, token.as_deref(), args.host)?;
-    let sources = args.sources.open(settings, control)?;
+    let sources = args.sources.open(scope, control)?;
     savepoint_web::serve(listen(args.listen)?, gate, sources, args.refresh, control)?;
     Ok(Output::new([], json!({})))
 }

@@ -15,7 +15,7 @@ use crate::output::Output;
 )]
 pub struct Args {
     /// [default: all points of the server, or of the repository if none is named]
-    point: Option<String>,
+    pub point: Option<String>,
     /// Read only this share of the data, chosen at random
     #[arg(long, value_name = "PERCENT", default_value = "100", value_parser = percent)]
     sample: u8,

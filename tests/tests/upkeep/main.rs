@@ -6,6 +6,7 @@ mod archives;
 mod brought_archives;
 mod browse;
 mod damage;
+mod folder;
 mod mutations;
 mod outcomes;
 mod retention;

@@ -1,0 +1,43 @@
+//! Reading the files that a user names.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_manifest::{MAX_TARGET_BYTES, Problem};
+
+use crate::home;
+
+/// Reads one byte more than `limit`, which is enough for a parser to refuse the file.
+pub fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(home::expand(path)?)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.context(|| format!("cannot read {}", path.display()))
+        .map_err(|error| error.with_code(Code::Usage))?;
+    Ok(bytes)
+}
+
+/// Also expands `~`. Follows no link.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(home::expand(path)?)
+        .context(|| format!("cannot locate {path:?}"))
+        .map_err(|error| error.with_code(Code::Usage))
+}
+
+pub(crate) fn parse<T>(path: &Path, parser: impl FnOnce(&[u8]) -> Result<T, Problem>) -> Result<T> {
+    parser(&read_up_to(path, MAX_TARGET_BYTES)?)
+        .map_err(|problem| invalid(path.display(), vec![problem]))
+}
+
+pub(crate) fn invalid(what: impl std::fmt::Display, problems: Vec<Problem>) -> Error {
+    Error::new(Code::Usage, format!("{what} cannot be used")).with_problems(problems)
+}
+
+/// Whether the name ends as that of a target does, in any letter case.
+pub(crate) fn is_yaml_or_json(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    ENDINGS.iter().any(|one| ending.eq_ignore_ascii_case(one))
+}
+
+pub(crate) const ENDINGS: [&str; 3] = ["yaml", "yml", "json"];

@@ -1,0 +1,229 @@
+//! Loads each target on a thread of its own, so that one on a dead mount holds up no other.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use savepoint_engine::error::{Code, Error};
+
+use super::clashes::{Claim, Right, clashes};
+use super::found::Found;
+use super::places::Search;
+use crate::settings::Settings;
+use crate::spec::{Typed, folder_of, places_of_defaults, stem};
+use crate::target::HostTarget;
+
+/// How long one look waits for the targets that it has begun to load.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A target also depends on what is not watched, such as its profile.
+const RELOAD: Duration = Duration::from_secs(30);
+
+/// Remembers what it has found, so that looking again costs little.
+pub struct Finder {
+    settings: Settings,
+    /// With none, `settings` name the only target.
+    searches: Vec<Search>,
+    /// For each search, what it listed when it last succeeded.
+    listed: Vec<Vec<Entry>>,
+}
+
+struct Entry {
+    reading: Reading,
+    loading: Option<Receiver<Reading>>,
+    /// When the last loading began, and what the files were like then.
+    began: Option<(Instant, Vec<Stamp>)>,
+}
+
+#[derive(Clone)]
+struct Reading {
+    found: Found,
+    roots: Vec<PathBuf>,
+    profile: Option<PathBuf>,
+}
+
+#[derive(PartialEq)]
+enum Stamp {
+    Missing,
+    /// Its inode, size and ctime.
+    File(u64, u64, i64, i64),
+    /// It is not followed here, since it may lead to a dead mount.
+    Link,
+}
+
+impl Finder {
+    /// Nothing is read yet.
+    pub fn new(settings: &Settings, searches: &[Search]) -> Self {
+        let listed = match searches {
+            [] => vec![vec![Entry::new(settings.clone())]],
+            _ => searches.iter().map(|_| Vec::new()).collect(),
+        };
+        Self {
+            settings: settings.clone(),
+            searches: searches.to_vec(),
+            listed,
+        }
+    }
+
+    /// A place that cannot be searched is among the results, as are the targets that it last had.
+    pub fn look(&mut self) -> Vec<Found> {
+        let mut failures = Vec::new();
+        for (search, entries) in self.searches.iter().zip(&mut self.listed) {
+            match search.list(&self.settings) {
+                Ok(now) => *entries = carry_over(std::mem::take(entries), now),
+                Err(error) => failures.push(Found {
+                    name: search.name(),
+                    source: search.name(),
+                    settings: self.settings.clone(),
+                    target: Err(error),
+                    clash: None,
+                }),
+            }
+        }
+        let entries = self.listed.iter_mut().flatten();
+        let begun = Vec::from_iter(entries.filter_map(Entry::load_if_stale));
+        let deadline = Instant::now() + PATIENCE;
+        begun.into_iter().for_each(|entry| entry.wait(deadline));
+
+        let readings = Vec::from_iter(self.listed.iter().flatten().map(|entry| &entry.reading));
+        let mut found = settle(&readings);
+        found.extend(failures);
+        found
+    }
+}
+
+fn carry_over(mut before: Vec<Entry>, now: Vec<Settings>) -> Vec<Entry> {
+    let entry = |settings: Settings| {
+        let is_it = |entry: &Entry| entry.reading.found.settings.has_the_target_of(&settings);
+        match before.iter().position(is_it) {
+            Some(index) => before.swap_remove(index),
+            None => Entry::new(settings),
+        }
+    };
+    now.into_iter().map(entry).collect()
+}
+
+/// Drops the files that are profiles, and marks the targets that give way.
+fn settle(readings: &[&Reading]) -> Vec<Found> {
+    let is_a_profile = |reading: &Reading| {
+        let file = &reading.found.settings.file;
+        let mut others = readings.iter();
+        others.any(|other| {
+            file.is_some() && other.profile == *file && other.found.settings.file != *file
+        })
+    };
+    let readings = Vec::from_iter(readings.iter().filter(|reading| !is_a_profile(reading)));
+    let claims = readings.iter().map(|Reading { found, roots, .. }| Claim {
+        source: &found.source,
+        name: &found.name,
+        roots,
+        right: match found.name == own_name(&found.settings) {
+            true => Right::FileNamedAfterServer,
+            false => Right::File,
+        },
+    });
+    let refusals = clashes(&Vec::from_iter(claims));
+    let found = |(reading, refusal): (&&&Reading, Option<String>)| Found {
+        clash: refusal.map(|why| Error::new(Code::Usage, why)),
+        ..reading.found.clone()
+    };
+    readings.iter().zip(refusals).map(found).collect()
+}
+
+impl Entry {
+    fn new(settings: Settings) -> Self {
+        let source = settings.source();
+        let silent = format!("{source} does not answer; check the mounts that it names");
+        let found = Found {
+            name: own_name(&settings),
+            source,
+            settings,
+            target: Err(Error::failed(silent)),
+            clash: None,
+        };
+        Self {
+            reading: Reading {
+                found,
+                roots: Vec::new(),
+                profile: None,
+            },
+            loading: None,
+            began: None,
+        }
+    }
+
+    /// Returns itself if it has begun to load.
+    fn load_if_stale(&mut self) -> Option<&mut Self> {
+        self.wait(Instant::now());
+        let stamps = stamps(&self.reading.found.settings);
+        let is_fresh = self.began.as_ref().is_some_and(|(time, before)| {
+            time.elapsed() < RELOAD && *before == stamps && !stamps.contains(&Stamp::Link)
+        });
+        if is_fresh || self.loading.is_some() {
+            return None;
+        }
+        let ((sender, receiver), last) = (mpsc::channel(), self.reading.clone());
+        let thread = std::thread::Builder::new().spawn(move || load(last, &sender));
+        thread.ok()?;
+        (self.loading, self.began) = (Some(receiver), Some((Instant::now(), stamps)));
+        Some(self)
+    }
+
+    fn wait(&mut self, deadline: Instant) {
+        while let Some(loading) = &self.loading {
+            match loading.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(reading) => self.reading = reading,
+                Err(RecvTimeoutError::Disconnected) => self.loading = None,
+                Err(RecvTimeoutError::Timeout) => return,
+            }
+        }
+    }
+}
+
+/// What cannot be read stays as in the last reading. The volumes come last, since they may hang.
+fn load(mut reading: Reading, sender: &Sender<Reading>) {
+    let found = &mut reading.found;
+    if let Ok(typed) = Typed::read(&found.settings) {
+        let profile = typed.profile_file().ok().flatten();
+        reading.profile = profile.map(|file| resolve_folder(&file));
+        found.name = typed.spec.name.unwrap_or(own_name(&found.settings));
+    }
+    let loaded = HostTarget::load(&found.settings);
+    found.target = loaded.and_then(|loaded| loaded.check_volumes().map(|()| Arc::new(loaded)));
+    if let Ok(loaded) = &found.target {
+        found.name.clone_from(&loaded.target.name);
+        let volumes = loaded.target.volumes.iter().filter(|v| v.is_captured());
+        reading.roots = volumes.filter_map(|volume| volume.path.clone()).collect();
+        let _ = sender.send(reading.clone());
+        for root in &mut reading.roots {
+            *root = root.canonicalize().unwrap_or(root.clone());
+        }
+    }
+    let _ = sender.send(reading);
+}
+
+/// Spells the path as a listing of its folder does.
+fn resolve_folder(file: &Path) -> PathBuf {
+    let resolved = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
+    resolved().unwrap_or(file.to_owned())
+}
+
+fn own_name(settings: &Settings) -> String {
+    settings.file.as_deref().map(stem).unwrap_or_default()
+}
+
+fn stamps(settings: &Settings) -> Vec<Stamp> {
+    let folder = folder_of(settings).ok().flatten();
+    let defaults = folder.iter().flat_map(|folder| places_of_defaults(folder));
+    let own = settings
+        .file
+        .as_deref()
+        .and_then(|file| crate::files::absolute(file).ok());
+    let stamp = |path: PathBuf| match path.symlink_metadata() {
+        Ok(link) if link.is_symlink() => Stamp::Link,
+        Ok(file) => Stamp::File(file.ino(), file.size(), file.ctime(), file.ctime_nsec()),
+        Err(_) => Stamp::Missing,
+    };
+    defaults.chain(own).map(stamp).collect()
+}

@@ -1,0 +1,31 @@
+//! One server that was found.
+
+use std::sync::Arc;
+
+use savepoint_engine::error::{Error, Result};
+
+use crate::settings::Settings;
+use crate::target::HostTarget;
+
+/// A target, or the reason why it cannot be used. A place that cannot be searched is one too.
+#[derive(Clone)]
+pub struct Found {
+    /// The server's name. If that cannot be read, the name of what describes it.
+    pub name: String,
+    /// What describes it. No two have the same.
+    pub source: String,
+    /// They load it again.
+    pub settings: Settings,
+    /// As it was when it was found.
+    pub target: Result<Arc<HostTarget>>,
+    /// Why it gives way to another target, although it may be sound in itself.
+    pub clash: Option<Error>,
+}
+
+impl Found {
+    /// Fails unless work may be started on it.
+    pub fn usable(&self) -> Result<&Arc<HostTarget>> {
+        let target = self.target.as_ref().map_err(Error::clone)?;
+        self.clash.clone().map_or(Ok(target), Err)
+    }
+}

@@ -1,0 +1,18 @@
+//! Finding the servers of a host.
+//!
+//! - `places`: where to look, and what is there.
+//! - `finder`: loads each target by itself, and again when it changes.
+//! - `found`, `clashes`: a server that was found, and two that cannot both be run.
+//! - `scope`: which of them a command is about.
+
+mod clashes;
+mod finder;
+mod found;
+mod places;
+mod scope;
+
+pub use crate::spec::DEFAULTS_FILE;
+pub use finder::Finder;
+pub use found::Found;
+pub use places::{Search, default_folder, existing_default_folder};
+pub use scope::{Scope, one_of_each_repository};

@@ -1,0 +1,98 @@
+//! A target as it was typed, together with what the targets of its folder share.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::process::geteuid;
+use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_manifest::{Profile, Shared, TargetSpec};
+
+use crate::files::{ENDINGS, absolute, parse};
+use crate::home;
+use crate::settings::Settings;
+
+/// States once what the targets beside it share. It may also end in `.yml` or `.json`.
+pub const DEFAULTS_FILE: &str = "savepoint-defaults.yaml";
+
+pub(crate) struct Typed {
+    pub spec: TargetSpec,
+    /// What its paths are relative to.
+    pub folder: PathBuf,
+}
+
+impl Typed {
+    pub fn read(settings: &Settings) -> Result<Self> {
+        let file = settings.file.as_deref().map(absolute).transpose()?;
+        let folder = folder_of(settings)?;
+        let defaults = folder.as_deref().map(defaults_in).transpose()?.flatten();
+        let folder = folder.map_or_else(|| absolute(Path::new(".")), Ok)?;
+        let Some(defaults) = defaults else {
+            let spec = file.map(|file| parse(&file, TargetSpec::parse));
+            let spec = spec.transpose()?.unwrap_or_default();
+            return Ok(Self { spec, folder });
+        };
+        let shared = parse(&defaults, Shared::parse)?;
+        let spec = match file {
+            Some(file) => {
+                let mut spec = parse(&file, |bytes| shared.under(bytes))?;
+                spec.name.get_or_insert_with(|| stem(&file));
+                spec
+            }
+            None => parse(&defaults, TargetSpec::parse)?,
+        };
+        // The default folder may be a link to it, and a server's state is filed under its paths.
+        let folder = folder.canonicalize().unwrap_or(folder);
+        Ok(Self { spec, folder })
+    }
+
+    /// A word that is no file is left for `resolve`, whose error lists the built-in profiles.
+    pub fn profile_file(&self) -> Result<Option<PathBuf>> {
+        let Self { spec, folder } = self;
+        let name = spec.profile.as_ref();
+        name.filter(|name| Profile::builtin(name).is_none())
+            .filter(|name| name.contains(['/', '.']) || folder.join(name).is_file())
+            .map(|name| Ok(folder.join(home::expand_in(folder, name.as_ref())?)))
+            .transpose()
+    }
+}
+
+/// The folder whose defaults apply, if it has any.
+pub(crate) fn folder_of(settings: &Settings) -> Result<Option<PathBuf>> {
+    match &settings.file {
+        Some(file) => Ok(absolute(file)?.parent().map(Path::to_owned)),
+        None => settings.folder.as_deref().map(absolute).transpose(),
+    }
+}
+
+pub(crate) fn stem(file: &Path) -> String {
+    let stem = file.file_stem().unwrap_or_default();
+    stem.to_string_lossy().into_owned()
+}
+
+/// Where the folder's defaults may be.
+pub(crate) fn places_of_defaults(folder: &Path) -> [PathBuf; 3] {
+    ENDINGS.map(|ending| folder.join(DEFAULTS_FILE).with_extension(ending))
+}
+
+fn defaults_in(folder: &Path) -> Result<Option<PathBuf>> {
+    let places = places_of_defaults(folder).into_iter();
+    let mut found = places.filter_map(|path| Some((path.symlink_metadata().ok()?.uid(), path)));
+    let Some((owner, path)) = found.next() else {
+        return Ok(None);
+    };
+    let refuse = |message| Err(Error::new(Code::Usage, message));
+    if let Some((_, other)) = found.next() {
+        let (path, other) = (path.display(), other.display());
+        return refuse(format!("both {path} and {other} exist; keep one"));
+    }
+    // In a folder such as /tmp, a stranger could otherwise add hooks to anyone's target.
+    let above = folder.metadata();
+    let above = above.context(|| format!("cannot read {}", folder.display()))?;
+    if ![0, geteuid().as_raw(), above.uid()].contains(&owner) {
+        return refuse(format!(
+            "{} belongs to another user than its folder does; change its owner, or move the target away",
+            path.display()
+        ));
+    }
+    Ok(Some(path))
+}
