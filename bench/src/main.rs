@@ -1,6 +1,8 @@
 //! The benchmark. `world` makes the data, `tool` runs one program on it, `table` prints the medians.
+//! `servers` measures the service instead.
 
 mod history;
+mod servers;
 mod table;
 mod tool;
 mod world;
@@ -35,6 +37,9 @@ struct Args {
     /// Stop after the backups, as where there is no room for a restored copy
     #[arg(long)]
     no_restore: bool,
+    /// Instead, measure one service with this many servers
+    #[arg(long, value_name = "COUNT")]
+    servers: Option<usize>,
     /// Where to work. It must not be a tmpfs.
     #[arg(long, default_value = "target")]
     folder: PathBuf,
@@ -42,10 +47,19 @@ struct Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    if let Some(count) = args.servers {
+        let folder = tempfile::tempdir_in(args.folder.canonicalize()?)?;
+        return servers::measure(
+            &args.savepoint.canonicalize()?,
+            folder.path(),
+            count,
+            args.scale,
+        );
+    }
     for set in &args.sets {
         let folder = tempfile::tempdir_in(args.folder.canonicalize()?)?;
         let bench = Bench::new(&args.savepoint.canonicalize()?, folder.path())?;
-        world::make(&bench.data(), *set, args.scale)?;
+        world::make(&bench.data(), *set, args.scale, 1)?;
         let (mut results, mut round) = (Results::default(), 0);
         for _ in 0..args.repeats {
             for tool in &args.tools {

@@ -18,8 +18,8 @@ pub enum Set {
     Tiny,
 }
 
-pub fn make(root: &Path, set: Set, scale: f64) -> Result<()> {
-    let rng = &mut Rng::with_seed(1);
+pub fn make(root: &Path, set: Set, scale: f64, seed: u64) -> Result<()> {
+    let rng = &mut Rng::with_seed(seed);
     let count = |full: f64| 0..((full * scale) as usize).max(2);
     match set {
         Set::Regions => {

@@ -64,7 +64,7 @@ fn rcon_setting(line: &str) -> Option<String> {
 }
 
 pub fn of_server(name: &str, site: &impl Site) -> Result<String> {
-    let value = site.variable(name);
+    let value = site.variable(name)?;
     value.map_or_else(|| from_variable(name), |value| Ok(bare(&value)))
 }
 

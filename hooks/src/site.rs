@@ -4,6 +4,8 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
+use savepoint_engine::error::Error;
+
 use crate::answer::Failure;
 
 /// Where the server runs: on this host, or in a pod.
@@ -16,9 +18,10 @@ pub trait Site {
         self.exec(command, deadline)
     }
 
-    /// A variable of the server's own environment, which wins over ours for a password.
-    fn variable(&self, _name: &str) -> Option<String> {
-        None
+    /// A variable of the server's own environment, which wins over ours for a password. It fails
+    /// if ours must not be used in its place.
+    fn variable(&self, _name: &str) -> Result<Option<String>, Error> {
+        Ok(None)
     }
 
     /// Where a `host:port` of the target file leads.

@@ -12,7 +12,7 @@ use savepoint_repository::{Access, Variables};
 use crate::home;
 
 const LARGEST: u64 = 64 << 10;
-const LOCK_WAIT: Duration = Duration::from_secs(30 * 60);
+pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(30 * 60);
 
 /// restic's variables as a value. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Default)]

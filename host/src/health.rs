@@ -1,8 +1,6 @@
 //! A server's health as this machine's state folder has it.
 
-use std::path::Path;
-
-use crate::target::{HostTarget, absolute};
+use crate::target::HostTarget;
 use jiff::Timestamp;
 use savepoint_engine::Control;
 use savepoint_engine::error::Result;
@@ -15,19 +13,23 @@ use savepoint_engine::points::{Owner, Standing};
 
 /// A server whose state folder is on this machine.
 pub struct OnHost {
-    /// The target file's absolute path.
-    pub file: String,
-    /// What that file says.
+    /// The target file's absolute path, or its container.
+    pub source: String,
+    /// The words that bring `savepoint` to it.
+    pub flags: Vec<String>,
+    /// What its source says.
     pub target: Target,
     host: Host,
-    logbook: Logbook,
+    /// Where its record is.
+    pub logbook: Logbook,
 }
 
 impl OnHost {
-    /// `file` is the one that `loaded` came from.
-    pub fn new(file: &Path, loaded: &HostTarget, control: &Control) -> Result<Self> {
+    /// Takes no lock, and opens no repository.
+    pub fn new(loaded: &HostTarget, control: &Control) -> Result<Self> {
         Ok(Self {
-            file: absolute(file)?.display().to_string(),
+            source: loaded.settings.source(),
+            flags: loaded.settings.flags(&loaded.target.name),
             target: loaded.target.clone(),
             host: loaded.watch(control)?,
             logbook: loaded.logbook()?,
@@ -56,7 +58,7 @@ impl OnHost {
         // With neither a record nor a point, there is no time from which an age could count.
         let has_begun = stored.is_some() || recorded.last_point.is_some();
         Health {
-            target: self.file.clone(),
+            target: self.source.clone(),
             since: stored.map(|record| record.since),
             stale_at: recorded.stale_at.filter(|_| has_begun),
             next_run,

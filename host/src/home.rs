@@ -72,6 +72,7 @@ pub fn expand_target(folder: &Path, target: &mut Target) -> Result<()> {
     Ok(())
 }
 
+/// In those of the storage's variables that name files.
 pub fn expand_variables(variables: &mut Variables) -> Result<()> {
     for name in PATH_VARIABLES {
         if let Some(value) = variables.get(name) {

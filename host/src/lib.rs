@@ -8,12 +8,16 @@
 //! - `runtime`: Docker, systemd, a panel or hooks, which observe, stop and start it.
 //! - `server`: owning, pausing and resuming the server, whoever crashes.
 //! - `record`, `remember`, `health`: how its backups have gone so far.
-//! - `service`: `savepoint run`.
+//! - `service`: `savepoint run`. `precedence`: how a restore goes before its work.
+//! - `pool`, `errands`: threads that keep one server from holding up another.
 
 mod credentials;
+mod errands;
 mod files;
 mod health;
 pub mod home;
+pub mod pool;
+mod precedence;
 pub mod record;
 mod remember;
 pub mod runtime;
@@ -26,6 +30,7 @@ mod target;
 pub mod tasks;
 
 pub use credentials::Credentials;
+pub use errands::Errands;
 pub use files::{absolute, read_up_to};
 pub use health::OnHost;
 pub use settings::Settings;

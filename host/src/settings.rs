@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use savepoint_manifest::Labelled;
+
 use crate::credentials::Credentials;
 use crate::files::absolute;
 
@@ -11,6 +13,8 @@ use crate::files::absolute;
 pub struct Settings {
     /// The target file.
     pub file: Option<PathBuf>,
+    /// The container whose labels stand in for a target file.
+    pub container: Option<Labelled>,
     /// Where there is no target file: the folder whose defaults apply.
     pub folder: Option<PathBuf>,
     /// The server's name in the repository.
@@ -28,18 +32,31 @@ pub struct Settings {
 impl Settings {
     /// Whether they name a target, and not just a repository.
     pub fn has_target(&self) -> bool {
-        self.file.is_some()
+        self.file.is_some() || self.container.is_some()
     }
 
     /// What describes the server, for messages and reports.
     pub fn source(&self) -> String {
-        match &self.file {
-            Some(file) => absolute(file).unwrap_or(file.clone()).display().to_string(),
-            None => "the command line".into(),
+        match (&self.file, &self.container) {
+            (Some(file), _) => absolute(file).unwrap_or(file.clone()).display().to_string(),
+            (None, Some(labelled)) => format!("container {}", labelled.container),
+            (None, None) => "the command line".into(),
         }
     }
 
+    /// The words that bring `savepoint` to the same target, whose server has this name.
+    pub(crate) fn flags(&self, server: &str) -> Vec<String> {
+        if self.container.is_none() {
+            return vec!["-f".into(), self.source()];
+        }
+        let folder = self.folder.iter().flat_map(|folder| absolute(folder));
+        let folder = folder.flat_map(|folder| ["--targets".into(), folder.display().to_string()]);
+        folder
+            .chain(["--docker", "--server", server].map(String::from))
+            .collect()
+    }
+
     pub(crate) fn has_the_target_of(&self, other: &Self) -> bool {
-        self.file == other.file
+        self.file == other.file && self.container == other.container
     }
 }

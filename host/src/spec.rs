@@ -7,7 +7,7 @@ use rustix::process::geteuid;
 use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_manifest::{Profile, Shared, TargetSpec};
 
-use crate::files::{ENDINGS, absolute, parse};
+use crate::files::{ENDINGS, absolute, invalid, parse};
 use crate::home;
 use crate::settings::Settings;
 
@@ -26,22 +26,26 @@ impl Typed {
         let folder = folder_of(settings)?;
         let defaults = folder.as_deref().map(defaults_in).transpose()?.flatten();
         let folder = folder.map_or_else(|| absolute(Path::new(".")), Ok)?;
-        let Some(defaults) = defaults else {
-            let spec = file.map(|file| parse(&file, TargetSpec::parse));
-            let spec = spec.transpose()?.unwrap_or_default();
-            return Ok(Self { spec, folder });
-        };
-        let shared = parse(&defaults, Shared::parse)?;
-        let spec = match file {
-            Some(file) => {
+        let shared = defaults
+            .map(|file| parse(&file, Shared::parse))
+            .transpose()?;
+        // The default folder may be a link to it, and a server's state is filed under its paths.
+        let real = shared.as_ref().and_then(|_| folder.canonicalize().ok());
+        let folder = real.unwrap_or(folder);
+        let refuse = |problem| invalid(settings.source(), vec![problem]);
+        let spec = match (file, &settings.container, shared) {
+            (Some(file), _, None) => parse(&file, TargetSpec::parse)?,
+            (Some(file), _, Some(shared)) => {
                 let mut spec = parse(&file, |bytes| shared.under(bytes))?;
                 spec.name.get_or_insert_with(|| stem(&file));
                 spec
             }
-            None => parse(&defaults, TargetSpec::parse)?,
+            (None, Some(labels), shared) => {
+                labels.spec(&shared.unwrap_or_default()).map_err(refuse)?
+            }
+            (None, None, Some(shared)) => shared.under(b"").map_err(refuse)?,
+            (None, None, None) => TargetSpec::default(),
         };
-        // The default folder may be a link to it, and a server's state is filed under its paths.
-        let folder = folder.canonicalize().unwrap_or(folder);
         Ok(Self { spec, folder })
     }
 

@@ -1,13 +1,12 @@
 //! From settings and a target file to a target, its server and its repository.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use savepoint_engine::{Control, Subject};
-use savepoint_manifest::{Operation, Problem, Profile, Target, TargetSpec};
+use savepoint_manifest::{Operation, Problem, Profile, Target, TargetSpec, local_path};
 use savepoint_repository::{Access, Session};
 
-pub(crate) use crate::files::{absolute, read_up_to};
-use crate::files::{invalid, parse};
+use crate::files::{absolute, invalid, parse};
 use crate::home;
 use crate::runtime::{self, Discovery};
 use crate::server::{self, Host, Purpose};
@@ -104,6 +103,25 @@ impl HostTarget {
             .repository
             .clone()
             .or(self.target.repository.clone())
+    }
+
+    /// Equal for two targets that name one repository. It may hold a password, so it is not shown.
+    pub fn repository_key(&self) -> String {
+        let location = self
+            .location()
+            .or(self.settings.credentials.repository.clone());
+        let location = location.unwrap_or_default();
+        let Some(path) = local_path(&location) else {
+            return location.trim_end_matches('/').into();
+        };
+        // By its text alone, since the folder may be on a dead mount.
+        let mut plain = PathBuf::new();
+        for part in path.components() {
+            if part != Component::ParentDir || !plain.pop() {
+                plain.push(part);
+            }
+        }
+        plain.to_string_lossy().into_owned()
     }
 
     /// Settings that open its repository, and name no server.

@@ -59,6 +59,9 @@ pub struct Global {
         long = "targets"
     )]
     targets: Option<PathBuf>,
+    /// Take each container that is labelled savepoint.enable=true as a server
+    #[arg(long, global = true, conflicts_with = "file")]
+    docker: bool,
     /// The repository, in restic's syntax [default: the target's, or RESTIC_REPOSITORY]
     #[arg(short, long, global = true)]
     repo: Option<String>,
@@ -161,18 +164,26 @@ impl Global {
     fn scope(&self) -> Result<Scope> {
         let mut settings = self.settings()?;
         let variable = std::env::var_os("SAVEPOINT_TARGETS").filter(|path| !path.is_empty());
-        if self.targets.is_some() {
+        if self.targets.is_some() || self.docker {
             settings.file = None;
         }
         let credentials = &settings.credentials;
         let names_a_repository = settings.repository.is_some()
             || credentials.repository.is_some()
             || credentials.repository_file.is_some();
-        let folder = (self.targets.clone().or(variable.map(PathBuf::from)))
-            .or_else(|| existing_default_folder().filter(|_| !names_a_repository))
-            .filter(|_| settings.file.is_none());
-        settings.folder.clone_from(&folder);
-        let searches = Vec::from_iter(folder.map(Search::Folder));
+        let named = self.targets.clone().or(variable.map(PathBuf::from));
+        let mut searches = Vec::from_iter(named.clone().map(Search::Folder));
+        // With --docker, the default folder gives only its defaults.
+        let usual = existing_default_folder().filter(|_| self.docker || !names_a_repository);
+        if self.docker {
+            searches.push(Search::Docker);
+        } else if named.is_none() {
+            searches.extend(usual.clone().map(Search::Folder));
+        }
+        match settings.file {
+            Some(_) => searches.clear(),
+            None => settings.folder = named.or(usual),
+        }
         Ok(Scope { settings, searches })
     }
 
@@ -184,6 +195,7 @@ impl Global {
         self.storage.apply(&mut storage);
         Ok(Settings {
             file: self.file.clone().or(target.map(PathBuf::from)),
+            container: None,
             folder: None,
             server: self.server.clone(),
             repository: self.repo.clone(),
@@ -240,7 +252,7 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
         Command::Status(args) => status::run(scope, &args, control),
         Command::Ui(args) => ui::run(scope, args, control),
         Command::Doctor(args) => doctor::run(scope, args, control),
-        Command::Run(args) => run::run(&one()?, &args, control),
+        Command::Run(args) => run::run(scope, &args, control),
         Command::Health => each::server(scope, |one| health::run(one, control)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_host::Settings;
+use savepoint_host::pool::{self, Size};
 use savepoint_host::search::{Found, Scope, one_of_each_repository};
 use savepoint_manifest::{count, printable};
 use serde_json::{Value, json};
@@ -15,7 +16,12 @@ const AT_ONCE: usize = 4;
 
 /// With one server, this is the command as with `-f`.
 pub fn server(scope: &Scope, run: impl Fn(&Settings) -> Result<Output> + Sync) -> Result<Output> {
-    each(scope, AT_ONCE, |found| found.usable().map(drop), run)
+    each(
+        scope,
+        (AT_ONCE, Size::Full),
+        |found| found.usable().map(drop),
+        run,
+    )
 }
 
 /// For recovery: a server that is paused must wait for no other, nor for a mistake to be mended.
@@ -27,7 +33,7 @@ pub fn server_at_once(
         true => Ok(()),
         false => found.usable().map(drop),
     };
-    each(scope, usize::MAX, admit, run)
+    each(scope, (usize::MAX, Size::Small), admit, run)
 }
 
 /// For a command that prints a list. With several servers, it lists their repositories whole.
@@ -54,7 +60,7 @@ pub fn repository(scope: &Scope, run: impl Fn(&Settings) -> Result<Output>) -> R
 
 fn each(
     scope: &Scope,
-    at_once: usize,
+    (at_once, size): (usize, Size),
     admit: impl Fn(&Found) -> Result<()> + Sync,
     run: impl Fn(&Settings) -> Result<Output> + Sync,
 ) -> Result<Output> {
@@ -75,7 +81,8 @@ fn each(
             let mut settings = found.settings.clone();
             // Several threads cannot ask at once.
             settings.credentials.ask = None;
-            let outcome = admit(found).and_then(|()| run(&settings));
+            let outcome =
+                admit(found).and_then(|()| pool::new(size, || {})?.install(|| run(&settings)));
             *output = outcome.unwrap_or_else(Output::from);
         }
     };

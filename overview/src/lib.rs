@@ -4,5 +4,7 @@
 //! - `fleet`: servers and their points, as one model for `savepoint status` and the page.
 //! - `doctor`: the checks before a first backup.
 
+#![warn(missing_docs)]
+
 pub mod doctor;
 pub mod fleet;

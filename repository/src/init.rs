@@ -81,7 +81,7 @@ fn has_data(storage: &dyn Storage) -> Result<bool> {
 /// interrupted attempt is used again instead of getting a rival.
 fn adopt_or_make_key(storage: &dyn Storage, access: &Access) -> Result<(Id, Cipher)> {
     for file in list(storage, Folder::Keys)? {
-        match unlock(storage, file.id, &access.password) {
+        match unlock(storage, file.id, &access.password, access) {
             Ok(Some(cipher)) => return Ok((file.id, cipher)),
             Err(error) if error.kind() != ErrorKind::Damaged => return Err(error),
             _ => {}

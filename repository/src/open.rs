@@ -32,7 +32,7 @@ impl Repository {
         for password in spellings(&access.password) {
             for key in &keys {
                 check_cancelled(&access.cancel)?;
-                match unlock(&*storage, key.id, &password) {
+                match unlock(&*storage, key.id, &password, access) {
                     Ok(None) => {}
                     // A key that lost a race to create the repository opens, but not the config.
                     Ok(Some(cipher)) => match open_config(&*storage, &cipher, &sealed) {

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::chunker::{Chunker, Rabin};
-use crate::format::{blob, crypto::Cipher, from_json, key, to_json};
+use crate::format::{blob, crypto::Cipher, from_json, to_json};
 use crate::parallel::{self, locked};
 use crate::refetch::until_sound;
 use crate::storage::{self, Folder, Listed, Name, Packing, Settings, Storage};
@@ -291,8 +291,16 @@ pub(crate) fn find_config(storage: &dyn Storage) -> Result<Option<Vec<u8>>> {
     load_config(storage)?.map_or_else(|| load_config(storage), |sealed| Ok(Some(sealed)))
 }
 
-pub(crate) fn unlock(storage: &dyn Storage, id: Id, password: &str) -> Result<Option<Cipher>> {
-    key::unlock(&load_checked(storage, Folder::Keys, id)?, password)
+pub(crate) fn unlock(
+    storage: &dyn Storage,
+    id: Id,
+    password: &str,
+    access: &Access,
+) -> Result<Option<Cipher>> {
+    access
+        .variables
+        .keyring
+        .unlock(&load_checked(storage, Folder::Keys, id)?, password)
 }
 
 fn load_checked(storage: &dyn Storage, folder: Folder, id: Id) -> Result<Vec<u8>> {

@@ -9,6 +9,8 @@ use savepoint_engine::Control;
 use savepoint_overview::fleet::{Fleet, Source};
 
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Between two readings, while one backup follows another.
+const SOONEST: Duration = Duration::from_secs(2);
 
 /// What a source last gave, and when. There is no time until it has first answered.
 type Reading = Mutex<(Fleet, Option<Timestamp>)>;
@@ -56,7 +58,8 @@ fn keep_reading(
 ) {
     let mut last: Option<Instant> = None;
     while !control.is_cancelled() {
-        if last.is_none_or(|last| last.elapsed() >= every) {
+        let is_due = |age| age >= every || (age >= SOONEST && source.has_news());
+        if last.is_none_or(|last| is_due(last.elapsed())) {
             let (began, name) = (Timestamp::now(), source.name());
             let show = |fleet| {
                 *reading.lock().unwrap_or_else(PoisonError::into_inner) = (fleet, Some(began))

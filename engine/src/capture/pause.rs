@@ -181,15 +181,16 @@ impl<'a> Pause<'a> {
         let started = Instant::now();
         let deadline = started + self.target.max_pause;
         let control = &self.control.until(deadline, PAUSE_EXCEEDED);
-        // The cut has its own thread, so that stalled storage cannot hold up the resume.
-        std::thread::scope(|scope| {
+        // The cut has its own thread, so that stalled storage cannot hold up the resume. It is
+        // one of the caller's pool, which other servers' work may not share.
+        rayon::in_place_scope(|scope| {
             let held = recorded.and_then(|()| self.hold(approach, deadline, seen));
             let taken = held.and_then(|is_held| {
                 if !is_held {
                     return Ok(());
                 }
                 let (sender, receiver) = mpsc::channel();
-                scope.spawn(move || sender.send(cut(control, PATIENT)).is_ok());
+                scope.spawn(move |_| drop(sender.send(cut(control, PATIENT))));
                 let left = deadline.saturating_duration_since(Instant::now());
                 seen.changing = receiver
                     .recv_timeout(left)

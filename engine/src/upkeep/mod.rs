@@ -16,4 +16,4 @@ pub(crate) use marks::set_kept;
 pub use marks::{Accepted, Marked, accept, keep};
 pub use prune::{PRUNED, prune};
 pub use read_back::Damage;
-pub use verify::{Findings, Scope, verify};
+pub use verify::{Findings, Scope, verify, verify_each};

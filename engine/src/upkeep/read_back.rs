@@ -27,7 +27,7 @@ pub struct Read {
 }
 
 /// What is wrong with one point.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Damage {
     /// `None` if it has no readable manifest.
     pub point: Option<Id>,

@@ -1,10 +1,12 @@
 //! Verification: which points are read back, and what came of it.
 
+use std::collections::HashSet;
+
 use savepoint_manifest::human_bytes;
 use savepoint_repository::Access;
 use serde::Serialize;
 
-use super::read_back::{Damage, read_back};
+use super::read_back::{Damage, Read, read_back};
 use crate::access;
 use crate::control::Control;
 use crate::error::{Error, Result};
@@ -42,7 +44,7 @@ pub struct Findings {
     pub repository_files: Vec<String>,
     /// The scope's last good point, if it is gone.
     #[serde(skip)]
-    lost: Option<String>,
+    pub lost: Option<String>,
 }
 
 /// Always checks every manifest and tree, and that all data is listed. Reads `sample` percent of it.
@@ -55,19 +57,55 @@ pub fn verify(access: &Access, scope: Scope, sample: u8, control: &Control) -> R
         Scope::Repository => (points::list(&session, None)?, None),
     };
     let read = read_back(&session, &points, sample, control)?;
-    let mut ids = points.iter().filter_map(Point::id);
-    let lost = expected.filter(|expected| !ids.any(|id| id.to_string() == *expected));
-    Ok(Findings {
-        points: points.len(),
-        sample,
-        bytes_read: read.bytes,
-        damaged: read.damaged,
-        repository_files: read.repository_files,
-        lost: lost.map(String::from),
-    })
+    Ok(Findings::of(&points, expected, sample, &read))
+}
+
+/// [`verify`] for several servers, given by name and last good point. What they share is read
+/// once, and each one's findings count the bytes of all.
+pub fn verify_each(
+    access: &Access,
+    servers: &[(&str, Option<&str>)],
+    sample: u8,
+    control: &Control,
+) -> Result<Vec<Findings>> {
+    let session = access::open(&access.clone().without_cache(), false, control)?;
+    let own = servers
+        .iter()
+        .map(|(name, _)| points::list_own(&session, name));
+    let own = own.collect::<Result<Vec<_>>>()?;
+    // An unreadable snapshot is in every server's list.
+    let mut seen = HashSet::new();
+    let all = own
+        .iter()
+        .flatten()
+        .filter(|point| seen.insert(point.snapshot_id));
+    let read = read_back(&session, &Vec::from_iter(all.cloned()), sample, control)?;
+    let each = own.iter().zip(servers);
+    Ok(Vec::from_iter(each.map(|(points, (_, last_good))| {
+        Findings::of(points, *last_good, sample, &read)
+    })))
 }
 
 impl Findings {
+    /// What `read` says of these points.
+    fn of(points: &[Point], expected: Option<&str>, sample: u8, read: &Read) -> Self {
+        let mut ids = points.iter().filter_map(Point::id);
+        let lost = expected.filter(|expected| !ids.any(|id| id.to_string() == *expected));
+        let is_ours = |damage: &&Damage| {
+            points
+                .iter()
+                .any(|point| point.snapshot_id == damage.snapshot)
+        };
+        Self {
+            points: points.len(),
+            sample,
+            bytes_read: read.bytes,
+            damaged: read.damaged.iter().filter(is_ours).cloned().collect(),
+            repository_files: read.repository_files.clone(),
+            lost: lost.map(String::from),
+        }
+    }
+
     /// A summary of what was read if all is sound, or else an error with the remedy.
     pub fn outcome(&self) -> Result<String> {
         if !self.damaged.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 use savepoint_manifest::local_path;
@@ -83,6 +84,16 @@ impl Logbook {
         if let Err(error) = saved {
             tracing::warn!("{error}");
         }
+    }
+
+    /// It changes with every write, and is cheaper to ask for than the record.
+    pub fn written_at(&self) -> Option<SystemTime> {
+        self.folder.join(FILE).metadata().ok()?.modified().ok()
+    }
+
+    /// The server's state folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     fn read_any(&self) -> Option<Record> {

@@ -17,6 +17,9 @@ pub enum Right {
     /// A copy of such a file has the same server's name in it, and another name itself.
     FileNamedAfterServer,
     File,
+    /// Labels may come from an image, so they take nothing from a file.
+    ContainerNamedAfterServer,
+    Container,
 }
 
 /// For each claim, why it must not be run.

@@ -9,16 +9,17 @@ use std::time::{Duration, Instant};
 use savepoint_engine::error::{Code, Error};
 
 use super::clashes::{Claim, Right, clashes};
+use super::containers::Containers;
 use super::found::Found;
 use super::places::Search;
 use crate::settings::Settings;
 use crate::spec::{Typed, folder_of, places_of_defaults, stem};
 use crate::target::HostTarget;
 
-/// How long one look waits for the targets that it has begun to load.
-const PATIENCE: Duration = Duration::from_secs(10);
 /// A target also depends on what is not watched, such as its profile.
 const RELOAD: Duration = Duration::from_secs(30);
+/// What failed may have waited only for Docker to come up.
+const RETRY: Duration = Duration::from_secs(3);
 
 /// Remembers what it has found, so that looking again costs little.
 pub struct Finder {
@@ -27,6 +28,7 @@ pub struct Finder {
     searches: Vec<Search>,
     /// For each search, what it listed when it last succeeded.
     listed: Vec<Vec<Entry>>,
+    containers: Containers,
 }
 
 struct Entry {
@@ -63,14 +65,16 @@ impl Finder {
             settings: settings.clone(),
             searches: searches.to_vec(),
             listed,
+            containers: Containers::default(),
         }
     }
 
     /// A place that cannot be searched is among the results, as are the targets that it last had.
-    pub fn look(&mut self) -> Vec<Found> {
+    /// It waits as long as `patience` for the targets that are new or have changed.
+    pub fn look(&mut self, patience: Duration) -> Vec<Found> {
         let mut failures = Vec::new();
         for (search, entries) in self.searches.iter().zip(&mut self.listed) {
-            match search.list(&self.settings) {
+            match search.list(&self.settings, &mut self.containers) {
                 Ok(now) => *entries = carry_over(std::mem::take(entries), now),
                 Err(error) => failures.push(Found {
                     name: search.name(),
@@ -83,7 +87,7 @@ impl Finder {
         }
         let entries = self.listed.iter_mut().flatten();
         let begun = Vec::from_iter(entries.filter_map(Entry::load_if_stale));
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + patience;
         begun.into_iter().for_each(|entry| entry.wait(deadline));
 
         let readings = Vec::from_iter(self.listed.iter().flatten().map(|entry| &entry.reading));
@@ -118,9 +122,14 @@ fn settle(readings: &[&Reading]) -> Vec<Found> {
         source: &found.source,
         name: &found.name,
         roots,
-        right: match found.name == own_name(&found.settings) {
-            true => Right::FileNamedAfterServer,
-            false => Right::File,
+        right: match (
+            &found.settings.file,
+            found.name == own_name(&found.settings),
+        ) {
+            (Some(_), true) => Right::FileNamedAfterServer,
+            (Some(_), false) => Right::File,
+            (None, true) => Right::ContainerNamedAfterServer,
+            (None, false) => Right::Container,
         },
     });
     let refusals = clashes(&Vec::from_iter(claims));
@@ -157,8 +166,9 @@ impl Entry {
     fn load_if_stale(&mut self) -> Option<&mut Self> {
         self.wait(Instant::now());
         let stamps = stamps(&self.reading.found.settings);
+        let lasts = self.reading.found.target.as_ref().map_or(RETRY, |_| RELOAD);
         let is_fresh = self.began.as_ref().is_some_and(|(time, before)| {
-            time.elapsed() < RELOAD && *before == stamps && !stamps.contains(&Stamp::Link)
+            time.elapsed() < lasts && *before == stamps && !stamps.contains(&Stamp::Link)
         });
         if is_fresh || self.loading.is_some() {
             return None;
@@ -210,7 +220,8 @@ fn resolve_folder(file: &Path) -> PathBuf {
 }
 
 fn own_name(settings: &Settings) -> String {
-    settings.file.as_deref().map(stem).unwrap_or_default()
+    let container = settings.container.as_ref().map(|one| one.container.clone());
+    (settings.file.as_deref().map(stem).or(container)).unwrap_or_default()
 }
 
 fn stamps(settings: &Settings) -> Vec<Stamp> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use savepoint_engine::error::{Error, Result};
+use savepoint_monitor::Health;
 
 use crate::settings::Settings;
 use crate::target::HostTarget;
@@ -27,5 +28,15 @@ impl Found {
     pub fn usable(&self) -> Result<&Arc<HostTarget>> {
         let target = self.target.as_ref().map_err(Error::clone)?;
         self.clash.clone().map_or(Ok(target), Err)
+    }
+
+    /// Its health, if nothing can be read of it.
+    pub(crate) fn unusable(&self, error: &Error) -> Health {
+        Health {
+            server: self.name.clone(),
+            target: self.source.clone(),
+            unusable: Some(error.with_causes()),
+            ..Health::default()
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! Finding the servers of a host.
 //!
-//! - `places`: where to look, and what is there.
+//! - `places`, `containers`: where to look, and what is there.
 //! - `finder`: loads each target by itself, and again when it changes.
 //! - `found`, `clashes`: a server that was found, and two that cannot both be run.
 //! - `scope`: which of them a command is about.
 
 mod clashes;
+mod containers;
 mod finder;
 mod found;
 mod places;

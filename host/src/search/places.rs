@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::geteuid;
 use savepoint_engine::error::{Code, Context, Result};
 
+use super::containers::Containers;
 use crate::files::{absolute, is_yaml_or_json};
 use crate::settings::Settings;
 use crate::spec::places_of_defaults;
@@ -17,6 +18,8 @@ const IN_CONFIG: &str = "savepoint/targets";
 pub enum Search {
     /// Each YAML or JSON file in it.
     Folder(PathBuf),
+    /// Each container that is labelled `savepoint.enable=true`, running or not.
+    Docker,
 }
 
 impl Search {
@@ -24,11 +27,24 @@ impl Search {
     pub fn name(&self) -> String {
         match self {
             Self::Folder(folder) => folder.display().to_string(),
+            Self::Docker => "Docker".into(),
+        }
+    }
+
+    /// Fails if the place is mistyped. Docker may only be down for now.
+    pub(crate) fn check(&self) -> Result<()> {
+        match self {
+            Self::Folder(folder) => files_in(&absolute(folder)?).map(drop),
+            Self::Docker => Ok(()),
         }
     }
 
     /// `settings` once for each target that is there, in a fixed order.
-    pub(super) fn list(&self, settings: &Settings) -> Result<Vec<Settings>> {
+    pub(super) fn list(
+        &self,
+        settings: &Settings,
+        containers: &mut Containers,
+    ) -> Result<Vec<Settings>> {
         let settings = Settings {
             server: None,
             ..settings.clone()
@@ -37,10 +53,18 @@ impl Search {
             Self::Folder(folder) => {
                 let of_file = |file| Settings {
                     file: Some(file),
+                    folder: Some(folder.clone()),
                     ..settings.clone()
                 };
                 let files = files_in(&absolute(folder)?)?;
                 Ok(files.into_iter().map(of_file).collect())
+            }
+            Self::Docker => {
+                let of_container = |labelled| Settings {
+                    container: Some(labelled),
+                    ..settings.clone()
+                };
+                Ok(containers.list()?.into_iter().map(of_container).collect())
             }
         }
     }

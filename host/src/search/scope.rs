@@ -1,11 +1,17 @@
 //! Which servers a command is about.
 
+use std::collections::HashSet;
+use std::time::Duration;
+
 use savepoint_engine::error::{Code, Error, Result};
 
 use super::finder::Finder;
 use super::found::Found;
 use super::places::Search;
 use crate::settings::Settings;
+
+/// For a target that names a dead mount, or an engine that hangs.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// With no search, the settings alone say what is meant. With one, their `server` picks by name.
 #[derive(Clone, Default)]
@@ -26,7 +32,7 @@ impl Scope {
 
     /// Looks once, and returns the servers that are meant. Fails if there is none.
     pub fn all(&self) -> Result<Vec<Found>> {
-        let mut all = Finder::new(&self.settings, &self.searches).look();
+        let mut all = Finder::new(&self.settings, &self.searches).look(PATIENCE);
         if let Some(name) = self
             .settings
             .server
@@ -93,24 +99,18 @@ impl Scope {
         })
     }
 
-    fn places(&self) -> String {
+    /// Where it looks, for messages.
+    pub fn places(&self) -> String {
         Vec::from_iter(self.searches.iter().map(Search::name)).join(" or ")
     }
 }
 
 /// Settings that open each repository of these servers, and name no server.
 pub fn one_of_each_repository(all: &[Found]) -> Vec<Settings> {
-    let mut each: Vec<Settings> = Vec::new();
-    for loaded in all.iter().filter_map(|found| found.target.as_ref().ok()) {
-        let settings = loaded.repository_alone();
-        if each
-            .iter()
-            .all(|other| other.repository != settings.repository)
-        {
-            each.push(settings);
-        }
-    }
-    each
+    let mut seen = HashSet::new();
+    let loaded = all.iter().filter_map(|found| found.target.as_ref().ok());
+    let first = loaded.filter(|loaded| seen.insert(loaded.repository_key()));
+    first.map(|loaded| loaded.repository_alone()).collect()
 }
 
 fn names(all: &[Found]) -> String {

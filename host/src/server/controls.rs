@@ -5,6 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use savepoint_engine::error::Error;
 use savepoint_engine::server::Debt;
 use savepoint_hooks::{Exited, Failure, Runner, Site};
 use savepoint_manifest::{Agent, Hooks, Rcon, RuntimeRef, ServerState, Target};
@@ -50,8 +51,8 @@ impl Site for Here {
         container.exec(command, deadline)
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
-        self.container.as_ref()?.variable(name)
+    fn variable(&self, name: &str) -> Result<Option<String>, Error> {
+        (self.container.as_ref()).map_or(Ok(None), |container| container.variable(name))
     }
 
     fn resolve(&self, address: &str) -> io::Result<Vec<SocketAddr>> {

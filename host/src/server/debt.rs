@@ -76,6 +76,11 @@ pub fn path(state_dir: &Path) -> PathBuf {
     state_dir.join(FILE)
 }
 
+/// Whether a server is paused or stopped on this folder's account.
+pub fn has_debt(state_dir: &Path) -> bool {
+    path(state_dir).exists()
+}
+
 pub fn load(state_dir: &Path) -> Result<Option<Owed>> {
     let path = path(state_dir);
     let owed = match fs::read(&path) {

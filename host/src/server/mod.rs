@@ -31,6 +31,7 @@ mod traces;
 mod wait;
 mod watchdog;
 
+pub(crate) use debt::has_debt;
 pub use host::Host;
 pub use purpose::Purpose;
 pub(crate) use state::made_base;

@@ -10,10 +10,11 @@ use savepoint_engine::server::{Debt, Server};
 use savepoint_manifest::{MAX_TARGET_BYTES, Role, printable};
 use serde::Serialize;
 
+use crate::files::{absolute, read_up_to};
 use crate::server::{Purpose, Traces};
 use crate::settings::Settings;
 use crate::spec::places_of_defaults;
-use crate::target::{HostTarget, absolute, read_up_to};
+use crate::target::HostTarget;
 
 /// What was found, all of which is settled now.
 #[derive(Serialize)]

@@ -8,7 +8,8 @@ use savepoint_engine::restore::{
 };
 use savepoint_manifest::Accept;
 
-use crate::server::Purpose;
+use crate::precedence;
+use crate::server::{self, Purpose};
 use crate::settings::Settings;
 use crate::target::HostTarget;
 
@@ -24,6 +25,8 @@ pub fn restore(
         Wanted::Nothing(_) => Purpose::Wipe,
         Wanted::Point(_) | Wanted::Clones { .. } => Purpose::Restore,
     };
+    loaded.check_volumes()?;
+    let _first = precedence::claim(&server::state_dir(&loaded.target)?, control)?;
     let host = loaded.own(purpose, control)?;
     let (access, subject) = (loaded.access(false)?, loaded.subject(&host)?);
     restore::replace(

@@ -2,12 +2,13 @@
 //!
 //! `yaml` reads a `spec` or a `profile` as typed. `resolve` merges the two into the [`Target`]
 //! that everything else uses, with the help of `steps`, `endpoints` and `runtime`. `approach` and
-//! `paths` ask things of the result.
-//! `shared` adds the defaults of its folder.
+//! `paths` ask things of the result. `shared` adds the defaults of its folder, and `labels` makes
+//! a target of a container's labels.
 
 mod approach;
 mod endpoints;
 mod hooks;
+mod labels;
 mod location;
 mod monitor;
 mod paths;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use endpoints::{Agent, BasicAuth, Http, Rcon};
 pub use hooks::{Action, AgentCall, Hooks, Step};
+pub use labels::{ENABLE_LABEL, Labelled};
 pub use location::local_path;
 pub use monitor::Monitor;
 pub use profile::{Profile, ProfileVolume};

@@ -13,7 +13,7 @@ const NEVER_SHARED: [&str; 3] = ["name", "volumes", "runtime"];
 
 /// Some of a target's keys, stated once for many targets.
 #[derive(Clone, Debug, Default)]
-pub struct Shared(Map<String, Value>);
+pub struct Shared(pub(super) Map<String, Value>);
 
 impl Shared {
     /// Reads YAML or JSON. Its values are judged when a target is resolved with them.
@@ -46,7 +46,7 @@ fn stated(bytes: &[u8]) -> Result<Map<String, Value>, Problem> {
     Ok(keys.map(|key| (key.clone(), typed[key].clone())).collect())
 }
 
-fn unexpected(error: serde_json::Error) -> Problem {
+pub(super) fn unexpected(error: serde_json::Error) -> Problem {
     let remedy = "correct it; docs/target.md describes every key";
     Problem::error("bad-yaml", error.to_string(), remedy)
 }

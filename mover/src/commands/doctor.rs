@@ -10,7 +10,7 @@ use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_host::Settings;
 use savepoint_host::{HostTarget, search::Scope};
-use savepoint_overview::doctor::{Check, Verdict, cluster, host};
+use savepoint_overview::doctor::{Check, Grade, cluster, host};
 use savepoint_overview::fleet::Cluster;
 
 /// Check a target before its first backup, without pausing the server
@@ -39,17 +39,15 @@ pub fn run(scope: &Scope, args: Args, control: &Control) -> Result<Output> {
 
 fn report(checks: Vec<Check>) -> Output {
     let rows = Vec::from_iter(checks.iter().map(|check| {
-        let verdict = match check.verdict {
-            Verdict::Ok => "ok",
-            Verdict::Warning => "WARNING",
-            Verdict::Failed => "FAILED",
-            Verdict::NotChecked => "not checked",
+        let grade = match check.grade {
+            Grade::Ok => "ok",
+            Grade::Warning => "WARNING",
+            Grade::Failed => "FAILED",
+            Grade::NotChecked => "not checked",
         };
-        [verdict, check.name, &check.detail].map(String::from)
+        [grade, check.name, &check.detail].map(String::from)
     }));
-    let failed = checks
-        .iter()
-        .filter(|check| check.verdict == Verdict::Failed);
+    let failed = checks.iter().filter(|check| check.grade == Grade::Failed);
     let error = match failed.count() {
         0 => None,
         count => Some(Error::failed(format!(
@@ -68,7 +66,7 @@ fn on_host(settings: &Settings, control: &Control) -> Result<Vec<Check>> {
     let loaded = HostTarget::load(settings)?;
     let (host, access) = (loaded.watch(control)?, loaded.access(false));
     let protected = loaded.protected(&host, access.as_ref().unwrap_or(&Default::default()));
-    Ok(host::check(&host::Subject {
+    Ok(host::check(&host::Checkup {
         target: &loaded.target,
         host: &host,
         folder: &loaded.folder,

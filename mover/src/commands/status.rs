@@ -11,14 +11,14 @@ use crate::output::Output;
 use crate::output::table;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_host::Settings;
-use savepoint_host::search::{Found, Scope};
+use savepoint_host::search::Scope;
 use savepoint_host::{HostTarget, OnHost};
-use savepoint_overview::fleet::{Cluster, Fleet, InRepository, Point, Server, Source, words};
+use savepoint_overview::fleet::{
+    Cluster, Fleet, InRepository, Point, Server, Source, ThisHost, words,
+};
 
-/// A prune is an error on its row sooner than it holds up the other rows.
-const LOCK_WAIT: Duration = Duration::from_secs(5);
-/// Likewise for storage that does not answer, which a backup would wait minutes for.
-const STORAGE_WAIT: &str = "10s";
+/// For each repository of a host. The page has less, since it reads again.
+const PATIENCE: Duration = Duration::from_secs(60);
 const SHOWN_POINTS: usize = 10;
 
 /// Show each server's last good point, what it covers, and what needs attention
@@ -34,7 +34,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Sources {
-    /// Target files, each with its own repository [default: that of -f, or all servers of -r]
+    /// Target files, each with its own repository [default: those of -f, --targets or --docker, or all servers of -r]
     #[arg(value_name = "TARGET", conflicts_with = "cluster")]
     targets: Vec<PathBuf>,
     #[command(flatten)]
@@ -68,20 +68,19 @@ impl Source for Unusable {
 }
 
 impl Sources {
-    pub fn open(&self, scope: &Scope, control: &Control) -> Result<Vec<Box<dyn Source>>> {
+    pub fn open(
+        &self,
+        scope: &Scope,
+        patience: Duration,
+        control: &Control,
+    ) -> Result<Vec<Box<dyn Source>>> {
         let settings = &scope.settings;
         if self.kube.cluster {
             let (context, namespace) = (self.kube.context.clone(), self.kube.namespace.clone());
             return Ok(vec![Box::new(Cluster::connect(context, namespace)?)]);
         }
         if self.targets.is_empty() && !scope.searches.is_empty() {
-            let open = |found: Found| {
-                let source = found
-                    .usable()
-                    .and_then(|_| in_repository(&found.settings, control));
-                source.unwrap_or_else(|error| unusable(found.source, &error))
-            };
-            return Ok(scope.all()?.into_iter().map(open).collect());
+            return Ok(vec![Box::new(ThisHost::new(scope, patience, control))]);
         }
         if self.targets.is_empty() {
             return Ok(vec![in_repository(settings, control)?]);
@@ -108,24 +107,15 @@ fn unusable(name: String, error: &Error) -> Box<dyn Source> {
 
 fn in_repository(settings: &Settings, control: &Control) -> Result<Box<dyn Source>> {
     let loaded = HostTarget::load(settings)?;
-    let mut access = control.govern(&loaded.access(false)?);
-    if settings.lock_wait.is_none() {
-        access.lock_wait = LOCK_WAIT;
+    let mut repository = InRepository::new(&loaded, control)?;
+    if settings.has_target() {
+        repository.show_only(vec![OnHost::new(&loaded, control)?]);
     }
-    for patience in ["SAVEPOINT_RETRY_FOR", "SAVEPOINT_STUCK_REQUEST_TIMEOUT"] {
-        if access.variables.get(patience).is_none() {
-            access.variables.set(patience, STORAGE_WAIT);
-        }
-    }
-    let host = settings
-        .file
-        .as_deref()
-        .map(|file| OnHost::new(file, &loaded, control));
-    Ok(Box::new(InRepository::new(access, host.transpose()?)))
+    Ok(Box::new(repository))
 }
 
 pub fn run(scope: &Scope, args: &Args, control: &Control) -> Result<Output> {
-    let mut sources = args.sources.open(scope, control)?;
+    let mut sources = args.sources.open(scope, PATIENCE, control)?;
     let mut parts = vec![Fleet::default(); sources.len()];
     std::thread::scope(|scope| {
         for (source, part) in sources.iter_mut().zip(&mut parts) {

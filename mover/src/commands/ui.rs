@@ -15,6 +15,8 @@ use savepoint_host::search::Scope;
 use savepoint_web::Gate;
 
 const LARGEST_TOKEN: usize = 4096;
+/// For each repository of a host. A slower one shows a reading later.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Serve a read-only page and JSON API of the servers, their points and what each covers
 #[derive(clap::Args)]
@@ -56,7 +58,7 @@ pub fn run(scope: &Scope, args: Args, control: &Control) -> Result<Output> {
         None => std::env::var("SAVEPOINT_UI_TOKEN").ok(),
     };
     let gate = Gate::new(args.listen, token.as_deref(), args.host)?;
-    let sources = args.sources.open(scope, control)?;
+    let sources = args.sources.open(scope, PATIENCE, control)?;
     savepoint_web::serve(listen(args.listen)?, gate, sources, args.refresh, control)?;
     Ok(Output::new([], json!({})))
 }

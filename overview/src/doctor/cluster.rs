@@ -11,7 +11,7 @@ use savepoint_cluster::snapshots::{Method, storage};
 use savepoint_cluster::{BackupSpec, BackupTarget, Error, Plan, Task, is_status, survey};
 use savepoint_manifest::{Abilities, Atomicity, Level, Problem, Strategy};
 
-use super::Verdict::{Failed, NotChecked, Ok as Fine, Warning};
+use super::Grade::{Failed, NotChecked, Ok as Fine, Warning};
 use super::{Check, consistency, left_out};
 
 const FENCE: &str = "savepoint-fence";
@@ -26,6 +26,7 @@ const FROM_OUTSIDE: [(&str, &str); 4] = [
     ("hooks", "whether they reach the server"),
 ];
 
+/// Checks the BackupTarget `name`, with the rights of `client`.
 pub async fn check(client: &Client, namespace: &str, name: &str) -> Vec<Check> {
     let targets = Api::<BackupTarget>::namespaced(client.clone(), namespace);
     let target = match targets.get(name).await {
@@ -103,12 +104,12 @@ async fn plan(client: &Client, target: &BackupTarget) -> Result<Plan, Vec<Check>
 
 /// The user's rights are not the operator's, so a refusal proves nothing.
 fn unread(name: &'static str, error: kube::Error) -> Check {
-    let verdict = if is_status(&error, &[403]) {
+    let grade = if is_status(&error, &[403]) {
         NotChecked
     } else {
         Failed
     };
-    verdict.of(name, Error::while_trying("look")(error))
+    grade.of(name, Error::while_trying("look")(error))
 }
 
 struct Place<'a> {

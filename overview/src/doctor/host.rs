@@ -8,7 +8,7 @@ use savepoint_engine::Control;
 use savepoint_manifest::{Engine, Role, ServerState, Target, count, human_bytes};
 use savepoint_repository::Access;
 
-use super::Verdict::{Failed, NotChecked, Ok as Fine, Warning};
+use super::Grade::{Failed, NotChecked, Ok as Fine, Warning};
 use super::{Check, consistency, left_out};
 use savepoint_engine::capture::{Source, unmatched_includes};
 use savepoint_engine::error::Result;
@@ -18,41 +18,48 @@ use savepoint_engine::restic::Restic;
 use savepoint_engine::restore;
 use savepoint_engine::server::Server;
 
-pub struct Subject<'a> {
+/// All that the checks of one server look at.
+pub struct Checkup<'a> {
+    /// With its paths absolute.
     pub target: &'a Target,
+    /// It need not own the server.
     pub host: &'a Host,
     /// Where hooks run.
     pub folder: &'a Path,
+    /// A failure is reported as a check.
     pub access: Result<Access>,
+    /// Savepoint's own files, which a backup leaves out.
     pub protected: Vec<PathBuf>,
+    /// Ends the walk, and waits for storage.
     pub control: &'a Control,
 }
 
-pub fn check(subject: &Subject) -> Vec<Check> {
-    let Subject { target, host, .. } = *subject;
-    let (mut checks, bytes) = volumes(subject);
+/// Makes every check, whichever of them fail.
+pub fn check(checkup: &Checkup) -> Vec<Check> {
+    let Checkup { target, host, .. } = *checkup;
+    let (mut checks, bytes) = volumes(checkup);
     checks.extend(left_out(target));
     checks.extend(
-        repository(subject, bytes).unwrap_or_else(|why| vec![Failed.of("repository", why)]),
+        repository(checkup, bytes).unwrap_or_else(|why| vec![Failed.of("repository", why)]),
     );
     let spool = "what changes during a backup is copied there, or else uploaded in the pause";
     checks.push(room("the state folder", host.state_dir(), bytes / 5, spool));
     checks.push(unfinished(target, host));
     checks.push(server(target, host));
     checks.extend(host.caveats().iter().map(|why| Warning.of("runtime", why)));
-    checks.extend(hooks(subject));
+    checks.extend(hooks(checkup));
     checks.push(consistency(target, host.abilities(), |level| level));
     checks
 }
 
 /// Also returns the size of all that a backup would read.
-fn volumes(subject: &Subject) -> (Vec<Check>, u64) {
-    let sources = match Source::scan_all(subject.target, &subject.protected, subject.control) {
+fn volumes(checkup: &Checkup) -> (Vec<Check>, u64) {
+    let sources = match Source::scan_all(checkup.target, &checkup.protected, checkup.control) {
         Ok(sources) => sources,
         Err(error) => return (vec![Failed.of("volume", error.with_causes())], 0),
     };
     let (mut checks, mut total) = (Vec::new(), 0u64);
-    for volume in subject.target.volumes.iter().filter(|v| v.is_captured()) {
+    for volume in checkup.target.volumes.iter().filter(|v| v.is_captured()) {
         match sources
             .iter()
             .find(|found| found.volume.name == volume.name)
@@ -130,23 +137,23 @@ fn scanned(source: &Source, checks: &mut Vec<Check>) -> u64 {
     bytes
 }
 
-fn repository(subject: &Subject, bytes: u64) -> Result<Vec<Check>, String> {
-    let access = subject
+fn repository(checkup: &Checkup, bytes: u64) -> Result<Vec<Check>, String> {
+    let access = checkup
         .access
         .as_ref()
         .map_err(|error| error.with_causes())?;
-    let session = savepoint_engine::access::open(access, false, subject.control)
+    let session = savepoint_engine::access::open(access, false, checkup.control)
         .map_err(|error| error.with_causes())?;
     savepoint_engine::access::require_writable(&session).map_err(|error| error.with_causes())?;
     let mut checks = vec![Fine.of("repository", "the password fits, and a lock was written")];
-    let doubt = savepoint_engine::lasting::doubt(session.repository(), subject.target);
+    let doubt = savepoint_engine::lasting::doubt(session.repository(), checkup.target);
     checks.extend(doubt.map(|doubt| Warning.of("repository", doubt)));
     checks.push(match session.repository().local_path() {
         Some(path) => room("the repository", path, bytes, "a first backup may not fit"),
         None => NotChecked.of("space", "remote storage does not tell how much it has"),
     });
-    let is_engine = subject.target.engine == Engine::Restic;
-    if is_engine || subject.target.retention.is_some() {
+    let is_engine = checkup.target.engine == Engine::Restic;
+    if is_engine || checkup.target.retention.is_some() {
         checks.push(match Restic::find(access, session.repository()) {
             Ok(_) => Fine.of("restic", "stock restic is installed"),
             Err(error) if is_engine => Failed.of("restic", error),
@@ -200,15 +207,15 @@ fn server(target: &Target, host: &Host) -> Check {
     }
 }
 
-fn hooks(subject: &Subject) -> Vec<Check> {
-    let hooks = &subject.target.hooks;
+fn hooks(checkup: &Checkup) -> Vec<Check> {
+    let hooks = &checkup.target.hooks;
     let pausing = [&hooks.quiesce, &hooks.unquiesce, &hooks.flush];
     let steps = pausing
         .into_iter()
         .chain([&hooks.stop, &hooks.start])
         .flatten();
     let programs = steps.clone().filter_map(|step| step.action.program());
-    let missing = programs.filter(|program| !is_runnable(program, subject.folder));
+    let missing = programs.filter(|program| !is_runnable(program, checkup.folder));
     let mut checks = Vec::from_iter(missing.map(|program| {
         Failed.of(
             "hooks",
@@ -220,9 +227,9 @@ fn hooks(subject: &Subject) -> Vec<Check> {
     }
     let mut pausing = pausing.into_iter().flatten();
     if pausing.any(|step| step.action.connects()) {
-        checks.push(match subject.host.check_reachable() {
+        checks.push(match checkup.host.check_reachable() {
             Ok(()) => Fine.of("hooks", "the server takes their connections"),
-            Err(_) if subject.host.observe() == ServerState::Stopped => {
+            Err(_) if checkup.host.observe() == ServerState::Stopped => {
                 NotChecked.of("hooks", "a stopped server cannot be reached")
             }
             Err(error) => Failed.of("hooks", error.with_causes()),

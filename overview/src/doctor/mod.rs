@@ -8,27 +8,37 @@ pub mod host;
 use savepoint_manifest::{Abilities, Approach, Level, ServerState, Target};
 use serde::Serialize;
 
+/// One line of the report.
 #[derive(Serialize)]
 pub struct Check {
+    /// What was checked, such as `volume`. Several checks may have one name.
     pub name: &'static str,
-    pub verdict: Verdict,
+    /// How it went.
+    #[serde(rename = "verdict")]
+    pub grade: Grade,
+    /// What was found and, if it is bad, what to do.
     pub detail: String,
 }
 
+/// How a check went.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Grade {
+    /// There is nothing to do.
     Ok,
+    /// A backup would work, but be worth less or cost more than it could.
     Warning,
+    /// A backup would fail. So does the command.
     Failed,
+    /// It cannot be told from here, or not without touching the server.
     NotChecked,
 }
 
-impl Verdict {
-    pub fn of(self, name: &'static str, detail: impl ToString) -> Check {
+impl Grade {
+    fn of(self, name: &'static str, detail: impl ToString) -> Check {
         Check {
             name,
-            verdict: self,
+            grade: self,
             detail: detail.to_string(),
         }
     }
@@ -38,7 +48,7 @@ impl Verdict {
 fn consistency(target: &Target, can: Abilities, promote: impl Fn(Level) -> Level) -> Check {
     let approach = match target.approach(ServerState::Running, can) {
         Ok(approach) => approach,
-        Err(problem) => return Verdict::Failed.of("consistency", problem),
+        Err(problem) => return Grade::Failed.of("consistency", problem),
     };
     let how = match approach {
         Approach::Quiesce => "by quiescing it",
@@ -47,12 +57,12 @@ fn consistency(target: &Target, can: Abilities, promote: impl Fn(Level) -> Level
         Approach::Unprotected(_) => "since nothing pauses it; add quiesce and unquiesce hooks",
     };
     let level = promote(approach.level());
-    let verdict = match level {
-        Level::Stopped | Level::ApplicationConsistent => Verdict::Ok,
-        _ => Verdict::Warning,
+    let grade = match level {
+        Level::Stopped | Level::ApplicationConsistent => Grade::Ok,
+        _ => Grade::Warning,
     };
     let detail = format!("a backup of the running server can reach {level}, {how}");
-    verdict.of("consistency", detail)
+    grade.of("consistency", detail)
 }
 
 /// The volumes that no point will hold.
@@ -61,7 +71,7 @@ fn left_out(target: &Target) -> impl Iterator<Item = Check> {
     volumes.map(|volume| {
         let (name, role) = (&volume.name, volume.role);
         let reason = volume.reason.as_deref().unwrap_or("no reason given");
-        Verdict::Ok.of(
+        Grade::Ok.of(
             "volume",
             format!("{name} is {role}, so it is left out: {reason}"),
         )

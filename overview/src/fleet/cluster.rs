@@ -15,20 +15,24 @@ use savepoint_manifest::{Problem, Role, Strategy};
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
-use super::{Fleet, Point, Server, Source, Unread};
+use super::model::{Fleet, Point, Server, Source, Unread};
 use savepoint_engine::error::{Context, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const ONLY_RECORDED: &str = "These are the points that Backup objects still record. Retention may have forgotten some, and the repository may hold more.";
 
+/// The servers that a cluster's resources tell of.
 pub struct Cluster {
+    /// With the rights of the kubeconfig.
     pub client: Client,
+    /// Runs the client's requests.
     pub runtime: Runtime,
     /// `None` is all of them.
     namespace: Option<String>,
 }
 
 impl Cluster {
+    /// Without `context`, the kubeconfig's current one. Without `namespace`, all.
     pub fn connect(context: Option<String>, namespace: Option<String>) -> Result<Self> {
         let mut builder = tokio::runtime::Builder::new_current_thread();
         let runtime = builder.enable_all().build();

@@ -2,22 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use savepoint_host::OnHost;
-use savepoint_manifest::Role;
+use savepoint_engine::Control;
+use savepoint_host::{HostTarget, OnHost};
+use savepoint_manifest::{Role, Target};
 use savepoint_monitor::{Health, LastGood};
-use savepoint_repository::{Access, Id, Repository};
+use savepoint_repository::{Access, Id, Repository, Session};
 
-use super::{Fleet, Point, Server, Source};
+use super::model::{Fleet, Point, Server, Source, Unread};
+use super::news::News;
 use savepoint_engine::error::Result;
 use savepoint_engine::points::{self, History, Owner, Standing, State};
 
+/// A prune is an error on its rows sooner than it holds up the other rows.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+/// Likewise for storage that does not answer, which a backup would wait minutes for.
+const STORAGE_WAIT: &str = "10s";
+
+/// The servers of one repository.
 pub struct InRepository {
     access: Access,
-    /// With it, only that server is read.
-    on_host: Option<OnHost>,
-    /// The words that bring `savepoint` to this target and repository.
-    flags: Vec<String>,
+    /// If there are any, only these servers are read.
+    on_hosts: Vec<OnHost>,
+    news: News,
     opened: Option<Repository>,
     /// The snapshots that `points` were read from, unless any was unreadable.
     listed: Option<Vec<Id>>,
@@ -27,26 +35,54 @@ pub struct InRepository {
 }
 
 impl InRepository {
-    pub fn new(access: Access, on_host: Option<OnHost>) -> Self {
-        let mut flags = Vec::new();
-        if let Some(host) = &on_host {
-            flags.extend(["-f".to_owned(), host.file.clone()]);
+    /// The repository that `loaded` names, with all its servers. Nothing is read yet.
+    pub fn new(loaded: &HostTarget, control: &Control) -> Result<Self> {
+        let mut access = control.govern(&loaded.access(false)?);
+        access.lock_wait = loaded.settings.lock_wait.unwrap_or(LOCK_WAIT);
+        for patience in ["SAVEPOINT_RETRY_FOR", "SAVEPOINT_STUCK_REQUEST_TIMEOUT"] {
+            if access.variables.get(patience).is_none() {
+                access.variables.set(patience, STORAGE_WAIT);
+            }
         }
-        let own = on_host
-            .as_ref()
-            .and_then(|on| on.target.repository.as_ref());
-        if own != Some(&access.location) {
-            flags.extend(["-r".to_owned(), access.shown_location()]);
-        }
-        Self {
+        Ok(Self {
             access,
-            on_host,
-            flags,
+            on_hosts: Vec::new(),
+            news: News::default(),
             opened: None,
             listed: None,
             points: BTreeMap::new(),
             standings: BTreeMap::new(),
+        })
+    }
+
+    /// From now on, these servers, with what this machine knows of them.
+    pub fn show_only(&mut self, on_hosts: Vec<OnHost>) {
+        fn key(one: &OnHost) -> (&Target, &[String]) {
+            (&one.target, &one.flags)
         }
+        if !on_hosts.iter().map(key).eq(self.on_hosts.iter().map(key)) {
+            self.listed = None;
+        }
+        self.on_hosts = on_hosts;
+    }
+
+    pub(super) fn try_to_read(&mut self) -> Result<Fleet> {
+        self.news = News::after(&self.on_hosts);
+        self.refresh()?;
+        let mut fleet = Fleet::default();
+        let own = self.on_hosts.iter();
+        (fleet.servers).extend(own.map(|one| self.server(&one.target.name, Some(one))));
+        for (name, points) in self.points.iter().filter(|_| self.on_hosts.is_empty()) {
+            if name.is_empty() && points.iter().all(|point| point.problem.is_some()) {
+                fleet.errors.extend(points.iter().map(|point| Unread {
+                    source: format!("snapshot {}", point.label()),
+                    message: point.problem.clone().unwrap_or_default(),
+                }));
+            } else {
+                fleet.servers.push(self.server(name, None));
+            }
+        }
+        Ok(fleet)
     }
 
     /// Takes a lock and loads the index only if the snapshots have changed.
@@ -64,36 +100,39 @@ impl InRepository {
             None => false,
         };
         if !is_unchanged {
-            let session = repository.session()?;
-            let only = self.on_host.as_ref().map(|on| on.target.name.clone());
-            let found = points::list(&session, only.as_deref())?;
-            let is_whole = found.iter().all(|point| point.state != State::Unreadable);
-            self.listed = is_whole.then(|| session.snapshots().iter().map(|(id, _)| *id).collect());
-            self.points.clear();
-            let mut believed: BTreeMap<String, Vec<points::Point>> = BTreeMap::new();
-            for point in &found {
-                let server = only.as_ref().unwrap_or(&point.snapshot.hostname);
-                let shown = self.show(point);
-                if shown.manifest.is_some() {
-                    believed
-                        .entry(server.clone())
-                        .or_default()
-                        .push(point.clone());
-                }
-                self.points.entry(server.clone()).or_default().push(shown);
-            }
-            let here = self.on_host.as_ref().map(|on| on.owner());
-            let standings = believed.into_iter().map(|(name, points)| {
-                let owner = here.clone().unwrap_or_else(|| Owner::named(&name));
-                (name, History::of(&session, &owner, points).standing())
-            });
-            self.standings = standings.collect();
+            self.read_points(&repository.session()?)?;
         }
         self.opened = Some(repository);
         Ok(())
     }
 
-    fn show(&self, point: &points::Point) -> Point {
+    fn read_points(&mut self, session: &Session) -> Result<()> {
+        let (mut shown, mut standings) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+        let everyone = self.on_hosts.is_empty().then_some(None);
+        let mut is_whole = true;
+        for on_host in self.on_hosts.iter().map(Some).chain(everyone) {
+            let only = on_host.map(|on| &on.target.name);
+            let mut believed: BTreeMap<String, Vec<points::Point>> = BTreeMap::new();
+            for point in points::list(session, only.map(String::as_str))? {
+                is_whole &= point.state != State::Unreadable;
+                let server = only.unwrap_or(&point.snapshot.hostname).clone();
+                let row = self.show(&point, on_host);
+                if row.manifest.is_some() {
+                    believed.entry(server.clone()).or_default().push(point);
+                }
+                shown.entry(server).or_default().push(row);
+            }
+            for (name, points) in believed {
+                let owner = on_host.map_or_else(|| Owner::named(&name), OnHost::owner);
+                standings.insert(name, History::of(session, &owner, points).standing());
+            }
+        }
+        self.listed = is_whole.then(|| session.snapshots().iter().map(|(id, _)| *id).collect());
+        (self.points, self.standings) = (shown, standings);
+        Ok(())
+    }
+
+    fn show(&self, point: &points::Point, on_host: Option<&OnHost>) -> Point {
         let manifest = point.pinned().cloned();
         let id = point.id().filter(|_| manifest.is_some());
         let flaws = manifest.iter().flat_map(|manifest| manifest.check());
@@ -107,18 +146,26 @@ impl InRepository {
             state: point.state.name(),
             manifest: manifest.filter(|_| problem.is_none()),
             paths: Vec::from_iter(point.snapshot.paths.iter().filter(|_| is_legacy).cloned()),
-            restore: self.command(point, problem.is_none()),
+            restore: self.command(point, on_host, problem.is_none()),
             suspect: point.suspect.clone(),
             problem: problem.map(|problem| problem.to_string()),
         }
     }
 
-    fn command(&self, point: &points::Point, is_sound: bool) -> Option<String> {
-        let mut words = self.flags.clone();
+    fn command(
+        &self,
+        point: &points::Point,
+        on_host: Option<&OnHost>,
+        is_sound: bool,
+    ) -> Option<String> {
+        let mut words = on_host.map(|on| on.flags.clone()).unwrap_or_default();
+        if on_host.and_then(|on| on.target.repository.as_ref()) != Some(&self.access.location) {
+            words.extend(["-r".to_owned(), self.access.shown_location()]);
+        }
         words.extend(["restore".to_owned(), point.label()]);
         match point.state {
             State::Unreadable => return None,
-            _ if self.on_host.is_none() || !is_sound => {
+            _ if on_host.is_none() || !is_sound => {
                 words.extend(["--to", "restored"].map(String::from))
             }
             State::Legacy => {
@@ -131,13 +178,13 @@ impl InRepository {
         Some(format!("savepoint {line}"))
     }
 
-    fn server(&self, name: &str) -> Arc<Server> {
+    fn server(&self, name: &str, on_host: Option<&OnHost>) -> Arc<Server> {
         let points = self.points.get(name).cloned().unwrap_or_default();
         let standing = self.standings.get(name).cloned().unwrap_or_default();
-        let volumes = self.on_host.iter().flat_map(|on| &on.target.volumes);
+        let volumes = on_host.iter().flat_map(|on| &on.target.volumes);
         let required = volumes.filter(|volume| volume.role == Role::Required);
         Arc::new(Server {
-            health: match &self.on_host {
+            health: match on_host {
                 Some(host) => host.health(standing),
                 None => Health {
                     server: name.to_owned(),
@@ -156,33 +203,17 @@ impl InRepository {
 
 impl Source for InRepository {
     fn name(&self) -> String {
-        match &self.on_host {
-            Some(host) => host.file.clone(),
-            None => self.access.shown_location(),
+        match &self.on_hosts[..] {
+            [only] => only.source.clone(),
+            _ => self.access.shown_location(),
         }
     }
 
     fn read(&mut self) -> Fleet {
-        if let Err(error) = self.refresh() {
-            return Fleet::unread(self.name(), error.with_causes());
-        }
-        let mut fleet = Fleet::default();
-        if let Some(host) = &self.on_host {
-            fleet.servers.push(self.server(&host.target.name));
-            return fleet;
-        }
-        for (name, points) in &self.points {
-            if name.is_empty() && points.iter().all(|point| point.problem.is_some()) {
-                fleet
-                    .errors
-                    .extend(points.iter().map(|point| super::Unread {
-                        source: format!("snapshot {}", point.label()),
-                        message: point.problem.clone().unwrap_or_default(),
-                    }));
-            } else {
-                fleet.servers.push(self.server(name));
-            }
-        }
-        fleet
+        (self.try_to_read()).unwrap_or_else(|error| Fleet::unread(self.name(), error.with_causes()))
+    }
+
+    fn has_news(&self) -> bool {
+        self.news.has_come()
     }
 }

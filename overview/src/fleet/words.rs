@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use savepoint_manifest::{Role, VolumeRecord};
 use savepoint_monitor::Health;
 
-use super::Point;
+use super::model::Point;
 
 /// Such as `backup` or `SUSPECT backup`.
 pub fn kind(point: &Point) -> String {
@@ -14,6 +14,7 @@ pub fn kind(point: &Point) -> String {
     }
 }
 
+/// A time as both views print it.
 pub fn date(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
@@ -32,6 +33,7 @@ pub fn relative(time: Timestamp, now: Timestamp) -> String {
     }
 }
 
+/// A pause, in the unit that suits its length.
 pub fn pause(ms: u64) -> String {
     match ms {
         ..1000 => format!("{ms} ms"),

@@ -16,6 +16,7 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
+#[derive(Clone)]
 pub struct Cipher(Aes256CtrPoly1305Aes);
 
 impl Cipher {

@@ -9,6 +9,7 @@ mod access;
 mod cache;
 mod connect;
 mod contract;
+mod keyring;
 mod limit;
 mod local;
 mod location;

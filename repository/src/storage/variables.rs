@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::keyring::Keyring;
 use crate::{Error, Result, Silence};
 
 /// These name a file. A Secret can only set variables, so `NAME_CONTENT` stands in for the file.
@@ -26,8 +27,9 @@ pub struct Variables {
     values: BTreeMap<String, String>,
     /// In memory. No child inherits them: one that is given a path opens it through `/proc`.
     files: Vec<Arc<File>>,
-    /// These two belong to `Access`, which cannot gain a field: released callers list them all.
+    /// These belong to `Access`, which cannot gain a field: released callers list them all.
     pub(crate) silence: Silence,
+    pub(crate) keyring: Keyring,
     pub(crate) before_write: Option<Arc<BeforeWrite>>,
 }
 

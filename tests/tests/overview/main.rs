@@ -4,6 +4,7 @@
 
 mod browser;
 mod doctor;
+mod many;
 mod metrics;
 mod page;
 mod status;

@@ -7,6 +7,7 @@ mod brought_archives;
 mod browse;
 mod damage;
 mod folder;
+mod many;
 mod mutations;
 mod outcomes;
 mod retention;

@@ -11,7 +11,7 @@ use bollard::models::ExecConfig;
 use futures::TryStreamExt;
 use savepoint_engine::error::{Error, Result};
 use savepoint_hooks::{Exited, Failure, FailureKind, MAX_OUTPUT, Site, time_left};
-use savepoint_manifest::{ContainerName, Socket};
+use savepoint_manifest::{ContainerName, ENABLE_LABEL, Socket};
 
 use super::client::{Docker, missing};
 use super::container::{Container, Port};
@@ -100,8 +100,16 @@ impl Site for ContainerSite {
         }
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
-        self.look().ok()?.1.environment.remove(name)
+    /// Labels can name any variable, so a container that has them is never sent one of ours.
+    fn variable(&self, name: &str) -> Result<Option<String>> {
+        let (_, mut container) = self.look()?;
+        match container.environment.remove(name) {
+            None if container.labels.contains_key(ENABLE_LABEL) => Err(Error::failed(format!(
+                "the container {} has no variable {name}; set it in the container's environment",
+                container.name
+            ))),
+            value => Ok(value),
+        }
     }
 }
 

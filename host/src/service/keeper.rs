@@ -1,0 +1,269 @@
+//! Follows one server's schedule.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::{SignedDuration, Timestamp};
+use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::points::{self, History};
+use savepoint_engine::{access, upkeep};
+use savepoint_manifest::{Calendar, Chore};
+use savepoint_monitor::Work;
+
+use super::order::Kind;
+use super::post::Post;
+use super::upkeep::Shared;
+use crate::record::Record;
+use crate::tasks::outcome::Outcome;
+use crate::tasks::{backup, recover};
+
+const TICK: Duration = Duration::from_secs(1);
+/// While nothing changes, this is how often it asks whether a chore is due.
+const REPLAN: SignedDuration = SignedDuration::from_secs(10);
+/// After a reboot the server may be barred from starting, and its engine not be up yet.
+const RECOVER_AGAIN: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
+
+pub struct Keeper {
+    post: Post,
+    may_create: bool,
+    failed_recovery: Option<FailedRecovery>,
+    /// When the record had last been written as it planned, and when to plan again regardless.
+    plan: Option<(Option<SystemTime>, Timestamp)>,
+}
+
+struct FailedRecovery {
+    at: Instant,
+    wait: Duration,
+}
+
+impl Keeper {
+    pub fn new(post: Post, may_create: bool) -> Self {
+        Self {
+            post,
+            may_create,
+            failed_recovery: None,
+            plan: None,
+        }
+    }
+
+    /// Fails only for a mistake in the set-up. Storage or a server that is down may come back.
+    pub fn start(&mut self) -> Result<()> {
+        self.recover();
+        self.post.await_the_others();
+        match self.consult_repository() {
+            Err(error) if matches!(error.code, Code::WrongPassword | Code::Usage) => {
+                return Err(error);
+            }
+            Err(error) => self.report_failure(Work::Start, &error),
+            Ok(()) => {}
+        }
+        self.post.diary.write(|_| {})
+    }
+
+    pub fn report_failure(&mut self, work: Work, error: &Error) {
+        if error.code != Code::Interrupted {
+            self.post.report(&Outcome::failed(work, error), |_| {});
+        }
+    }
+
+    /// Returns when the server is gone or the service stops.
+    pub fn follow(mut self) -> Record {
+        self.post.diary.note(|_| {});
+        while self.post.is_wanted() {
+            self.tick();
+            let until = self
+                .plan
+                .map(|(_, time)| time.duration_since(Timestamp::now()));
+            let until = until.and_then(|until| Duration::try_from(until).ok());
+            self.post
+                .desk
+                .rest(until.unwrap_or_default().clamp(TICK / 20, TICK));
+        }
+        self.post.attend();
+        self.post.diary.record
+    }
+
+    /// The chores get their turn even if the next backup is due already.
+    fn tick(&mut self) {
+        self.post.attend();
+        if self.post.take_edits() {
+            self.plan = None;
+        }
+        if self.post.has_moved()
+            && let Err(error) = self.consult_repository()
+        {
+            self.report_failure(Work::Start, &error);
+        }
+        if (self.failed_recovery.as_ref()).is_some_and(|last| last.at.elapsed() >= last.wait) {
+            self.recover();
+        }
+        let (written, now) = (self.post.diary.logbook.written_at(), Timestamp::now());
+        // The second bound is for a clock that was set back.
+        let holds = |until: Timestamp| now < until && until.duration_since(now) <= REPLAN;
+        if (self.plan).is_some_and(|(then, until)| then == written && holds(until)) {
+            return;
+        }
+        self.post.read_record();
+        if self.is_backup_due() {
+            self.back_up();
+        }
+        let due = self.due_chores();
+        if due.contains(&Chore::Forget) {
+            self.forget();
+        }
+        // That may have taken long enough for a shared chore to be done meanwhile.
+        if due.iter().any(|chore| *chore != Chore::Forget) {
+            self.ask_for_shared_chores();
+        }
+        let soon = now.checked_add(REPLAN).unwrap_or(now);
+        self.plan = Some((written, self.next_run().map_or(soon, |next| next.min(soon))));
+    }
+
+    fn recover(&mut self) {
+        let Some(turn) = self.post.turn(Kind::Recover) else {
+            return;
+        };
+        // With a broken target, the last sound one still says what to resume.
+        let loaded = (self.post.load_anew()).unwrap_or_else(|_| self.post.loaded());
+        let recovered = (self.post).run(turn, move |control| recover::recover(&loaded, control));
+        let [first, longest] = RECOVER_AGAIN;
+        let wait = match (recovered, self.failed_recovery.take()) {
+            (Ok(_), None) => return,
+            (Ok(_), Some(_)) => return tracing::info!("recover: nothing is left to do"),
+            (Err(_), Some(last)) => (last.wait * 2).min(longest),
+            (Err(error), None) => {
+                self.report_failure(Work::Recover, &error);
+                first
+            }
+        };
+        let at = Instant::now();
+        self.failed_recovery = Some(FailedRecovery { at, wait });
+    }
+
+    /// The repository, not the record, says which points there are.
+    fn consult_repository(&mut self) -> Result<()> {
+        let (loaded, may_create) = (self.post.loaded(), self.may_create());
+        let access = loaded.access(may_create)?;
+        let Some(turn) = self.post.turn(Kind::Consult) else {
+            return Ok(());
+        };
+        let before = self.post.diary.record.standing.newest();
+        let (standing, latest) = self.post.run(turn, move |control| {
+            let (session, owner) = (access::open(&access, may_create, control)?, loaded.owner());
+            let standing = History::recent(&session, &owner)?.standing();
+            // It fails if the points are gone, or if the newest cannot be told.
+            let latest = (before.or(standing.newest()))
+                .map(|_| points::find(&session, "latest", Some(&owner)).map(drop));
+            Ok((standing, latest))
+        })?;
+        standing.warn();
+        self.post.diary.note(|record| record.standing = standing);
+        self.post.publish();
+        latest.unwrap_or(Ok(()))
+    }
+
+    fn may_create(&self) -> bool {
+        self.may_create && self.post.has_a_repository_without_points()
+    }
+
+    fn next_run(&self) -> Option<Timestamp> {
+        let diary = &self.post.diary;
+        diary
+            .record
+            .next_run(&diary.loaded.target, Timestamp::now())
+    }
+
+    fn is_backup_due(&self) -> bool {
+        self.next_run().is_some_and(|time| time <= Timestamp::now())
+    }
+
+    fn back_up(&mut self) {
+        let Some(turn) = self.post.turn(Kind::Backup) else {
+            return;
+        };
+        let (loaded, began) = (self.post.load_anew(), Timestamp::now());
+        if !self.is_backup_due() {
+            return;
+        }
+        let request = backup::Request {
+            may_create: self.may_create(),
+            ..backup::Request::default()
+        };
+        let control = turn.control();
+        let taken = (self.post).run(turn, move |control| {
+            backup::take(&*loaded?, &request, control)
+        });
+        let is_cut_short = control.is_cancelled() && taken.is_err();
+        if is_cut_short
+            && self.post.is_wanted()
+            && taken
+                .as_ref()
+                .is_err_and(|error| error.code == Code::Interrupted)
+        {
+            return tracing::info!("the backup has made way for a restore, and is still due");
+        }
+        self.post.report(&Outcome::of_backup(&taken), |record| {
+            // One that was interrupted stays due.
+            if !is_cut_short {
+                record.last_scheduled = Some(began);
+                record.failures = record.failures.saturating_add(1);
+            }
+        });
+    }
+
+    fn ask_for_shared_chores(&self) {
+        let verification = &self.post.diary.loaded.target.verification;
+        let shared = self
+            .due_chores()
+            .into_iter()
+            .filter_map(|chore| match chore {
+                Chore::Forget => None,
+                Chore::Prune => Some(Shared::Prune),
+                Chore::Verify => verification.clone().map(Shared::Verify),
+            });
+        shared.for_each(|chore| self.post.ask_for(chore));
+    }
+
+    /// While the target is broken, only backups are tried, and their failures say why.
+    fn due_chores(&self) -> Vec<Chore> {
+        let (loaded, record) = (&self.post.diary.loaded, &self.post.diary.record);
+        // A server's name delays its chores. One name for all makes a shared chore due once.
+        let calendar = Calendar {
+            server: &self.post.first_name_in_repository(),
+            ..loaded.target.calendar()
+        };
+        let newest = record.standing.newest();
+        let mut due = calendar.due(&record.upkeep, newest, record.since, Timestamp::now());
+        // Without its volumes, a copied target could not tell its points from the original's.
+        let is_safe = |chore| chore != Chore::Forget || loaded.owner().is_at_home();
+        due.retain(|chore| self.post.is_sound() && is_safe(*chore));
+        due
+    }
+
+    fn forget(&mut self) {
+        let Some(turn) = self.post.turn(Kind::Forget) else {
+            return;
+        };
+        // The target as it is now decides what is forgotten.
+        let loaded = self.post.load_anew().ok();
+        let Some(loaded) = loaded.filter(|_| self.due_chores().contains(&Chore::Forget)) else {
+            return;
+        };
+        let control = turn.control();
+        let done = self.post.run(turn, move |control| {
+            let (calendar, access) = (loaded.target.calendar(), || loaded.access(false));
+            Ok(upkeep::perform(
+                Chore::Forget,
+                calendar,
+                &loaded.owner(),
+                None,
+                access,
+                control,
+            ))
+        });
+        let done = done.unwrap_or_else(|error| upkeep::done(Timestamp::now(), Err(&error)));
+        if !control.is_cancelled() {
+            self.post
+                .report(&Outcome::of_chore(Chore::Forget, done), |_| {});
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Prunes and verifies a repository once for all its servers, and tells each of them the outcome.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::upkeep::{self, PRUNED};
+use savepoint_manifest::{Chore, Verification};
+
+use super::crew;
+use super::order::Kind;
+use super::queue::{Queue, Ticket};
+use super::roster::{Desk, Member, Roster};
+use crate::credentials::LOCK_WAIT;
+use crate::tasks::outcome::Outcome;
+
+const POLL: Duration = Duration::from_millis(200);
+/// Between two tries to prune a repository that another program has locked.
+const RETRY: Duration = Duration::from_secs(30);
+
+/// What all the threads of the service hold.
+pub struct Commons {
+    pub queue: Arc<Queue>,
+    pub roster: Roster,
+    /// With their repositories.
+    begun: Mutex<Vec<(String, Shared)>>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Shared {
+    Prune,
+    /// Shared by the servers that ask for the same schedule and sample.
+    Verify(Verification),
+}
+
+impl Commons {
+    pub fn new(queue: Arc<Queue>) -> Arc<Self> {
+        Arc::new(Self {
+            queue,
+            roster: Roster::default(),
+            begun: Mutex::default(),
+        })
+    }
+
+    /// Does the chore in the background, unless that is under way, or `asker` has yet to read that
+    /// it is done.
+    pub fn begin(self: &Arc<Self>, chore: Shared, asker: &Desk) {
+        let (mut begun, Some(member)) = (self.begun(), asker.member()) else {
+            return;
+        };
+        let chore = (member.repository.clone(), chore);
+        if begun.contains(&chore) || !asker.papers().outcomes.is_empty() {
+            return;
+        }
+        let (commons, its_chore) = (Arc::clone(self), chore.clone());
+        let perform = move || {
+            match &its_chore.1 {
+                Shared::Prune => commons.prune(&member),
+                Shared::Verify(verification) => commons.verify(&member, verification),
+            }
+            commons.begun().retain(|other| *other != its_chore);
+        };
+        match std::thread::Builder::new().spawn(perform) {
+            Ok(_) => begun.push(chore),
+            Err(error) => tracing::warn!("cannot start a thread: {error}"),
+        }
+    }
+
+    pub fn has_chores(&self) -> bool {
+        !self.begun().is_empty()
+    }
+
+    fn prune(&self, member: &Member) {
+        let pruned = self.keep_trying_to_prune(member);
+        if self.queue.is_closed() {
+            return;
+        }
+        // It stands for every prune that came due while it waited.
+        let done = upkeep::done(Timestamp::now(), pruned.as_ref().map(|()| PRUNED));
+        for (desk, _) in self.roster.sharing(&member.repository) {
+            let outcome = Outcome::of_chore(Chore::Prune, done.clone());
+            desk.leave(|papers| papers.outcomes.push(outcome));
+        }
+    }
+
+    /// It waits for a lock outside of its turn, since backups wait for its turn to end.
+    fn keep_trying_to_prune(&self, member: &Member) -> Result<()> {
+        let (began, settings) = (Instant::now(), &member.loaded.settings);
+        let limit = settings.lock_wait.unwrap_or(LOCK_WAIT);
+        loop {
+            let ticket = self.turn(Kind::Prune, member, limit.max(LOCK_WAIT))?;
+            let loaded = Arc::clone(&member.loaded);
+            let prune = move |control: &_| {
+                let mut access = loaded.access(false)?;
+                access.lock_wait = Duration::ZERO;
+                upkeep::prune(&access, false, control).map(drop)
+            };
+            let pruned = crew::run(&ticket, prune, || {});
+            let has_given_way = ticket.pulse.control.is_cancelled();
+            drop(ticket);
+            match pruned {
+                Err(_) if has_given_way => {}
+                Err(error) if error.code == Code::Busy && began.elapsed() < limit => {
+                    let since = Instant::now();
+                    while since.elapsed() < RETRY.min(limit) && !self.queue.is_closed() {
+                        std::thread::sleep(POLL);
+                    }
+                }
+                ended => return ended,
+            }
+        }
+    }
+
+    fn verify(&self, member: &Member, verification: &Verification) {
+        let Ok(ticket) = self.turn(Kind::Verify, member, Duration::MAX) else {
+            return;
+        };
+        let (began, mut servers) = (Timestamp::now(), self.roster.sharing(&member.repository));
+        servers.retain(|(_, other)| {
+            other.loaded.target.verification.as_ref() == Some(verification)
+                && other.standing.newest().is_some()
+        });
+        let members = Vec::from_iter(servers.iter().map(|(_, member)| Arc::clone(member)));
+        let (loaded, sample) = (Arc::clone(&member.loaded), verification.sample);
+        let verify = move |control: &_| {
+            let each = members.iter();
+            let each = each.map(|one| (one.loaded.target.name.as_str(), one.last_good()));
+            let (access, sample) = (loaded.access(false)?, sample.unwrap_or(100));
+            upkeep::verify_each(&access, &Vec::from_iter(each), sample, control)
+        };
+        let mut findings = crew::run(&ticket, verify, || {}).map(Vec::into_iter);
+        if self.queue.is_closed() {
+            return;
+        }
+        for (desk, before) in servers {
+            let said = match findings.as_mut().map(Iterator::next) {
+                Ok(Some(mut found)) => {
+                    // With a newer good point, retention may rightly have forgotten that one.
+                    let is_same = |now: Arc<Member>| now.last_good() == before.last_good();
+                    found.lost = found.lost.filter(|_| desk.member().is_some_and(is_same));
+                    found.outcome()
+                }
+                Ok(None) => continue,
+                Err(error) => Err(error.clone()),
+            };
+            let outcome = Outcome::of_chore(Chore::Verify, upkeep::done(began, said.as_deref()));
+            desk.leave(|papers| papers.outcomes.push(outcome));
+        }
+    }
+
+    fn turn(&self, kind: Kind, member: &Member, limit: Duration) -> Result<Ticket> {
+        let (began, ticket) = (
+            Instant::now(),
+            self.queue.join(kind, None, &member.repository),
+        );
+        while !ticket.has_its_turn(POLL) {
+            ticket.pulse.control.check()?;
+            if began.elapsed() > limit {
+                let message = "other work kept the repository in use; see which server hangs, or raise --lock-wait";
+                return Err(Error::new(Code::Busy, message));
+            }
+        }
+        Ok(ticket)
+    }
+
+    fn begun(&self) -> MutexGuard<'_, Vec<(String, Shared)>> {
+        self.begun.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

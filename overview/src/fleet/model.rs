@@ -1,0 +1,189 @@
+//! The fleet, its servers and their points.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use savepoint_manifest::{Manifest, Suspicion, VolumeRecord};
+use savepoint_monitor::Health;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// Where servers are read from, again and again.
+pub trait Source: Send {
+    /// Never holds a secret.
+    fn name(&self) -> String;
+
+    /// What cannot be read is among the fleet's errors.
+    fn read(&mut self) -> Fleet;
+
+    /// Whether the last reading is known to be out of date. It must be cheap to ask.
+    fn has_news(&self) -> bool {
+        false
+    }
+}
+
+/// One reading, of one source or of several.
+#[derive(Clone, Default)]
+pub struct Fleet {
+    /// Shared, so that a reading is cheap to copy.
+    pub servers: Vec<Arc<Server>>,
+    /// While there are any, servers may be missing.
+    pub errors: Vec<Unread>,
+    /// Workloads that have claims and no target.
+    pub unprotected: Vec<String>,
+}
+
+/// Something that could not be read.
+#[derive(Clone, Serialize)]
+pub struct Unread {
+    /// A target, a repository or a kind of resource.
+    pub source: String,
+    /// The cause, and the remedy.
+    pub message: String,
+}
+
+/// A server and its points.
+#[derive(Default)]
+pub struct Server {
+    /// How its backups are doing.
+    pub health: Health,
+    /// The volumes that its target requires today.
+    pub required: Vec<String>,
+    /// Oldest first.
+    pub points: Vec<Point>,
+    /// Why there may be more points than these.
+    pub caveat: Option<&'static str>,
+}
+
+/// A point, or another tool's snapshot.
+#[derive(Clone, Default, Serialize)]
+pub struct Point {
+    /// The point's id if its manifest can be believed, or else its snapshot's.
+    pub id: String,
+    /// Unknown for one that cannot be read.
+    pub time: Option<Timestamp>,
+    /// `pinned`, `legacy`, `altered` or `unreadable`.
+    pub state: &'static str,
+    /// Why it is altered or unreadable.
+    pub problem: Option<String>,
+    /// Why it is suspect, unless it was accepted.
+    pub suspect: Vec<Suspicion>,
+    /// Only one that can be believed.
+    pub manifest: Option<Manifest>,
+    /// What a legacy snapshot holds.
+    pub paths: Vec<String>,
+    /// The command or resource that restores it.
+    pub restore: Option<String>,
+}
+
+impl Fleet {
+    /// A reading that holds one error and nothing else.
+    pub fn unread(source: String, message: String) -> Self {
+        Self {
+            errors: vec![Unread { source, message }],
+            ..Self::default()
+        }
+    }
+
+    /// The servers that need attention come first.
+    pub fn merge(parts: impl IntoIterator<Item = Self>, now: Timestamp) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.servers.extend(part.servers);
+            all.errors.extend(part.errors);
+            all.unprotected.extend(part.unprotected);
+        }
+        let order =
+            |server: &Arc<Server>| (server.concerns(now).is_empty(), server.id().to_owned());
+        all.servers.sort_by_cached_key(order);
+        all
+    }
+
+    /// What `status --json` and `/api/fleet` give: the servers without their points.
+    pub fn to_json(&self, now: Timestamp) -> Value {
+        let servers = self.servers.iter().map(|server| server.summary(now));
+        json!({"servers": Vec::from_iter(servers), "errors": self.errors, "unprotected": self.unprotected})
+    }
+}
+
+impl Server {
+    /// Two targets may give their servers one name.
+    pub fn id(&self) -> &str {
+        match self.health.target.as_str() {
+            "" => &self.health.server,
+            target => target,
+        }
+    }
+
+    /// Those of the last good point, if its manifest is at hand.
+    pub fn volumes(&self) -> Option<&[VolumeRecord]> {
+        let id = &self.health.last_point.as_ref()?.id;
+        let last = self.points.iter().rfind(|point| point.id == *id)?;
+        Some(&last.manifest.as_ref()?.volumes)
+    }
+
+    /// What someone should look into, as sentences.
+    pub fn concerns(&self, now: Timestamp) -> Vec<String> {
+        let mut found = self.health.concerns(now);
+        if let Some(volumes) = self.volumes() {
+            let has = |name: &String| {
+                volumes.iter().any(|v| {
+                    v.included && v.role == savepoint_manifest::Role::Required && v.name == *name
+                })
+            };
+            let lacking = self.required.iter().filter(|name| !has(name));
+            found.extend(lacking.map(|name| format!("the last good point lacks volume {name}")));
+        }
+        let damaged = self.points.iter().filter(|point| point.problem.is_some());
+        found.extend(match damaged.count() {
+            0 => None,
+            count => Some(format!(
+                "{} altered or unreadable",
+                savepoint_manifest::count(count as u64, "point")
+            )),
+        });
+        found
+    }
+
+    fn summary(&self, now: Timestamp) -> Value {
+        let mut summary = json!(self.health);
+        summary["id"] = self.id().into();
+        summary["concerns"] = self.concerns(now).into();
+        summary["volumes"] = json!(self.volumes());
+        summary
+    }
+
+    /// With all its points.
+    pub fn to_json(&self, now: Timestamp) -> Value {
+        let mut all = self.summary(now);
+        all["points"] = json!(self.points);
+        all
+    }
+}
+
+impl Point {
+    /// The start of its id, which is what a user types.
+    pub fn label(&self) -> &str {
+        self.id.get(..12).unwrap_or(&self.id)
+    }
+
+    /// Such as `backup` or, without a manifest, its state.
+    pub fn kind(&self) -> &'static str {
+        let manifest = self.manifest.as_ref();
+        manifest.map_or(self.state, |manifest| manifest.kind.as_str())
+    }
+
+    /// `None` also for CSI snapshots, whose files nobody has counted.
+    pub fn bytes(&self) -> Option<u64> {
+        let volumes = self.manifest.as_ref()?.volumes.iter();
+        let counted = volumes.filter(|volume| volume.tree.is_some());
+        counted
+            .map(|volume| volume.bytes)
+            .reduce(u64::saturating_add)
+    }
+
+    /// How long the server was paused for it.
+    pub fn pause_ms(&self) -> Option<u64> {
+        Some(self.manifest.as_ref()?.consistency.pause_ms)
+    }
+}
