@@ -7,16 +7,19 @@ services:
     environment: &environment
       SAVEPOINT_TARGET: /etc/savepoint/target.yaml
       RESTIC_PASSWORD: ${RESTIC_PASSWORD:?}
-      RCON_PASSWORD: ${RCON_PASSWORD:?}
     user: "0:0"
     volumes: &volumes
       - ./target.yaml:/etc/savepoint/target.yaml:ro
+      # Each of the server's volumes, at any path.
       - data:/data
+      # Whoever can use this socket is root on the host.
+      - /var/run/docker.sock:/var/run/docker.sock
       - state:/var/lib/savepoint
       - ./backups:/backups
 
   mc:
     image: itzg/minecraft-server
+    container_name: mc
     restart: unless-stopped
     # Time to save. The image gives the game 60 s, and Docker's default is 10.
     stop_grace_period: 90s
@@ -35,7 +38,7 @@ services:
     command: [run, --init]
     restart: unless-stopped
     init: true
-    # Time to turn saving on again.
+    # Time to turn saving on again, or to start the server.
     stop_grace_period: 3m
     environment: *environment
     user: "0:0"

@@ -138,6 +138,12 @@ fn a_bad_target_shows_its_cause_and_holds_no_other_up(ns: &Namespace) {
             "BadTarget",
             "Mars/Base",
         ),
+        (
+            "runtime",
+            json!({"runtime": {"docker": "mc"}}),
+            "BadTarget",
+            "on a host",
+        ),
         ("pause", json!({"maxPause": "soon"}), "BadTarget", "soon"),
         (
             "profile",

@@ -6,6 +6,7 @@ mod drift;
 mod manifest;
 mod profiles;
 mod retention;
+mod runtime;
 mod schemas;
 mod selection;
 mod target;

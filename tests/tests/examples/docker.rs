@@ -1,113 +1,230 @@
-//! `examples/compose`, and the hooks that the manual gives for Docker.
+//! Containers of Docker and Podman, with Savepoint on the host.
 
-use std::fs;
+use std::os::unix::net::UnixListener;
 
-use savepoint_tests::{Cmd, binary, project_root, tool};
+use savepoint_tests::wait_for;
+use serde_json::json;
 
-use crate::machine::{GAME, Machine, achieved, project_file};
+use crate::engine::{Game, import_game, own_host, shared_host};
+use crate::machine::{achieved, project_file};
 
-/// A host whose `itzg/minecraft-server` is the test game, with its world in `/data`.
-fn with_game_image() -> Option<Machine> {
-    let host = Machine::boot(&["--docker"])?;
-    for program in [binary("test-game"), tool("busybox")] {
-        Cmd::new(project_root().join("images/add-program"))
-            .args([program, host.path("/srv/image"), "/bin".into()])
-            .ok();
-    }
-    host.put("/srv/image/bin/game", GAME);
-    host.sh(r#"cd /srv/image; chroot . /bin/busybox --install -s /bin
-        tar -c . | docker import -c 'WORKDIR /data' -c 'CMD ["/bin/game"]' - itzg/minecraft-server"#)
-        .ok();
-    Some(host)
+#[test]
+fn a_docker_container_is_discovered_and_left_as_it_was_found() {
+    let Some(host) = shared_host() else { return };
+    is_discovered_and_left_as_found(&Game::run(&host, "docker", "mc", "--restart always"));
 }
 
 #[test]
-fn the_compose_example_works_as_its_page_says() {
-    let Some(host) = with_game_image() else {
-        return;
+fn so_is_one_of_podman() {
+    let Some(host) = shared_host() else { return };
+    import_game(&host, "podman");
+    let options = "--restart always -p 127.0.0.1:30000:25575";
+    is_discovered_and_left_as_found(&Game::run(&host, "podman", "pod", options));
+}
+
+fn is_discovered_and_left_as_found(game: &Game) {
+    let manifest = &game.savepoint("backup --init --json").ok().json()["manifest"];
+    assert_eq!(
+        manifest["consistency"]["achieved"],
+        "application-consistent"
+    );
+    assert_eq!(manifest["volumes"][0]["name"], "world");
+    assert_eq!(manifest["volumes"][0]["mountPaths"], json!(["/data"]));
+    let image = manifest["versions"]["images"][0].as_str().unwrap();
+    assert!(image.contains("itzg/minecraft-server"), "{image}");
+    game.savepoint("doctor").ok();
+
+    let stopped = "backup --consistency stopped --json";
+    assert_eq!(achieved(game.savepoint(stopped).ok()), "stopped");
+    game.await_up();
+
+    game.order("pause");
+    game.savepoint("backup").ok().says("frozen");
+    game.set_level("griefed");
+    game.savepoint("restore latest --yes").ok();
+    assert_eq!([game.state(), game.level()], ["paused always", "good"]);
+    game.order("unpause");
+    game.await_up();
+
+    game.set_level("corrupt");
+    game.order("restart");
+    let Game { engine, name, .. } = game;
+    let crashes = format!("{engine} inspect -f {{{{.RestartCount}}}} {name} | grep -vx 0");
+    game.host.wait_for(&crashes);
+    game.savepoint("restore latest --yes").ok();
+    game.await_up();
+    assert_eq!([game.state(), game.level()], ["running always", "good"]);
+
+    game.order("stop");
+    assert_eq!(achieved(game.savepoint(stopped).ok()), "stopped");
+    game.set_level("griefed");
+    game.savepoint("restore latest --yes").ok();
+    assert_eq!([game.state(), game.level()], ["exited always", "good"]);
+
+    game.order("start");
+    game.await_up();
+    game.order("kill");
+    wait_for("the kill", || game.state().starts_with("exited"));
+    game.savepoint(stopped).exits(21).says("killed");
+}
+
+#[test]
+fn a_step_runs_inside_the_container_and_is_judged_as_any_other() {
+    let Some(host) = shared_host() else { return };
+    let game = Game::run(&host, "docker", "inner", "");
+    let flush = |script: &str| {
+        game.target(&format!(
+            "runtime: {{docker: inner}}\nhooks: {{quiesce: [], flush: [
+            {{exec: [sh, -c, '{script}'], inside: true, expect: saved, timeout: 20s}}]}}"
+        ));
+        game.savepoint("backup --init")
     };
-    Cmd::new(project_root().join("images/build"))
-        .arg("--binaries")
-        .arg(binary("savepoint").parent().unwrap())
-        .arg(host.path("/srv/savepoint.tar"))
-        .ok();
-    host.sh("docker load -i /srv/savepoint.tar").ok();
-    fs::create_dir(host.path("/srv/mc")).unwrap();
-    for name in ["compose.yaml", "target.yaml"] {
-        let text = project_file(&format!("examples/compose/{name}"));
-        fs::write(host.path("/srv/mc").join(name), text).unwrap();
+    flush("echo flushed >/data/level.dat; echo saved").ok();
+    assert_eq!(game.level(), "flushed");
+    flush("echo no room >&2; exit 3").exits(1).says("no room");
+    flush("yes").exits(1).says("longer than");
+}
+
+#[test]
+fn a_container_that_a_stop_would_harm_is_not_stopped() {
+    let Some(host) = shared_host() else { return };
+    let game = Game::run(&host, "docker", "fleeting", "--rm");
+    game.savepoint("backup --init").ok();
+    game.set_level("griefed");
+    game.savepoint("restore latest --yes")
+        .exits(20)
+        .says("--rm");
+    let stopped = game.savepoint("backup --consistency stopped").exits(21);
+    stopped.says("--rm");
+    assert_eq!([game.state(), game.level()], ["running no", "griefed"]);
+
+    let labels = "-l Service=Pterodactyl -l ContainerType=server_process";
+    let game = Game::run(&host, "docker", "owned", labels);
+    for line in ["backup --init", "wipe world --yes --assume-stopped"] {
+        game.savepoint(line).exits(20).says("pterodactyl:");
     }
-    let page = project_file("examples/compose/README.md");
-    let run = |script: &str| host.sh(&format!("cd /srv/mc; {script}"));
-    let follow = |start: &str, more: &str| {
-        let line = page.lines().find(|line| line.starts_with(start)).unwrap();
-        run(&format!("{} {more}", line.split(" #").next().unwrap()))
-    };
-    let in_game = "docker compose --project-directory /srv/mc exec mc";
-    let await_game = || host.wait_for(&format!("{in_game} netstat -ltn | grep 25575"));
+    assert_eq!([game.state(), game.level()], ["running no", "good"]);
+}
 
-    follow("printf", "").ok();
-    follow("docker compose up", "").ok();
-    await_game();
-    host.wait_for("ls /var/lib/docker/volumes/mc_state/_data/*/run.json");
-    let live = follow("docker compose exec savepoint savepoint backup", "--json").ok();
-    assert_eq!(achieved(live), "application-consistent");
+#[test]
+fn a_volume_that_is_mounted_only_while_the_container_runs_is_never_taken_for_its_folder() {
+    let Some(host) = shared_host() else { return };
+    host.sh("mkdir /srv/bound
+        docker volume create -o type=none -o o=bind -o device=/srv/bound bound
+        docker volume create -o type=tmpfs -o device=tmpfs passing")
+        .ok();
+    let game = Game::run(&host, "docker", "odd", "-v bound:/mods -v passing:/net");
+    game.savepoint("backup --init").exits(2).says("only while");
+    game.target("runtime: {docker: odd}\nvolumes: [{name: net, role: excluded}]");
+    host.sh("echo a >/srv/bound/mod; savepoint -f /srv/odd.yaml backup --init; rm /srv/bound/mod")
+        .ok();
+    game.savepoint("restore latest --yes").ok();
+    host.sh("grep -x a /srv/bound/mod").ok();
+}
 
-    let backup = "docker compose run --rm savepoint backup --assume-stopped";
-    let restore = "docker compose run --rm savepoint restore";
-    follow(backup, "").exits(20);
-    follow(restore, "--yes").exits(20);
-    follow("docker compose stop", "").ok();
-    assert_eq!(achieved(follow(backup, "--json").ok()), "best-effort");
+#[test]
+fn the_restart_policy_is_put_back_whoever_dies() {
+    let Some(host) = shared_host() else { return };
+    let game = Game::run(&host, "docker", "mortal", "--restart on-failure:7");
+    game.savepoint("backup --init").ok();
+    game.set_level("griefed");
+    for state in ["running", "exited"] {
+        let found = format!("{state} on-failure");
+        let kill = "SAVEPOINT_TEST_FAULT=kill:autostart.suspended";
+        assert!(game.with(kill, "restore latest --yes").run().fault_fired());
+        wait_for("the watchdog", || game.state() == found);
 
-    run("echo corrupt >/var/lib/docker/volumes/mc_data/_data/level.dat").ok();
-    let killed = "docker compose run --rm -e SAVEPOINT_TEST_FAULT=kill:restore.swap savepoint";
-    run(&format!("{killed} restore latest --assume-stopped --yes")).exits(137);
-    follow("docker compose up", "").exits(1).says("check");
-    follow("docker compose stop", "").ok();
-    run("docker compose run --rm savepoint recover").ok();
-    follow(restore, "--yes").ok();
-    follow("docker compose up", "").ok();
-    await_game();
-    run(&format!("{in_game} grep -x good level.dat")).ok();
+        let restore = "-f /srv/mortal.yaml restore latest --yes";
+        host.suspend("mortal", restore, "autostart.suspended");
+        host.sh("systemctl kill -s KILL mortal").ok();
+        host.wait_for("systemctl is-failed mortal && systemctl reset-failed mortal");
+        assert_eq!(game.state(), "exited no");
+        game.savepoint("recover").ok();
+        assert_eq!(game.state(), found);
+        host.sh(
+            "docker inspect -f {{.HostConfig.RestartPolicy.MaximumRetryCount}} mortal | grep -x 7",
+        )
+        .ok();
+        game.order("stop");
+    }
+}
+
+#[test]
+fn after_a_power_cut_in_mid_swap_no_container_starts_until_its_restore_is_finished() {
+    let Some(host) = own_host() else { return };
+    let games = ["up", "down", "other"].map(|n| Game::run(&host, "docker", n, "--restart always"));
+    let [up, down, other] = &games;
+    down.order("stop");
+    for game in [up, down] {
+        game.savepoint("backup --init").ok();
+        game.set_level("griefed");
+        let restore = format!("-f /srv/{}.yaml restore latest --yes", game.name);
+        host.suspend(game.name, &restore, "restore.swap");
+    }
+    host.power_cycle();
+    other.await_up();
+    assert_eq!([up.state(), down.state()], ["exited no", "exited no"]);
+
+    host.sh("systemctl stop docker.socket docker").ok();
+    up.savepoint("recover --check --ignore-debt").exits(22);
+    other.savepoint("recover --check").ok();
+    host.sh("systemctl start docker").ok();
+
+    for (game, state) in [(up, "running always"), (down, "exited always")] {
+        game.savepoint("recover").ok();
+        assert_eq!([game.state(), game.level()], [state, "good"]);
+    }
+}
+
+#[test]
+fn points_can_be_read_and_a_server_can_start_without_the_container_or_the_engine() {
+    let Some(host) = shared_host() else { return };
+    let game = Game::run(&host, "docker", "gone", "");
+    game.savepoint("backup --init").ok();
+    game.order("rm -f");
+    let _never_answers = UnixListener::bind(host.path("/srv/silent.sock")).unwrap();
+    for (variables, folder) in [("", "a"), ("DOCKER_HOST=unix:///srv/silent.sock", "b")] {
+        let extract = format!("restore latest --to /srv/gone-{folder}");
+        for line in ["recover --check", "list", "health", &extract] {
+            game.with(variables, line).ok();
+        }
+    }
+    game.savepoint("doctor").exits(1).says("does not exist");
+    game.set_level("griefed");
+    game.savepoint("restore latest --yes").exits(20);
+    game.savepoint("restore latest --yes --assume-stopped").ok();
+    assert_eq!(game.level(), "good");
+
+    game.target("runtime: {docker: mistyped}");
+    game.savepoint("backup").exits(1).says("does not exist");
+    for line in ["recover --check", "list"] {
+        game.savepoint(line).ok();
+    }
 }
 
 #[test]
 fn the_manuals_hooks_serve_a_running_a_paused_and_a_crash_looping_container() {
-    let Some(host) = with_game_image() else {
-        return;
-    };
+    let Some(host) = shared_host() else { return };
+    let options = "--restart unless-stopped --network host";
+    let game = Game::run(&host, "docker", "hooked", options);
     let manual = project_file("docs/hooks.md");
     let hooks = manual.split("```").nth(1).unwrap();
-    let target = format!(
-        "name: survival\nrepository: /srv/backups\npasswordFile: password\nallowStop: true
-volumes: [{{name: world, path: /srv/mc}}]{}",
-        hooks.trim_start_matches("yaml")
-    );
-    host.put("/etc/savepoint/target.yaml", &target);
-    host.put("/etc/savepoint/password", "p");
-    host.sh(
-        "docker run -d --name mc --restart unless-stopped --network host \
-        -e RCON_PASSWORD=p -v /srv/mc:/data itzg/minecraft-server",
-    )
-    .ok();
-    let savepoint = |line: &str| host.sh(&format!("RCON_PASSWORD=p savepoint {line}"));
-    let is = |state: &str| format!("docker inspect -f {{{{.State.Status}}}} mc | grep -x {state}");
-    let is_up = format!("{} && ss -Hltn sport 25575 | grep .", is("running"));
-    host.wait_for(&is_up);
+    let hooks = hooks.trim_start_matches("yaml").replace("mc]", "hooked]");
+    game.target(&format!("volumes: [{{name: world, path: hooked}}]{hooks}"));
+    let savepoint = |line: &str| game.with("RCON_PASSWORD=only-hooked-knows", line);
     let stopped = savepoint("backup --init --json --consistency stopped").ok();
     assert_eq!(achieved(stopped), "stopped");
-    host.wait_for(&is_up);
+    game.await_up();
 
-    host.sh("docker pause mc").ok();
+    game.order("pause");
     savepoint("backup").ok().says("frozen");
-    host.sh(&format!("{}; docker unpause mc", is("paused")))
-        .ok();
+    assert_eq!(game.state(), "paused unless-stopped");
+    game.order("unpause");
 
-    host.sh("echo corrupt >/srv/mc/level.dat; docker restart mc")
-        .ok();
-    host.wait_for(&is("restarting"));
+    game.set_level("corrupt");
+    game.order("restart");
+    wait_for("a crash", || game.state().starts_with("restarting"));
     savepoint("restore latest --yes").ok();
-    host.wait_for(&is_up);
-    host.sh("grep -x good /srv/mc/level.dat").ok();
+    game.await_up();
+    assert_eq!(game.level(), "good");
 }

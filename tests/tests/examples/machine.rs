@@ -1,4 +1,4 @@
-//! One test's own host, which goes when the test does.
+//! A host of the tests' own, which goes when they do.
 
 use std::fs;
 use std::path::PathBuf;
@@ -14,7 +14,8 @@ pub const GAME: &str = r#"#!/bin/sh
 [ -e level.dat ] || echo good >level.dat
 [ "$(cat level.dat)" != corrupt ] || exit 1
 mkdir -p /tmp/control && touch /tmp/control/idle
-trap 'kill $!; wait; exit "$(cat exit-code || echo 143)"' TERM
+# No new process here: systemd would send it SIGTERM too.
+trap 'kill $!; wait; code=143; [ ! -e exit-code ] || read code <exit-code; exit $code' TERM
 test-game --control /tmp/control serve . /tmp/extra --rcon 0.0.0.0:25575 &
 wait
 "#;
@@ -72,6 +73,16 @@ impl Machine {
     pub fn put(&self, path: &str, content: &str) {
         fs::write(self.path("/tmp/put"), content).unwrap();
         self.sh(&format!("install -D /tmp/put {path}")).ok();
+    }
+
+    /// Leaves `savepoint COMMAND` suspended at `step`, in the unit `job`.
+    pub fn suspend(&self, job: &str, command: &str, step: &str) {
+        let run = format!("systemd-run -u {job} -E SAVEPOINT_TARGET -E SAVEPOINT_TEST_FAULT");
+        self.sh(&format!("{run}=stop:{step} savepoint {command}"))
+            .ok();
+        self.wait_for(&format!(
+            "grep 'State:.T' /proc/$(systemctl show -P MainPID {job})/status"
+        ));
     }
 
     #[track_caller]

@@ -1,6 +1,11 @@
-//! The examples and the manual's hooks, under a real systemd and Docker from `scripts/one-host`.
+//! The runtimes and the examples, under a real systemd, Docker and Podman from `scripts/one-host`,
+//! and against a stand-in for a panel.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic fails the test")]
 
+mod compose;
 mod docker;
+mod engine;
 mod machine;
+mod mock_panel;
+mod panel;
 mod systemd;
