@@ -1,10 +1,9 @@
 //! Installs the snapshot API and the stand-in, and puts servers on it.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 use savepoint_cluster_tests::{Namespace, Server, ServerPlan, merge, text};
-use savepoint_tests::{Cmd, Running, binary, project_root, tool};
+use savepoint_tests::{Cmd, binary, project_root, tool};
 use serde_json::{Value, json};
 
 /// The driver that has a class for group snapshots, and the one that has none.
@@ -19,8 +18,7 @@ const CONTENTS: [&str; 2] = [
 pub const RECORDS: &str = "configmaps?labelSelector=savepoint.dev/operation";
 
 fn install(ns: &Namespace) {
-    static STAND_IN: OnceLock<Running> = OnceLock::new();
-    STAND_IN.get_or_init(|| {
+    ns.cluster.csi_driver.get_or_init(|| {
         match upstream_definitions() {
             Some(folder) => drop(ns.kubectl("create -f").arg(folder).ok()),
             None => ns.create(&own_definitions()),

@@ -1,15 +1,16 @@
-//! The cluster of one run, from `scripts/cluster`, with the image and the chart installed.
+//! A cluster from `scripts/cluster`, with the image and the chart installed.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 
 use savepoint_tests::{Cmd, Running, binary, project_root, wait_for};
 use serde_json::{Value, json};
 
-use crate::api;
+use crate::api::Api;
 
 /// The namespace of the chart's release.
 pub const SYSTEM: &str = "savepoint-system";
@@ -22,45 +23,65 @@ pub struct Cluster {
     folder: PathBuf,
     janitor: Child,
     proxy: Option<Running>,
+    pub(crate) api: Api,
+    /// The stand-in for a CSI driver, once a case has needed it.
+    pub csi_driver: OnceLock<Running>,
 }
 
 impl Cluster {
-    pub(crate) fn start(namespaces: &[String]) -> Self {
-        let folder = tempfile::Builder::new().prefix("savepoint-").tempdir();
-        let folder = folder.unwrap().keep();
-        let mut cluster = Self {
-            janitor: janitor(&folder),
-            folder,
-            proxy: None,
-        };
-        let archive = cluster.folder.join("image.tar");
+    /// One cluster for each list of namespaces. They start side by side, while the image is built.
+    pub(crate) fn start_all(pools: &[Vec<String>]) -> Vec<Self> {
+        let mut clusters = Vec::from_iter(pools.iter().map(|_| Self::reserve()));
+        let archive = clusters[0].folder.join("image.tar");
         let build = Cmd::new(project_root().join("images/build"))
             .args(["--tag", "localhost/savepoint:test", "--binaries"])
             .arg(binary("savepoint-operator").parent().unwrap())
             .arg(&archive)
             .spawn();
-        cluster.script("up").ok();
-        let socket = format!("--unix-socket={}", cluster.socket().display());
-        cluster.proxy = Some(cluster.kubectl("proxy").arg(socket).spawn());
-        cluster.load_image(GAME_IMAGE, &[binary("test-game")]);
+        std::thread::scope(|scope| {
+            for (cluster, pool) in clusters.iter_mut().zip(pools) {
+                scope.spawn(|| cluster.boot(pool));
+            }
+        });
+        build.wait().exits(0);
+        std::thread::scope(|scope| {
+            for cluster in &clusters {
+                scope.spawn(|| {
+                    cluster.script("image").arg(&archive).ok();
+                    cluster.install(&[]);
+                });
+            }
+        });
+        clusters
+    }
+
+    fn reserve() -> Self {
+        let folder = tempfile::Builder::new().prefix("savepoint-").tempdir();
+        let folder = folder.unwrap().keep();
+        Self {
+            janitor: janitor(&folder),
+            api: Api(folder.join("proxy.sock")),
+            folder,
+            proxy: None,
+            csi_driver: OnceLock::new(),
+        }
+    }
+
+    fn boot(&mut self, namespaces: &[String]) {
+        self.script("up").ok();
+        let socket = format!("--unix-socket={}", self.api.0.display());
+        self.proxy = Some(self.kubectl("proxy").arg(socket).spawn());
+        self.load_image(GAME_IMAGE, &[binary("test-game")]);
         let labels = json!({POOL_LABEL: "true", "pod-security.kubernetes.io/enforce": "baseline"});
         let pool = namespaces.iter().map(|name| {
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
         });
-        cluster.with_objects("create", &pool.collect()).ok();
-        build.wait().exits(0);
-        cluster.script("image").arg(&archive).ok();
-        wait_for("kubectl proxy", || cluster.socket().exists());
-        cluster.install(&[]);
-        cluster
+        self.with_objects("create", &pool.collect()).ok();
+        wait_for("kubectl proxy", || self.api.0.exists());
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
-    }
-
-    fn socket(&self) -> PathBuf {
-        self.folder.join("proxy.sock")
     }
 
     fn script(&self, verb: &str) -> Cmd {
@@ -97,7 +118,7 @@ impl Cluster {
 
     /// The object or list at an API path, or null.
     pub fn get(&self, path: &str) -> Value {
-        api::get(&self.socket(), path)
+        self.api.get(path)
     }
 
     /// A new folder that pods of any user can write to.

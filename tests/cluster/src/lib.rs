@@ -1,8 +1,8 @@
-//! The harness of the cluster tests, which use kubectl and helm as a user does.
+//! The harness of the cluster tests, which use helm, kubectl and the API as a user does.
 //!
-//! - `suite`: one cluster for the run; cases side by side, then those that must run alone.
+//! - `suite`: one cluster for the cases that run side by side, and one for those that run alone.
 //! - `cluster`: starts the cluster, loads the images and installs the chart.
-//! - `api`: cheap reads, for the waits.
+//! - `api`: cheap requests, for the set-up and the waits.
 //! - `namespace`: what one case works in.
 //! - `server`: the test game as a workload, with its volumes, repository and target.
 //! - `operation`: a Backup, Restore or Wipe, and its worker.
@@ -34,8 +34,8 @@ macro_rules! cases {
     };
 }
 
-/// Like [`cases`], for those that disturb the operator, the chart or the node. Each must leave
-/// them in working order.
+/// Like [`cases`], for those that disturb the operator, the chart or the node. They take turns on
+/// a cluster of their own, and each must leave it in working order.
 #[macro_export]
 macro_rules! cases_alone {
     ($($name:ident),+ $(,)?) => {

@@ -51,9 +51,19 @@ impl Namespace {
         self.cluster.with_objects(&words, objects)
     }
 
+    /// An object, or an array of them.
     #[track_caller]
     pub fn create(&self, objects: &Value) {
-        self.with_objects("create", objects).ok();
+        let one = std::slice::from_ref(objects);
+        let objects = objects.as_array().map_or(one, Vec::as_slice);
+        self.cluster.api.create(&self.name, objects);
+    }
+
+    /// A merge patch that must succeed. `name` may end in a subresource, such as `/scale`.
+    #[track_caller]
+    pub fn change(&self, plural: &str, name: &str, patch: &Value) {
+        let path = format!("{}/{name}", api::collection(&self.name, plural));
+        self.cluster.api.write("PATCH", &path, Some(patch));
     }
 
     /// A merge patch of `object`, which is written as `statefulset/game`.
@@ -78,7 +88,7 @@ impl Namespace {
     /// In one request, and without waiting for them to go.
     pub fn delete_all(&self, plural: &str) {
         let collection = api::collection(&self.name, plural);
-        self.kubectl("delete --raw").arg(collection).ok();
+        self.cluster.api.write("DELETE", &collection, None);
     }
 
     /// Polls until `look` finds something.
@@ -165,9 +175,10 @@ impl Namespace {
 
     /// Ends the pods, which would take CPU from later cases. The chart needs the namespace to stay.
     pub(crate) fn clear(&self) {
-        let kinds = format!("{OURS},statefulsets,deployments");
-        let delete = self.kubectl(&format!("delete {kinds} --all --wait=false"));
-        delete.run();
+        for plural in OURS.split(',').chain(["statefulsets", "deployments"]) {
+            let collection = api::collection(&self.name, plural);
+            self.cluster.api.request("DELETE", &collection, None);
+        }
         for worker in self.list("pods?labelSelector=job-name&fieldSelector=status.phase%3DRunning")
         {
             self.signal(&worker, "SIGCONT").run();

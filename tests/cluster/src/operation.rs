@@ -121,12 +121,8 @@ impl Operation<'_> {
     }
 
     pub fn cancel(&self) {
-        self.ns
-            .kubectl(&format!(
-                "annotate {} savepoint.dev/cancel=true",
-                self.path()
-            ))
-            .ok();
+        let cancel = json!({"metadata": {"annotations": {"savepoint.dev/cancel": "true"}}});
+        self.ns.change(&self.plural, &self.name, &cancel);
     }
 
     /// The pods of its Jobs.

@@ -225,9 +225,10 @@ impl<'a> Server<'a> {
     }
 
     pub fn scale(&self, replicas: u32) {
-        self.ns
-            .kubectl(&format!("scale {} --replicas {replicas}", self.workload))
-            .ok();
+        let (kind, name) = self.workload.split_once('/').unwrap();
+        let (plural, scale) = (format!("{kind}s"), format!("{name}/scale"));
+        let patch = json!({"spec": {"replicas": replicas}});
+        self.ns.change(&plural, &scale, &patch);
     }
 
     #[track_caller]
@@ -255,13 +256,13 @@ impl<'a> Server<'a> {
     /// Sets `SAVEPOINT_TEST_FAULT` for the workers that start from now on; "" is none.
     pub fn fault(&self, fault: &str) {
         let patch = json!({"stringData": {"SAVEPOINT_TEST_FAULT": fault}});
-        self.ns.patch(&format!("secret/{}", self.name), &patch).ok();
+        self.ns.change("secrets", &self.name, &patch);
     }
 
     /// Merges into the target's spec.
     pub fn retarget(&self, patch: &Value) {
-        let target = format!("backuptarget/{}", self.name);
-        self.ns.patch(&target, &json!({"spec": patch})).ok();
+        let patch = json!({"spec": patch});
+        self.ns.change("backuptargets", &self.name, &patch);
     }
 
     /// Creates a `Backup`, `Restore` or `Wipe` of this server, with `spec` merged into its spec.

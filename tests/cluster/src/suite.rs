@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Failed, Trial};
 use savepoint_tests::is_root;
 
 use crate::{Cluster, Namespace};
@@ -43,18 +43,16 @@ impl Case {
         Trial::test(&self.name, || Ok(()))
     }
 
-    fn trial(self, namespace: Namespace) -> Trial {
-        Trial::test(self.name.clone(), move || {
-            let start = Instant::now();
-            let outcome = catch_unwind(AssertUnwindSafe(|| (self.body)(&namespace)));
-            let state = outcome.is_err().then(|| namespace.describe());
-            namespace.record(&self.name, start.elapsed());
-            namespace.clear();
-            let Err(panic) = outcome else { return Ok(()) };
-            let message = panic.downcast_ref::<String>().map(String::as_str);
-            let message = message.or(panic.downcast_ref::<&str>().copied());
-            Err(format!("{}\n{}", message.unwrap_or(""), state.unwrap_or_default()).into())
-        })
+    fn run(self, namespace: &Namespace) -> Result<(), Failed> {
+        let start = Instant::now();
+        let outcome = catch_unwind(AssertUnwindSafe(|| (self.body)(namespace)));
+        let state = outcome.is_err().then(|| namespace.describe());
+        namespace.record(&self.name, start.elapsed());
+        namespace.clear();
+        let Err(panic) = outcome else { return Ok(()) };
+        let message = panic.downcast_ref::<String>().map(String::as_str);
+        let message = message.or(panic.downcast_ref::<&str>().copied());
+        Err(format!("{}\n{}", message.unwrap_or(""), state.unwrap_or_default()).into())
     }
 }
 
@@ -79,28 +77,36 @@ pub fn run(mut cases: Vec<Case>) -> ExitCode {
         return without_root(cases.len());
     }
 
-    let names: Vec<_> = (1..=cases.len()).map(|n| format!("case-{n}")).collect();
-    let cluster = Arc::new(Cluster::start(&names));
-    let (mut together, mut alone) = (Vec::new(), Vec::new());
-    for (case, name) in cases.into_iter().zip(names) {
-        let group = if case.alone {
-            &mut alone
-        } else {
-            &mut together
-        };
-        group.push(case.trial(Namespace::new(Arc::clone(&cluster), name)));
-    }
+    let numbered = cases.into_iter().zip(1..);
+    let named = numbered.map(|(case, number)| (case, format!("case-{number}")));
+    let (alone, together): (Vec<_>, Vec<_>) = named.partition(|(case, _)| case.alone);
+    let groups = [together, alone].into_iter();
+    let groups = Vec::from_iter(groups.filter(|group| !group.is_empty()));
+    let pool = |group: &Vec<(Case, String)>| group.iter().map(|(_, name)| name.clone()).collect();
+    let clusters = Cluster::start_all(&Vec::from_iter(groups.iter().map(pool)));
+    let clusters = Vec::from_iter(clusters.into_iter().map(Arc::new));
 
-    let mut failed = false;
-    let threads = arguments.test_threads.unwrap_or(SIDE_BY_SIDE);
-    for (group, threads) in [(together, threads), (alone, 1)] {
-        if !group.is_empty() {
-            arguments.test_threads = Some(threads);
-            failed |= libtest_mimic::run(&arguments, group).has_failed();
+    let (mut trials, mut turns) = (Vec::new(), Vec::new());
+    for (group, cluster) in groups.into_iter().zip(&clusters) {
+        for (case, name) in group {
+            let (namespace, name) = (Namespace::new(Arc::clone(cluster), name), case.name.clone());
+            if case.alone {
+                // Its turn comes on the thread below. The trial only reports how it went.
+                let (report, outcome) = mpsc::channel();
+                turns.push(move || drop(report.send(case.run(&namespace))));
+                trials.push(Trial::test(name, move || outcome.recv()?));
+            } else {
+                trials.push(Trial::test(name, move || case.run(&namespace)));
+            }
         }
     }
+    arguments.test_threads.get_or_insert(SIDE_BY_SIDE);
+    let failed = std::thread::scope(|scope| {
+        scope.spawn(|| turns.into_iter().for_each(|turn| turn()));
+        libtest_mimic::run(&arguments, trials).has_failed()
+    });
     if failed {
-        cluster.keep_if_asked();
+        clusters.iter().for_each(|cluster| cluster.keep_if_asked());
     }
     ExitCode::from(u8::from(failed))
 }
