@@ -45,7 +45,17 @@ impl Holder {
 
 pub struct Ownership {
     pub locks: Locks,
-    _card: Option<File>,
+    card: Option<File>,
+}
+
+impl Drop for Ownership {
+    /// Closing is not enough. A child that another thread is just starting has a copy of every
+    /// descriptor, and our next operation on this server would take the card for a rival's.
+    fn drop(&mut self) {
+        if let Some(card) = &self.card {
+            let _ = card.unlock();
+        }
+    }
 }
 
 enum Rival {
@@ -63,7 +73,7 @@ impl Ownership {
                 Ok(locks) => {
                     return Ok(Self {
                         locks,
-                        _card: leave_card(state_dir, holder),
+                        card: leave_card(state_dir, holder),
                     });
                 }
                 Err(taken) => taken,
@@ -162,4 +172,21 @@ fn stranger(folder: &Path) -> String {
         .map_or("another process".to_owned(), |pid| {
             format!("another process (pid {pid})")
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_childs_copy_of_the_card_names_no_rival() {
+        let state = tempfile::tempdir().unwrap();
+        let card = br#"{"operation":"backup","server":"a","pid":1,"since":"2026-01-01T00:00:00Z","roots":[]}"#;
+        let us = serde_json::from_slice(card).unwrap();
+        let owned = Ownership::take(state.path(), &us, &Control::default()).unwrap();
+        let _inherited = owned.card.as_ref().unwrap().try_clone().unwrap();
+        assert!(holder(state.path(), &[]).is_some());
+        drop(owned);
+        assert!(holder(state.path(), &[]).is_none());
+    }
 }
