@@ -25,6 +25,8 @@ pub struct Settings {
     pub password_file: Option<PathBuf>,
     /// How long to wait while restic holds the repository exclusively.
     pub lock_wait: Option<Duration>,
+    /// For a caller that keeps state apart. It also wins over `SAVEPOINT_STATE_DIR`.
+    pub state_dir: Option<PathBuf>,
     /// These count only where neither the target nor a setting above says anything.
     pub credentials: Credentials,
 }

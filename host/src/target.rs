@@ -63,6 +63,7 @@ impl HostTarget {
                 .map_err(|problems| invalid(settings.source(), problems))?;
             home::expand_target(&folder, &mut target)?;
             target.anchor(&folder);
+            target.state_dir = settings.state_dir.clone().or(target.state_dir);
             Ok(target)
         };
         let (mut target, mut discovery) = (resolve(&spec)?, Discovery::default());

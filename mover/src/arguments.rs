@@ -201,6 +201,7 @@ impl Global {
             repository: self.repo.clone(),
             password_file: self.password_file.clone(),
             lock_wait: self.lock_wait.map(SignedDuration::unsigned_abs),
+            state_dir: None,
             credentials: Credentials {
                 repository: text("RESTIC_REPOSITORY"),
                 repository_file: text("RESTIC_REPOSITORY_FILE").map(PathBuf::from),

@@ -8,7 +8,7 @@ use crate::problems::was_left_alone;
 pub fn cases() -> Vec<Case> {
     let mut cases = cases![
         a_pod_that_is_deleted_by_force_is_not_taken_for_stopped_while_it_writes,
-        a_pinned_pod_cannot_be_changed_in_place,
+        a_marked_pod_cannot_be_changed_in_place,
         without_the_fence_an_operation_refuses_to_run,
         a_webhook_that_is_down_fails_the_operation_and_frees_the_lease,
     ];
@@ -49,7 +49,7 @@ fn a_pod_that_is_deleted_by_force_is_not_taken_for_stopped_while_it_writes(ns: &
     assert_eq!(game.events("started")[1], "started at turn 0");
 }
 
-fn a_pinned_pod_cannot_be_changed_in_place(ns: &Namespace) {
+fn a_marked_pod_cannot_be_changed_in_place(ns: &Namespace) {
     let game = ns.server("game").fault("stop:capture.live").create();
     let backup = game.backup("first");
     backup.frozen_worker();

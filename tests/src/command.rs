@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -235,6 +235,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub(crate) fn new(line: String, code: u8, stdout: String, stderr: String) -> Self {
+        Self {
+            line,
+            status: ExitStatus::from_raw(i32::from(code) << 8),
+            stdout,
+            stderr,
+        }
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         self.exits_with_one_of(&[code])

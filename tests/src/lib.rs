@@ -2,6 +2,8 @@
 //!
 //! - `sandbox`: a temporary folder with a target file, volumes and a repository.
 //! - `command`: runs a program with a deadline and checks how it ended.
+//! - `in_process`, `full_disk`: call the use cases without the binary, and make their steps fail.
+//! - `steps`: shares the steps of a crash test among threads.
 //! - `tree`: lists a folder with all its metadata, for comparison.
 //! - `machine`: finds tools, and says what to do without root.
 //! - `mount`: mounts that only one test sees.
@@ -13,16 +15,22 @@
 )]
 
 mod command;
+mod full_disk;
+mod in_process;
 mod machine;
 mod mount;
 mod sandbox;
+mod steps;
 mod tree;
 
 pub use command::{Cmd, Outcome, Running, wait_for};
+pub use full_disk::FullDisk;
+pub use in_process::{InProcess, restoring, rig};
 pub use machine::{binary, have_root, is_root, project_root, tool};
 pub use mount::Mount;
 pub use rustix::process::Signal;
 pub use sandbox::{NOBODY, PASSWORD, Sandbox, TWO_VOLUMES, noise};
+pub use steps::{Steps, share_steps};
 pub use tree::{Entry, Kind, Tree, sha256};
 
 /// Makes the tests `NAME::builtin` and `NAME::restic` of each `fn NAME(engine: &str)`.

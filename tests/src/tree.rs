@@ -64,6 +64,12 @@ impl Tree {
         Self(entries.collect())
     }
 
+    /// For a folder that only holds the volumes, and is no part of any.
+    pub fn without_root(mut self) -> Self {
+        self.0.pop_first();
+        self
+    }
+
     /// Drops `path` and all below it.
     pub fn without(mut self, path: &str) -> Self {
         self.0.retain(|name, _| !name.starts_with(path));

@@ -1,7 +1,9 @@
 //! Saving is turned on again, whatever fails and whoever dies.
 
+use std::collections::BTreeMap;
+
 use rustix::process::kill_process;
-use savepoint_tests::{Signal, wait_for, with_both_engines};
+use savepoint_tests::{FullDisk, Signal, share_steps, wait_for, with_both_engines};
 
 use crate::game::*;
 
@@ -10,27 +12,42 @@ with_both_engines!(
     a_failure_at_any_step_is_followed_by_save_on
 );
 
-/// Injects the fault at each step in turn. Returns the steps at which the game had been paused.
-pub fn fault_every_step(game: &Game, action: &str, pausing_command: &str) -> Vec<String> {
-    let mut paused_at = Vec::new();
-    for number in 1.. {
-        game.forget_events();
-        let outcome = game
-            .savepoint("backup")
-            .fault(&format!("{action}:{number}"))
-            .run();
-        game.await_resume();
-        let Some((_, rest)) = outcome
-            .stderr
-            .split_once(&format!("injected fault at step {number}: "))
-        else {
-            outcome.exits(0);
-            break;
-        };
-        if game.saw(pausing_command) {
-            paused_at.push(rest.lines().next().unwrap().to_owned());
+/// Injects the fault at each step of a backup. Returns the steps at which the game had been paused,
+/// in their order.
+pub fn fault_every_step(
+    engine: &str,
+    settings: &str,
+    action: &str,
+    pausing_command: &str,
+) -> Vec<String> {
+    let shares = share_steps(|steps| {
+        let game = Game::new(engine, settings, ALL);
+        let mut paused_at = Vec::new();
+        for number in steps {
+            game.forget_events();
+            let outcome = match (engine, action) {
+                ("builtin", "fail") => game.in_process().with(FullDisk::at(number)).backup(),
+                _ => game
+                    .savepoint("backup")
+                    .fault(&format!("{action}:{number}"))
+                    .run(),
+            };
+            game.await_resume();
+            let Some((_, rest)) = outcome
+                .stderr
+                .split_once(&format!("injected fault at step {number}: "))
+            else {
+                outcome.exits(0);
+                break;
+            };
+            if game.saw(pausing_command) {
+                paused_at.push((number, rest.lines().next().unwrap().to_owned()));
+            }
         }
-    }
+        paused_at
+    });
+    let in_order = BTreeMap::from_iter(shares.concat());
+    let paused_at = Vec::from_iter(in_order.into_values());
     assert!(
         paused_at.iter().any(|step| step == "capture.cut"),
         "{paused_at:?}"
@@ -39,17 +56,16 @@ pub fn fault_every_step(game: &Game, action: &str, pausing_command: &str) -> Vec
 }
 
 fn a_kill_at_any_step_is_followed_by_save_on(engine: &str) {
-    fault_every_step(&Game::new(engine, "", ALL), "kill", "rcon save-off");
+    fault_every_step(engine, "", "kill", "rcon save-off");
 }
 
 fn a_failure_at_any_step_is_followed_by_save_on(engine: &str) {
-    fault_every_step(&Game::new(engine, "", ALL), "fail", "rcon save-off");
+    fault_every_step(engine, "", "fail", "rcon save-off");
 }
 
 #[test]
 fn the_pause_does_not_wait_for_the_repository() {
-    let game = Game::new("builtin", "", ALL);
-    let steps = fault_every_step(&game, "fail", "rcon save-off");
+    let steps = fault_every_step("builtin", "", "fail", "rcon save-off");
     let resume = steps.iter().position(|step| step == "debt.pay").unwrap();
     let is_local = |step: &String| {
         ["hook.", "capture.", "debt.", "spool."]

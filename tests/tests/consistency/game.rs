@@ -188,9 +188,8 @@ hooks:
 
     /// Whether the point holds the game's invariant.
     pub fn is_whole(&self, point: &Value) -> bool {
-        self.savepoint("restore --to copy")
-            .arg(point["id"].as_str().unwrap())
-            .ok();
+        let id = point["id"].as_str().unwrap();
+        self.in_process().extract(id, "copy").exits(0);
         let verdict = self.ctl("check copy/world copy/extra").run();
         assert!(
             verdict.status.success() || verdict.stdout.starts_with("torn"),

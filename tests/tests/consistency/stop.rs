@@ -1,6 +1,6 @@
 //! A server that we stop is started again, unless a restore is unfinished.
 
-use savepoint_tests::{wait_for, with_both_engines};
+use savepoint_tests::{Steps, share_steps, wait_for, with_both_engines};
 
 use crate::debt::{fault_every_step, kill_mover_and_watchdog};
 use crate::game::*;
@@ -9,12 +9,12 @@ with_both_engines!(restore_and_wipe_stop_the_server_and_start_it_again);
 
 #[test]
 fn a_kill_at_any_step_is_followed_by_a_start() {
-    fault_every_step(&Game::new("builtin", STOPPED, ALL), "kill", "service stop");
+    fault_every_step("builtin", STOPPED, "kill", "service stop");
 }
 
 #[test]
 fn a_failure_at_any_step_is_followed_by_a_start() {
-    fault_every_step(&Game::new("builtin", STOPPED, ALL), "fail", "service stop");
+    fault_every_step("builtin", STOPPED, "fail", "service stop");
 }
 
 #[test]
@@ -198,6 +198,12 @@ fn restore_and_wipe_leave_a_stopped_server_stopped() {
 
 #[test]
 fn a_killed_restore_never_starts_the_server_on_a_mixture() {
+    let left_stopped = share_steps(kill_restores);
+    assert!(left_stopped.iter().sum::<usize>() > 0);
+}
+
+/// Returns how many of the kills left the server stopped.
+fn kill_restores(steps: &Steps) -> usize {
     let game = Game::new("builtin", "", ALL);
     let mark = |text: &str| {
         ["world", "extra"].map(|volume| game.write(format!("data/{volume}/mark"), text))
@@ -212,7 +218,7 @@ fn a_killed_restore_never_starts_the_server_on_a_mixture() {
     game.backup();
 
     let mut left_stopped = 0;
-    for number in 1.. {
+    for number in steps {
         mark("later ");
         game.write("started-on", "");
         let outcome = game
@@ -237,7 +243,7 @@ fn a_killed_restore_never_starts_the_server_on_a_mixture() {
             break;
         }
     }
-    assert!(left_stopped > 0);
+    left_stopped
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! However a backup ends, earlier points stay whole and no partial point appears.
 
-use savepoint_tests::{Mount, Sandbox, Signal, noise, with_both_engines};
+use savepoint_host::tasks::backup::Request;
+use savepoint_tests::{
+    FullDisk, Mount, Outcome, Sandbox, Signal, noise, share_steps, with_both_engines,
+};
 use serde_json::Value;
 
 use crate::common::{
@@ -26,7 +29,7 @@ fn played(engine: &str) -> (Sandbox, Value) {
 /// Returns whether the backup got as far as a point.
 fn assert_whole_points_only(sandbox: &Sandbox, earlier: &Value) -> bool {
     sandbox.check_repository();
-    let points = sandbox.points();
+    let points = sandbox.in_process().points();
     assert_eq!(
         (id(&points[0]), &points[0]["state"]),
         (id(earlier), &"pinned".into())
@@ -39,42 +42,61 @@ fn assert_whole_points_only(sandbox: &Sandbox, earlier: &Value) -> bool {
     points.len() == 2
 }
 
-fn at_every_step(engine: &str, action: &str) {
-    let (sandbox, earlier) = played(engine);
-    let start = Checkpoint::take(&sandbox, "start");
-    for step in 1.. {
-        let backup = sandbox
-            .savepoint("backup")
-            .fault(&format!("{action}:{step}"))
-            .run();
-        println!("{backup}");
-        let committed = assert_whole_points_only(&sandbox, &earlier);
-        assert!(
-            committed || !backup.status.success(),
-            "success without a point"
-        );
-        if !backup.fault_fired() {
-            assert!(step > 5 && committed, "only {step} steps");
-            return;
-        }
-        // What was left must neither block the next backup nor mislead it.
-        let next = sandbox.savepoint("backup --engine builtin").json();
-        assert_eq!(volume(&next, "world")["files"], 2);
-        sandbox.restore("latest --to copy").ok();
-        sandbox
-            .tree("copy/world")
-            .assert_eq(&sandbox.tree("data/world"));
-        sandbox.remove("copy");
-        start.rewind();
-    }
+fn at_every_step(engine: &str, backup: impl Fn(&Sandbox, usize) -> Outcome + Sync) {
+    let builtin = Request {
+        engine: "builtin".parse().ok(),
+        ..Request::default()
+    };
+    let ends = share_steps(|mut steps| {
+        let (sandbox, earlier) = played(engine);
+        let start = Checkpoint::take(&sandbox, "start");
+        steps.find(|step| {
+            let backup = backup(&sandbox, *step);
+            println!("{backup}");
+            let committed = assert_whole_points_only(&sandbox, &earlier);
+            assert!(
+                committed || !backup.status.success(),
+                "success without a point"
+            );
+            if !backup.fault_fired() {
+                assert!(committed);
+                return true;
+            }
+            // What was left must neither block the next backup nor mislead it.
+            let next = sandbox.in_process().backup_with(&builtin).exits(0).json();
+            assert_eq!(volume(&next, "world")["files"], 2);
+            sandbox.in_process().extract("latest", "copy").exits(0);
+            sandbox
+                .tree("copy/world")
+                .assert_eq(&sandbox.tree("data/world"));
+            sandbox.remove("copy");
+            start.rewind();
+            false
+        })
+    });
+    assert!(ends.iter().all(|end| *end > Some(5)), "only {ends:?} steps");
 }
 
 fn a_kill_at_any_step_leaves_whole_points_only(engine: &str) {
-    at_every_step(engine, "kill");
+    at_every_step(engine, |sandbox, step| {
+        sandbox
+            .savepoint("backup")
+            .fault(&format!("kill:{step}"))
+            .run()
+    });
 }
 
 fn a_full_disk_at_any_step_leaves_whole_points_only(engine: &str) {
-    at_every_step(engine, "full");
+    at_every_step(engine, |sandbox, step| match engine {
+        "builtin" => sandbox
+            .in_process()
+            .with(FullDisk::starting_at(step))
+            .backup(),
+        _ => sandbox
+            .savepoint("backup")
+            .fault(&format!("full:{step}"))
+            .run(),
+    });
 }
 
 fn a_kill_from_outside_leaves_whole_points_only(engine: &str) {

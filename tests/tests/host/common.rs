@@ -30,18 +30,13 @@ pub fn volume<'a>(point: &'a Value, name: &str) -> &'a Value {
 
 /// All the volumes, as one tree. The folder that holds them is not part of any.
 pub fn volumes(sandbox: &Sandbox) -> Tree {
-    without_root(sandbox.tree("data"))
+    sandbox.tree("data").without_root()
 }
 
 /// What stock restic finds in `point`, in the form of [`volumes`].
 pub fn volumes_in(sandbox: &Sandbox, point: &Value) -> Tree {
     let folder = sandbox.extract_with_restic(point);
-    without_root(sandbox.tree(folder))
-}
-
-fn without_root(mut tree: Tree) -> Tree {
-    tree.0.pop_first();
-    tree
+    sandbox.tree(folder).without_root()
 }
 
 /// Changes, adds and removes files in both volumes of a new sandbox.

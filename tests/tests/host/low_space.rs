@@ -1,6 +1,7 @@
 //! `--low-space` deletes before it writes, so all that could stop it is found out first.
 
-use savepoint_tests::{Mount, Sandbox, binary, have_root, noise};
+use savepoint_engine::restore::{Method, Request};
+use savepoint_tests::{Mount, Sandbox, binary, have_root, noise, restoring};
 
 use crate::common::{MIB, play, volumes};
 
@@ -87,7 +88,7 @@ fn many_folders(count: usize, mount: impl Fn(&Sandbox) -> Option<Mount>, lack: O
     for number in 0..count {
         sandbox.write(format!("data/world/players/{number}/player.dat"), "");
     }
-    sandbox.backup();
+    sandbox.in_process().backup().exits(0);
     let Some(_disk) = mount(&sandbox) else {
         return;
     };
@@ -97,8 +98,12 @@ fn many_folders(count: usize, mount: impl Fn(&Sandbox) -> Option<Mount>, lack: O
         sandbox.restore("latest --low-space").ok();
         return;
     };
-    for flags in ["", "--low-space"] {
-        let refusal = sandbox.restore(&format!("latest {flags}")).exits(20);
+    for method in [Method::Staged, Method::InPlace] {
+        let request = Request {
+            method,
+            ..restoring("latest")
+        };
+        let refusal = sandbox.in_process().restore(&request).exits(20);
         refusal.says(lack).says("even --low-space needs more");
         volumes(&sandbox).assert_eq(&before);
     }

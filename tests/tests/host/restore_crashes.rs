@@ -1,6 +1,7 @@
 //! However a restore ends, the volumes hold the old state or the new one, or say that they do not.
 
-use savepoint_tests::{Sandbox, Signal, Tree, noise};
+use savepoint_engine::restore::{Request, Safety};
+use savepoint_tests::{FullDisk, Outcome, Sandbox, Signal, Tree, noise, restoring, share_steps};
 
 use crate::common::{Checkpoint, MIB, kill_at_many_moments, play, volumes};
 
@@ -36,12 +37,8 @@ impl Scene {
     }
 
     fn is_unfinished(&self) -> bool {
-        let check = self
-            .sandbox
-            .savepoint("recover --check")
-            .run()
-            .exits_with_one_of(&[0, 22]);
-        !check.status.success()
+        let check = self.sandbox.in_process().check();
+        !check.exits_with_one_of(&[0, 22]).status.success()
     }
 
     /// A killed run may leave its staging folder behind, which is no part of either state.
@@ -64,7 +61,7 @@ impl Scene {
     fn recover(&self) -> bool {
         let unfinished = self.is_unfinished();
         if unfinished {
-            self.sandbox.savepoint("backup").exits(22).says("recover");
+            self.sandbox.in_process().backup().exits(22).says("recover");
             // Each recovery is killed one step later than the one before, until one gets through.
             for step in 1.. {
                 let recovery = self
@@ -84,53 +81,67 @@ impl Scene {
         self.assert_old_or_new();
         // The old state is still there, or the safety point brings it back.
         if self.state() != self.old {
-            self.sandbox.restore("undo --no-safety-point").ok();
+            let undo = Request {
+                safety: Safety::Skip,
+                ..restoring("undo")
+            };
+            self.sandbox.in_process().restore(&undo).exits(0);
             self.state().assert_eq(&self.old);
         }
         unfinished
     }
 }
 
-fn at_every_step(action: &str, flags: &str) {
-    let scene = Scene::new(1000);
-    let start = Checkpoint::take(&scene.sandbox, "start");
-    let mut unfinished = 0;
-    for step in 1.. {
-        let restore = scene.sandbox.restore(&format!("latest {flags}"));
-        let restore = restore.fault(&format!("{action}:{step}")).run();
-        println!("{restore}");
-        if restore.status.success() {
-            volumes(&scene.sandbox).assert_eq(&scene.new);
+fn at_every_step(restore: impl Fn(&Sandbox, usize) -> Outcome + Sync) {
+    let counts = share_steps(|steps| {
+        let scene = Scene::new(1000);
+        let start = Checkpoint::take(&scene.sandbox, "start");
+        let mut unfinished = 0;
+        for step in steps {
+            let restore = restore(&scene.sandbox, step);
+            println!("{restore}");
+            if restore.status.success() {
+                volumes(&scene.sandbox).assert_eq(&scene.new);
+            }
+            if !restore.fault_fired() {
+                restore.exits(0);
+                break;
+            }
+            if let Some(code) = restore.status.code() {
+                assert_eq!(code == 22, scene.is_unfinished());
+            }
+            unfinished += u32::from(scene.recover());
+            start.rewind();
         }
-        if !restore.fault_fired() {
-            restore.exits(0);
-            break;
-        }
-        if let Some(code) = restore.status.code() {
-            assert_eq!(code == 22, scene.is_unfinished());
-        }
-        unfinished += u32::from(scene.recover());
-        start.rewind();
-    }
+        unfinished
+    });
+    let unfinished: u32 = counts.iter().sum();
     assert!(
         unfinished > 3,
         "only {unfinished} faults fell within the swap"
     );
 }
 
+fn kill_at_every_step(line: &str) {
+    at_every_step(|sandbox, step| sandbox.restore(line).fault(&format!("kill:{step}")).run());
+}
+
 #[test]
 fn a_kill_at_any_step_ends_in_the_old_state_or_the_new() {
-    at_every_step("kill", "");
+    kill_at_every_step("latest");
 }
 
 #[test]
 fn a_kill_at_any_step_of_a_low_space_restore_ends_in_the_old_state_or_the_new() {
-    at_every_step("kill", "--low-space");
+    kill_at_every_step("latest --low-space");
 }
 
 #[test]
 fn an_error_at_any_step_ends_in_the_old_state_or_the_new() {
-    at_every_step("fail", "");
+    at_every_step(|sandbox, step| {
+        let call = sandbox.in_process().with(FullDisk::at(step));
+        call.restore(&restoring("latest"))
+    });
 }
 
 #[test]
@@ -148,7 +159,7 @@ fn a_kill_at_any_step_of_a_recovery_is_recovered_from() {
         if !scene.is_unfinished() {
             scene.assert_old_or_new();
         }
-        sandbox.savepoint("recover").ok();
+        sandbox.in_process().recover().exits(0);
         scene
             .state()
             .assert_eq(&scene.new.clone().without_folder_times());

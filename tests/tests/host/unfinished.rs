@@ -1,6 +1,6 @@
 //! The world does not stand still between a crash and `recover`.
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES, Tree};
+use savepoint_tests::{Sandbox, TWO_VOLUMES, Tree, share_steps};
 
 use crate::common::{Checkpoint, play, settle, volumes};
 
@@ -41,29 +41,31 @@ fn volumes_that_are_away_are_not_taken_for_finished() {
 #[test]
 fn what_was_written_since_the_crash_is_saved_before_it_is_replaced() {
     for flags in ["", "--low-space"] {
-        let sandbox = Sandbox::new("builtin");
-        let saved = killed_in_mid_swap(&sandbox, flags).without_folder_times();
-        settle(&sandbox, "data/extra/.savepoint");
-        sandbox.write("data/world/level.dat", "a day of play");
-        sandbox.write("data/world/later/new.dat", "a new base");
-        let crashed = Checkpoint::take(&sandbox, "crashed");
-        for step in 1.. {
-            let recovery = sandbox.savepoint("recover").fault(&format!("kill:{step}"));
-            let was_killed = recovery.run().fault_fired();
-            sandbox.savepoint("recover").ok();
-            volumes(&sandbox).without_folder_times().assert_eq(&saved);
-            // After the backup and the first safety point.
-            let rescue = sandbox.points().swap_remove(2);
-            let id = rescue["id"].as_str().unwrap();
-            sandbox.savepoint("restore --to copy").arg(id).ok();
-            assert_eq!(sandbox.read("copy/world/level.dat"), "a day of play");
-            assert_eq!(sandbox.read("copy/world/later/new.dat"), "a new base");
-            if !was_killed {
-                break;
+        share_steps(|steps| {
+            let sandbox = Sandbox::new("builtin");
+            let saved = killed_in_mid_swap(&sandbox, flags).without_folder_times();
+            settle(&sandbox, "data/extra/.savepoint");
+            sandbox.write("data/world/level.dat", "a day of play");
+            sandbox.write("data/world/later/new.dat", "a new base");
+            let crashed = Checkpoint::take(&sandbox, "crashed");
+            for step in steps {
+                let recovery = sandbox.savepoint("recover").fault(&format!("kill:{step}"));
+                let was_killed = recovery.run().fault_fired();
+                sandbox.in_process().recover().exits(0);
+                volumes(&sandbox).without_folder_times().assert_eq(&saved);
+                // After the backup and the first safety point.
+                let rescue = sandbox.in_process().points().swap_remove(2);
+                let id = rescue["id"].as_str().unwrap();
+                sandbox.in_process().extract(id, "copy").exits(0);
+                assert_eq!(sandbox.read("copy/world/level.dat"), "a day of play");
+                assert_eq!(sandbox.read("copy/world/later/new.dat"), "a new base");
+                if !was_killed {
+                    break;
+                }
+                sandbox.remove("copy");
+                crashed.rewind();
             }
-            sandbox.remove("copy");
-            crashed.rewind();
-        }
+        });
     }
 }
 

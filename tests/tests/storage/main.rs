@@ -8,6 +8,7 @@ mod faults;
 mod folders;
 mod latency;
 mod listings;
+mod many_servers;
 mod outage;
 mod proxy;
 mod settings;

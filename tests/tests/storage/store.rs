@@ -12,6 +12,7 @@ pub const SECRET: &str = "hunter2-hunter2";
 
 pub struct Store {
     server: Option<Running>,
+    secret: String,
     pub sandbox: Sandbox,
     pub location: String,
     pub port: u16,
@@ -19,7 +20,7 @@ pub struct Store {
 }
 
 /// From below the ports that the kernel hands out, so no other test gets it while a server starts.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
     let first = 20_000 + (std::process::id() % 100) as u16 * 100;
     std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Relaxed))
@@ -33,6 +34,7 @@ impl Store {
         sandbox.write("target.yaml", format!("name: survival\n{TWO_VOLUMES}"));
         Self {
             server: None,
+            secret: SECRET.into(),
             sandbox,
             location: location.into(),
             port: 0,
@@ -56,30 +58,41 @@ impl Store {
         Self::local().serve_rest("--append-only")
     }
 
+    /// For a server that is yet to be started.
+    pub fn with_secret(self, secret: &str) -> Self {
+        let secret = secret.into();
+        Self { secret, ..self }
+    }
+
     /// Serves the folder `repo`.
     pub fn serve_rest(mut self, flags: &str) -> Self {
+        let secret = self.secret.clone();
         self.serve(|sandbox, port| {
-            let login = format!("--user {USER} --pass {SECRET}");
+            let login = format!("--user {USER} --pass {secret}");
             sandbox.run(&format!(
                 "rclone serve restic repo --addr 127.0.0.1:{port} {login} {flags}"
             ))
         });
         self.location = format!("rest:http://127.0.0.1:{}/", self.port);
         self.set("RESTIC_REST_USERNAME", USER);
-        self.set("RESTIC_REST_PASSWORD", SECRET);
+        self.set("RESTIC_REST_PASSWORD", secret);
         self
     }
 
-    /// The bucket does not exist yet. Its region is not the one that clients try first.
     pub fn s3() -> Self {
-        let mut store = Self::local();
-        store.serve(|sandbox, port| {
+        Self::local().serve_s3()
+    }
+
+    /// The bucket does not exist yet. Its region is not the one that clients try first.
+    pub fn serve_s3(mut self) -> Self {
+        let secret = self.secret.clone();
+        self.serve(|sandbox, port| {
             sandbox
                 .run(&format!(
                     "minio server minio --quiet --address 127.0.0.1:{port}"
                 ))
                 .env("MINIO_ROOT_USER", USER)
-                .env("MINIO_ROOT_PASSWORD", SECRET)
+                .env("MINIO_ROOT_PASSWORD", &secret)
                 .env("MINIO_SITE_REGION", "eu-north-7")
                 .env("MINIO_DOMAIN", "s3.localhost")
                 .env("MINIO_API_REQUESTS_MAX", "1000")
@@ -88,15 +101,13 @@ impl Store {
         });
         let health = format!(
             "curl -sf http://127.0.0.1:{}/minio/health/cluster",
-            store.port
+            self.port
         );
-        wait_for("MinIO", || {
-            store.sandbox.run(&health).run().status.success()
-        });
-        store.location = format!("s3:http://127.0.0.1:{}/bucket/some/path", store.port);
-        store.set("AWS_ACCESS_KEY_ID", USER);
-        store.set("AWS_SECRET_ACCESS_KEY", SECRET);
-        store
+        wait_for("MinIO", || self.sandbox.run(&health).run().status.success());
+        self.location = format!("s3:http://127.0.0.1:{}/bucket/some/path", self.port);
+        self.set("AWS_ACCESS_KEY_ID", USER);
+        self.set("AWS_SECRET_ACCESS_KEY", secret);
+        self
     }
 
     fn serve(&mut self, command: impl Fn(&Sandbox, u16) -> Cmd) {
