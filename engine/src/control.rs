@@ -1,9 +1,10 @@
 //! What a caller keeps of work that it has started: it can cancel it, bound it and follow it.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use savepoint_repository::Access;
@@ -19,6 +20,7 @@ pub struct Control {
     deadline: Option<(Instant, &'static str)>,
     progress: Arc<Progress>,
     rig: Arc<Rig>,
+    mentioned: Arc<Mutex<BTreeSet<&'static str>>>,
 }
 
 type AtStep = dyn Fn(&str) -> io::Result<()> + Send + Sync;
@@ -120,6 +122,14 @@ impl Control {
         access.calling_before_writes(move |name| {
             rig.at_step.as_ref().map_or(Ok(()), |call| call(name))
         })
+    }
+
+    /// For a warning that would otherwise be logged for each file of this work.
+    pub(crate) fn is_first_mention(&self, topic: &'static str) -> bool {
+        let mentioned = self.mentioned.lock();
+        mentioned
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(topic)
     }
 
     pub(crate) fn spool_bytes(&self) -> Option<u64> {

@@ -5,20 +5,30 @@ use std::fmt;
 use savepoint_manifest::Problem;
 use savepoint_repository::ErrorKind;
 
+/// What all of the engine returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
+/// The kinds of failure that a script can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
+    /// Any that has no code of its own.
     Failed,
+    /// The work was cancelled.
     Interrupted,
+    /// A flag, the target or a setting cannot be used.
     Usage,
+    /// The storage answers, but holds no repository.
     NoRepository,
+    /// Another operation has the server or the repository.
     Busy,
+    /// It opens none of the repository's keys.
     WrongPassword,
     /// Refused by validation: nothing was changed.
     Refused,
+    /// The server could not be held as still as the target demands, so no point was made.
     PolicyNotMet,
+    /// A restore is unfinished, or the server is still paused.
     RecoverNeeded,
 }
 
@@ -42,12 +52,15 @@ impl Code {
 /// Displays as the whole chain of causes. The problems are printed apart, one by one.
 #[derive(Clone, Debug)]
 pub struct Error {
+    /// Decides the exit code.
     pub code: Code,
+    /// The causes in detail, each with its remedy.
     pub problems: Vec<Problem>,
     message: String,
 }
 
 impl Error {
+    /// The message starts in lower case, and has no full stop.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self {
             code,
@@ -56,18 +69,22 @@ impl Error {
         }
     }
 
+    /// One with no code of its own.
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(Code::Failed, message)
     }
 
+    /// For problems that were found before anything was changed.
     pub fn refused(problems: Vec<Problem>) -> Self {
         Self::new(Code::Refused, "refused; nothing was changed").with_problems(problems)
     }
 
+    /// Replaces those that it had.
     pub fn with_problems(self, problems: Vec<Problem>) -> Self {
         Self { problems, ..self }
     }
 
+    /// The same words, under another exit code.
     pub fn with_code(self, code: Code) -> Self {
         Self { code, ..self }
     }

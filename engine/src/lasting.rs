@@ -40,7 +40,7 @@ pub fn doubt(repository: &Repository, target: &Target) -> Option<String> {
     ))
 }
 
-pub fn warn(repository: &Repository, target: &Target) {
+pub(crate) fn warn(repository: &Repository, target: &Target) {
     if let Some(doubt) = doubt(repository, target) {
         tracing::warn!("{doubt}");
     }

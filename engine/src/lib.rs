@@ -4,8 +4,9 @@
 //! Nothing here reads a flag or a signal, or is shared between two calls: each is given its
 //! credentials and its [`Control`], so one process can serve many servers at once.
 //!
-//! - `capture`, `restore`: the two halves of the work. Each gets a `subject`, and reaches its `server`
-//!   through one trait.
+//! - `capture`, `restore`: the two halves of the work, whose use cases are [`capture::backup`],
+//!   [`restore::replace`], [`restore::extract`] and [`restore::recover`]. They are given a `subject`,
+//!   and reach its `server` through one trait.
 //! - `points`: recovery points in a repository. `access`: opening it. `restic`: the stock binary.
 //!   `lasting`: whether it lies in a place that lasts.
 //! - `verdict`: whether a new point holds a good world.
@@ -13,6 +14,8 @@
 //! - `tree`, `disk`: a volume's entries in memory, and safe access to them on disk.
 //! - `control`, `progress`, `error`: ending work early, following it, and why it failed.
 //! - `tether`: children that stop when we die.
+
+#![warn(missing_docs)]
 
 pub mod access;
 pub mod archive;

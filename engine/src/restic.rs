@@ -18,13 +18,15 @@ const OLDEST: (u32, u32) = (0, 17);
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 const GET_IT: &str = "install restic 0.17 or later and put it on PATH";
 
+/// A restic that is new enough, with a repository to run it on. When it is dropped, the files that
+/// it wrote as root get the repository's owner.
 pub struct Restic<'a> {
     access: &'a Access,
     repository: Repository,
     storage_arguments: Vec<String>,
 }
 
-pub struct Output {
+pub(crate) struct Output {
     status: ExitStatus,
     pub stdout: String,
     stderr: String,
@@ -55,6 +57,7 @@ impl Output {
 }
 
 impl<'a> Restic<'a> {
+    /// Looks on `PATH`. The error says how to get one.
     pub fn find(access: &'a Access, repository: &Repository) -> Result<Self> {
         let output = Command::new("restic").arg("version").output();
         let output = output
@@ -73,7 +76,12 @@ impl<'a> Restic<'a> {
         }
     }
 
-    pub fn run(&self, arguments: &[&str], input: &[u8], control: &Control) -> Result<Output> {
+    pub(crate) fn run(
+        &self,
+        arguments: &[&str],
+        input: &[u8],
+        control: &Control,
+    ) -> Result<Output> {
         let cannot = || "cannot run restic";
         let (mut child, stdout, stderr) = self.spawn(arguments, input, control).context(cannot)?;
         let mut probed = Instant::now();

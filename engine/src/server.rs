@@ -11,12 +11,16 @@ use crate::error::Result;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Debt {
+    /// It must be told to save again.
     Unquiesce,
+    /// It must be started.
     Start,
 }
 
+/// A server's answer when it is asked to hold its saves.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Quiesced {
+    /// It has saved, and writes no more.
     Yes,
     /// The server said that it cannot be quiesced, and why.
     Unsupported(String),
@@ -24,6 +28,7 @@ pub enum Quiesced {
 
 /// A server that the caller owns for as long as this value lives.
 pub trait Server: Sync {
+    /// Which ways of holding it still are open now.
     fn abilities(&self) -> Abilities;
 
     /// Why `abilities` has no stop, if there is more to say than that nothing is set up for it.
@@ -60,11 +65,13 @@ pub trait Server: Sync {
     /// Fails unless `quiesce` and `flush` can reach the server. Pauses nothing.
     fn check_reachable(&self) -> Result<()>;
 
+    /// Has it save, and go on writing.
     fn flush(&self) -> Result<()>;
 
     /// Returns once the debt would be paid even if this process died.
     fn record_debt(&self, debt: Debt) -> Result<()>;
 
+    /// Has it save, and hold further saves until `pay_debt`. The debt must be recorded first.
     fn quiesce(&self, deadline: Instant) -> Result<Quiesced>;
 
     /// Returns once the server is provably stopped, with whether it shut down cleanly.

@@ -27,6 +27,8 @@ struct Resource<'a> {
     name: &'a str,
 }
 
+/// Does the chores of the BackupTarget `name`, in order. One that fails is reported in the status,
+/// and the next still runs.
 pub fn run(
     name: &str,
     chores: &[Chore],

@@ -7,6 +7,8 @@
 //! snapshots.
 //! `chores` is the other kind of Job: accept, forget, prune and verify. `announce` tells the webhook.
 
+#![warn(missing_docs)]
+
 mod announce;
 pub mod chores;
 mod csi;

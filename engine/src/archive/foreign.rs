@@ -19,7 +19,7 @@ use super::nest::take_tree;
 use super::unpack::unpack;
 use crate::capture::put_checked;
 use crate::error::{Error, Result};
-use crate::points::{History, Owner};
+use crate::points::{History, Owner, baselines};
 use crate::tree::{self, Body, Entry};
 use crate::verdict::{Evidence, Held};
 
@@ -125,8 +125,7 @@ fn judge(
     });
     let evidence = Evidence {
         session,
-        history: &History::recent(session, owner)?,
-        replacement: None,
+        baselines: baselines(session, &History::recent(session, owner)?, None)?,
         volumes: held.collect(),
         trees: HashSet::new(),
     };

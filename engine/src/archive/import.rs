@@ -15,7 +15,7 @@ use crate::capture::{Splitter, put_checked};
 use crate::control::Control;
 use crate::error::{Code, Error, Result};
 use crate::points::{self, Owner, Point, VOLUMES};
-use crate::{tree, upkeep, verdict};
+use crate::{tree, upkeep};
 
 /// How to read an archive. The default takes only one that `export` wrote.
 #[derive(Default)]
@@ -52,7 +52,7 @@ pub fn import(
             points::commit(session, manifest.to_bytes(), roots, None, owner)?
         }
     };
-    if let Some(problem) = verdict::warning(session, &point)? {
+    if let Some(problem) = points::warning(session, &point)? {
         tracing::warn!("{}", printable(&problem.message));
     }
     Ok(point)

@@ -4,8 +4,8 @@ use savepoint_manifest::{Accept, Manifest, Problem, Target, point_id};
 use savepoint_repository::Session;
 
 use crate::error::{Code, Error, Result};
-use crate::points::{Named, Point};
-use crate::{restore, verdict};
+use crate::points::{self, Named, Point};
+use crate::restore;
 
 /// A manifest as it was found. It need not be a valid one.
 pub struct StoredManifest {
@@ -62,7 +62,7 @@ impl StoredManifest {
         }
         if let Some((session, point)) = &self.point {
             problems.extend(point.problem.clone());
-            problems.extend(verdict::warning(session, point)?);
+            problems.extend(points::warning(session, point)?);
             problems.extend(restore::check_data(session, point)?);
         }
         let id = point_id(&self.bytes);

@@ -92,10 +92,10 @@ impl Commit<'_> {
         }
         let mut manifest = draft.finish(subject, self.medium, volumes);
         if let Some(history) = self.history {
+            let replacement = Replacement::load(&subject.scratch);
             let evidence = Evidence {
                 session,
-                history,
-                replacement: Replacement::load(&subject.scratch),
+                baselines: points::baselines(session, history, replacement.as_ref())?,
                 volumes: held,
                 trees: trees.into_inner().unwrap_or_else(PoisonError::into_inner),
             };

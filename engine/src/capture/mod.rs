@@ -1,7 +1,7 @@
 //! Capture: a live pass while the server runs, a short cut while it is held still, then the commit.
 //!
 //! - `backup` has the order. `clones` is the same without a pause, for volumes that a CSI snapshot
-//!   has already cut.
+//!   has already cut, and `count` only lists such volumes.
 //! - `source` opens a volume, and `gaps` refuses or warns if it lacks something.
 //! - `parents` takes over what is unchanged, by the rules in `trust`. `read` opens the rest, which
 //!   goes in `chunks` to a `sink`. The target's `engine` chooses that: ours, or `stock` restic.
@@ -12,6 +12,7 @@ mod backup;
 mod chunks;
 mod clones;
 mod commit;
+mod count;
 mod cut;
 mod draft;
 mod engine;
@@ -29,6 +30,7 @@ pub use backup::{Backup, Request, backup, check_repository};
 pub(crate) use chunks::Splitter;
 pub use clones::{Taken, copy_clones};
 pub(crate) use commit::{Commit, OldTrees, put_checked};
+pub use count::count;
 pub(crate) use cut::{Cut, PATIENT};
 pub use draft::{Draft, Medium, Stopped};
 pub(crate) use engine::sink_of;
@@ -36,5 +38,5 @@ pub use gaps::unmatched_includes;
 pub use pause::{Pause, worse};
 pub(crate) use read::Pass;
 pub(crate) use sink::{Builtin, HashOnly, Sink, hash_all};
-pub use source::{Source, root_of};
-pub(crate) use source::{bad_globs, boundaries, links_on_the_way};
+pub use source::Source;
+pub(crate) use source::{bad_globs, boundaries, links_on_the_way, root_of};

@@ -15,6 +15,7 @@ use crate::server::{Debt, Quiesced, Server};
 const PAUSE_EXCEEDED: &str = "the pause reached maxPause, so it was ended and no point was made; raise maxPause, or exclude what changes most";
 const FROZEN: &str = "the server is frozen, so it cannot be asked to save";
 
+/// How a server is going to be held still for one cut.
 pub struct Pause<'a> {
     target: &'a Target,
     server: &'a dyn Server,
@@ -34,7 +35,7 @@ pub struct Outcome {
 
 /// What was seen around the cut.
 #[derive(Default)]
-struct Evidence {
+struct Seen {
     changing: Vec<String>,
     /// The process was replaced, or a stopped server came up.
     disturbed: bool,
@@ -85,7 +86,7 @@ impl<'a> Pause<'a> {
     ) -> Result<Outcome> {
         // Decided again: the server may have started or stopped during the live pass.
         let mut approach = self.approach()?;
-        let mut seen = Evidence::default();
+        let mut seen = Seen::default();
         let mut resume_failure = None;
         loop {
             match approach {
@@ -171,7 +172,7 @@ impl<'a> Pause<'a> {
         &mut self,
         approach: Approach,
         cut: &mut (impl FnMut(&Control, &[Duration]) -> Result<Vec<String>> + Send),
-        seen: &mut Evidence,
+        seen: &mut Seen,
     ) -> Result<Option<Error>> {
         let recorded = self.server.record_debt(if approach == Approach::Stop {
             Debt::Start
@@ -213,7 +214,7 @@ impl<'a> Pause<'a> {
     }
 
     /// Whether the server is now held still.
-    fn hold(&mut self, approach: Approach, deadline: Instant, seen: &mut Evidence) -> Result<bool> {
+    fn hold(&mut self, approach: Approach, deadline: Instant, seen: &mut Seen) -> Result<bool> {
         if approach == Approach::Stop {
             seen.unclean_stop = !self.server.stop(deadline)?;
         } else if let Quiesced::Unsupported(reason) = self.server.quiesce(deadline)? {
@@ -237,7 +238,7 @@ pub fn worse(error: Error, resume_failure: Option<Error>) -> Error {
 fn judge(
     requested: Policy,
     approach: Approach,
-    seen: Evidence,
+    seen: Seen,
     declined: Option<String>,
 ) -> Result<Consistency> {
     let hoped = approach.level();

@@ -10,28 +10,32 @@ use crate::disk::{Dir, FileSystem, Stat};
 use crate::error::{Code, Context, Error, Result};
 use crate::tree::{Change, Entry, Findings, Scan, Watch};
 
+/// A live volume whose files are read.
 pub struct Source {
     /// Its coverage includes the boundaries found so far.
     pub volume: Volume,
     /// Free of symlinks.
     pub path: PathBuf,
+    /// Its root.
     pub dir: Dir,
+    /// Tells whether its timestamps can be believed.
     pub file_system: FileSystem,
-    /// Stats are taken over only from a point that has the same. See [`super::trust`].
+    /// Stays the same while the volume stays mounted. A file's stat is believed only if the last
+    /// point has the same id.
     pub mount_id: Option<String>,
+    /// Its entries, as of the last walk.
     pub tree: Entry,
     /// Whether a file that is mounted singly is read. A restore could not replace it.
-    pub takes_mounted_files: bool,
+    pub(crate) takes_mounted_files: bool,
     /// Mounts that nothing declares or excludes.
     pub mounts: Vec<PathBuf>,
-    pub volatile: Globs,
+    pub(crate) volatile: Globs,
     selection: Selection,
     watch: Watch,
 }
 
 impl Source {
-    /// Opens and scans the volumes that a backup captures. A missing root is left for
-    /// [`super::backup`] to judge.
+    /// Opens and scans the volumes that a backup captures, but for those whose root is missing.
     pub fn scan_all(
         target: &Target,
         protected: &[PathBuf],
@@ -56,7 +60,7 @@ impl Source {
         Ok(sources)
     }
 
-    pub fn open(mut volume: Volume, path: PathBuf) -> Result<Self> {
+    pub(crate) fn open(mut volume: Volume, path: PathBuf) -> Result<Self> {
         let unreadable = || format!("cannot read volume {} at {}", volume.name, path.display());
         let dir = Dir::open(&path).context(unreadable)?;
         let tree = Entry::empty_root(Stat::of(&dir).context(unreadable)?);
@@ -81,7 +85,11 @@ impl Source {
     }
 
     /// Walks the volume again, and returns what changed.
-    pub fn refresh(&mut self, freeze_volatile: bool, control: &Control) -> Result<Vec<Change>> {
+    pub(crate) fn refresh(
+        &mut self,
+        freeze_volatile: bool,
+        control: &Control,
+    ) -> Result<Vec<Change>> {
         self.check_root()?;
         let frozen = freeze_volatile.then_some(&self.volatile);
         let scan = Scan {
@@ -120,7 +128,7 @@ impl Source {
         self.watch.missed(&self.dir, &self.tree, &self.selection)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         let mut has_files = false;
         self.tree.walk(&mut PathBuf::new(), &mut |_, entry| {
             has_files |= !entry.stat.is_dir() && entry.is_kept()

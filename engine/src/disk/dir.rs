@@ -11,9 +11,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, AtFlags, Mode, OFlags, RawDir, ResolveFlags};
 use rustix::io::Errno;
 
+use super::stat::Stat;
 use super::sync::unless_unsupported;
-use super::{FileSystem, Stat};
 
+/// Folders nested deeper than this are refused.
+pub const MAX_DEPTH: usize = 256;
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
 pub struct Dir(OwnedFd);
@@ -163,11 +165,6 @@ impl Dir {
     /// Makes all of the file system durable, which is far quicker than syncing file by file.
     pub fn sync_file_system(&self) -> io::Result<()> {
         unless_unsupported(fs::syncfs(self))
-    }
-
-    /// FUSE does not pass [`Self::sync_file_system`] on to the storage behind it.
-    pub fn needs_sync_per_file(&self) -> bool {
-        FileSystem::of(self) == FileSystem::Fuse
     }
 
     /// For calls that take no handle. This path goes through the handle all the same.

@@ -10,7 +10,8 @@ use rustix::fs::{self, Advice, OFlags, SeekFrom};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 use savepoint_repository::Id;
 
-use super::{Dir, Stat};
+use super::dir::Dir;
+use super::stat::Stat;
 
 /// An offset that no file reaches, so that a call there takes its locks and does no I/O.
 const PAST_THE_END: u64 = 1 << 62;
@@ -31,6 +32,11 @@ pub enum FileSystem {
 }
 
 impl FileSystem {
+    /// FUSE does not pass [`Dir::sync_file_system`] on to the storage behind it.
+    pub fn needs_sync_per_file(self) -> bool {
+        self == Self::Fuse
+    }
+
     pub fn of(handle: impl AsFd) -> Self {
         match fs::fstatfs(handle).map(|info| info.f_type as u32) {
             Ok(0xef53) => Self::Ext4,

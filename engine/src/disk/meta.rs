@@ -8,7 +8,10 @@ use rustix::io::Errno;
 use savepoint_repository::NodeKind;
 use serde::{Deserialize, Serialize};
 
-use super::{Dir, Handle, Stat, Xattrs};
+use super::dir::Dir;
+use super::stat::Stat;
+use super::xattr::{Handle, Xattrs};
+use crate::control::Control;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
@@ -34,7 +37,7 @@ impl Meta {
 
     /// The order matters: a change of owner clears setuid and file capabilities, and setting an
     /// ACL changes the mode.
-    pub fn apply(&self, to: Handle) -> io::Result<()> {
+    pub fn apply(&self, to: Handle, control: &Control) -> io::Result<()> {
         let now = match to {
             Handle::Open(fd) => Stat::of(fd)?,
             Handle::Named(dir, name) => Stat::at(dir, name)?,
@@ -50,7 +53,7 @@ impl Meta {
                 }
             }
         }
-        to.set_xattrs(&self.xattrs)?;
+        to.set_xattrs(&self.xattrs, control)?;
         let mode = Mode::from_raw_mode(self.mode);
         let outcome = match to {
             Handle::Open(fd) => {

@@ -14,13 +14,13 @@ mod sync;
 mod whole;
 mod xattr;
 
-pub use dir::{Dir, is_plain_name, is_vanished};
-pub use file_system::{FileSystem, id_in_this_boot};
-pub use meta::Meta;
-pub use stat::{Stat, now};
-pub use sync::{sync, sync_data};
+pub(crate) use dir::{Dir, MAX_DEPTH, is_plain_name, is_vanished};
+pub(crate) use file_system::FileSystem;
+pub use file_system::id_in_this_boot;
+pub(crate) use meta::Meta;
+pub use stat::Stat;
+pub(crate) use stat::now;
+pub use sync::sync;
+pub(crate) use sync::sync_data;
 pub use whole::write_whole;
-pub use xattr::{Handle, Xattrs};
-
-/// Folders nested deeper than this are refused.
-pub const MAX_DEPTH: usize = 256;
+pub(crate) use xattr::{Handle, Xattrs};

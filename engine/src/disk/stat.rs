@@ -7,21 +7,32 @@ use std::os::fd::AsFd;
 use rustix::fs::{AtFlags, FileType, StatxAttributes, StatxFlags, StatxTimestamp, makedev, statx};
 use savepoint_repository::{NodeKind, Time};
 
+/// What a file system, or a point, records of an entry beside its name and content.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stat {
+    /// File, folder, symlink or other.
     pub kind: NodeKind,
+    /// The permission bits, with setuid, setgid and sticky.
     pub mode: u32,
+    /// Its owner.
     pub uid: u32,
+    /// Its group.
     pub gid: u32,
+    /// In bytes.
     pub size: u64,
+    /// When its content was written, which a program can set at will.
     pub mtime: Time,
+    /// When it last changed in any way, which no program can set.
     pub ctime: Time,
+    /// With the device, it tells the entry from any other.
     pub inode: u64,
     /// The file system that holds the entry.
     pub device: u64,
     /// The device that a device node stands for.
     pub represents: u64,
+    /// How many names it has.
     pub links: u32,
+    /// Whether something is mounted here.
     pub is_mount_root: bool,
 }
 
@@ -35,6 +46,7 @@ pub fn now() -> Time {
 }
 
 impl Stat {
+    /// Of an open file or folder.
     pub fn of(handle: impl AsFd) -> io::Result<Self> {
         Self::at(handle, OsStr::new(""))
     }
@@ -73,11 +85,12 @@ impl Stat {
         })
     }
 
+    /// A symlink to a folder is none.
     pub fn is_dir(&self) -> bool {
         self.kind == NodeKind::Dir
     }
 
-    pub fn is_hard_linked(&self) -> bool {
+    pub(crate) fn is_hard_linked(&self) -> bool {
         self.kind == NodeKind::File && self.links > 1
     }
 

@@ -5,12 +5,12 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::Once;
 
 use rustix::fs::{self, XattrFlags};
 use rustix::io::Errno;
 
-use super::Dir;
+use super::dir::Dir;
+use crate::control::Control;
 
 /// Names and values, sorted by name.
 pub type Xattrs = Box<[(Vec<u8>, Vec<u8>)]>;
@@ -44,7 +44,7 @@ impl Handle<'_> {
     }
 
     /// Leaves exactly `wanted`, which also drops an ACL inherited from the folder.
-    pub(super) fn set_xattrs(self, wanted: &Xattrs) -> io::Result<()> {
+    pub(super) fn set_xattrs(self, wanted: &Xattrs, control: &Control) -> io::Result<()> {
         let present = self.xattrs()?;
         for (name, _) in present
             .iter()
@@ -55,7 +55,7 @@ impl Handle<'_> {
                 Self::Open(fd) => fs::fremovexattr(fd, key),
                 Self::Named(dir, entry) => fs::lremovexattr(path(dir, entry), key),
             };
-            tolerate_refusal(outcome, key)?;
+            tolerate_refusal(outcome, key, control)?;
         }
         let missing = wanted
             .iter()
@@ -66,7 +66,7 @@ impl Handle<'_> {
                 Self::Open(fd) => fs::fsetxattr(fd, key, value, flags),
                 Self::Named(dir, entry) => fs::lsetxattr(path(dir, entry), key, value, flags),
             };
-            tolerate_refusal(outcome, key)?;
+            tolerate_refusal(outcome, key, control)?;
         }
         Ok(())
     }
@@ -107,13 +107,12 @@ fn sized(call: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Er
 }
 
 /// A file system without xattrs must not stand between a user and the data.
-fn tolerate_refusal(outcome: Result<(), Errno>, name: &OsStr) -> io::Result<()> {
-    static WARNED: Once = Once::new();
+fn tolerate_refusal(outcome: Result<(), Errno>, name: &OsStr, control: &Control) -> io::Result<()> {
     match outcome {
         Err(error @ (Errno::NOTSUP | Errno::NOSYS | Errno::PERM | Errno::ACCESS)) => {
-            WARNED.call_once(|| {
+            if control.is_first_mention("xattrs") {
                 tracing::warn!("extended attributes such as {name:?} are not restored: {error}");
-            });
+            }
             Ok(())
         }
         other => Ok(other?),

@@ -7,9 +7,10 @@ use savepoint_manifest::is_in_future;
 use savepoint_repository::{Id, Session, Snapshot};
 
 use super::kin::Trace;
+use super::layout::tagged_id;
 use super::origin::{Origin, Owner, Presence};
+use super::point::Point;
 use super::read::ours;
-use super::{Point, tagged_id};
 
 /// The snapshots of one installation.
 pub struct Group {

@@ -7,23 +7,26 @@ use savepoint_manifest::{Kind, Suspect, is_in_future};
 use savepoint_repository::Session;
 
 use super::groups::{Group, adopt, groups};
+use super::judged;
 use super::kin::{Kin, relate};
 use super::origin::{Owner, Presence};
+use super::point::Point;
 use super::read::{ours, read};
 use super::standing::{GoodPoint, Standing};
-use super::{Point, judged};
 use crate::error::Result;
 
+/// The points under a server's name, each with how its maker relates to that server.
 pub struct History {
     /// The newest points under the name, or all, oldest first. Unreadable ones come last.
-    pub points: Vec<(Point, Kin)>,
+    pub(crate) points: Vec<(Point, Kin)>,
     /// For each other server that is at work under the name, a sentence that says so.
     pub rivals: Vec<String>,
     /// The places of two servers that ran side by side, if the owner is not known to be either.
-    pub either: Option<[String; 2]>,
+    pub(crate) either: Option<[String; 2]>,
 }
 
 impl History {
+    /// Reads every point's manifest.
     pub fn whole(session: &Session, owner: &Owner) -> Result<Self> {
         Self::until(session, owner, |_| false)
     }
@@ -119,6 +122,7 @@ impl History {
         all.into_iter()
     }
 
+    /// The newest backup that is not suspect.
     pub fn last_good(&self) -> Option<&Point> {
         self.backups().find(|point| point.suspect.is_empty())
     }
@@ -131,6 +135,7 @@ impl History {
         })
     }
 
+    /// What monitoring shows of it.
     pub fn standing(&self) -> Standing {
         let newest = self
             .backups()

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use savepoint_manifest::Kind;
 use savepoint_repository::{BlobKind, Id, Session, Snapshot, Tree};
 
-use super::origin::Origin;
-use super::{Owner, Point, WORKING_TAG};
+use super::layout::WORKING_TAG;
+use super::origin::{Origin, Owner};
+use super::point::Point;
 use crate::error::{Error, Result};
 
 /// Followed by the server's name, this is a hold's host name. restic thus groups it with no point.

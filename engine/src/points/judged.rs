@@ -4,11 +4,12 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Kind, Manifest, Suspicion, is_in_future};
+use savepoint_manifest::{Kind, Manifest, Problem, Suspicion, is_in_future};
 use savepoint_repository::Session;
 
-use super::read::{ours, read};
-use super::{Point, tagged_id};
+use super::layout::tagged_id;
+use super::point::Point;
+use super::read::{ours, read, snapshots};
 use crate::error::Result;
 use crate::verdict::{Replacement, by_counts};
 
@@ -17,6 +18,13 @@ use crate::verdict::{Replacement, by_counts};
 struct Earlier {
     last_good: Option<(String, Manifest)>,
     replaced: HashSet<String>,
+}
+
+/// All points, oldest first, or one server's and the legacy ones, whose host names mean nothing.
+pub fn list(session: &Session, server: Option<&str>) -> Result<Vec<Point>> {
+    let mut points = read(session, &snapshots(session, server))?;
+    complete(&mut points);
+    Ok(points)
 }
 
 /// Sets each point's `suspect`. `points` are oldest first, and may be of several servers.
@@ -83,4 +91,16 @@ pub fn suspicions(session: &Session, point: &Point) -> Result<Vec<Suspicion>> {
         .into_iter()
         .find(|found| found.snapshot_id == point.snapshot_id);
     Ok(found.map_or(point.suspect.clone(), |found| found.suspect))
+}
+
+/// Says why a point is suspect, if it is, to whoever is about to restore it.
+pub fn warning(session: &Session, point: &Point) -> Result<Option<Problem>> {
+    let reasons = suspicions(session, point)?;
+    let message = format!(
+        "point {} is suspect: {}",
+        point.label(),
+        Suspicion::join(&reasons)
+    );
+    let remedy = "the last good point is called `good`";
+    Ok((!reasons.is_empty()).then(|| Problem::warning("suspect", message, remedy)))
 }

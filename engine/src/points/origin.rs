@@ -11,7 +11,7 @@ use savepoint_manifest::{Claim, Role, Target, Volume, VolumeRecord};
 use savepoint_repository::{Id, Snapshot};
 use serde::{Deserialize, Serialize};
 
-use super::Point;
+use super::point::Point;
 
 /// A field of the snapshot that restic ignores. It is not in the manifest, which people pass on.
 const FIELD: &str = "savepoint_origin";
@@ -39,6 +39,7 @@ pub struct Origin {
 /// Whose points are meant.
 #[derive(Clone, Default)]
 pub struct Owner {
+    /// The server's, which is its snapshots' host name.
     pub name: String,
     /// Unknown without volumes.
     pub(super) origin: Option<Origin>,
@@ -93,6 +94,7 @@ impl Origin {
 }
 
 impl Owner {
+    /// Whichever server uses this name, for a caller that has no volumes to look at.
     pub fn named(name: &str) -> Self {
         Self {
             name: name.into(),
@@ -151,6 +153,7 @@ impl Owner {
         Self::at(target, origin, inodes)
     }
 
+    /// A server that is known by its claims.
     pub fn in_cluster(target: &Target, namespace: &str) -> Self {
         let claims = Vec::from_iter(identifying(target).filter_map(|volume| volume.claim.as_ref()));
         let folder = |claim: &&Claim| {

@@ -6,18 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use savepoint_manifest::{MAX_MANIFEST_BYTES, Manifest, Problem};
 use savepoint_repository::{BlobKind, ErrorKind, Id, Node, Session, Snapshot, Tree};
 
-use super::{MANIFEST, Point, State, VOLUMES, WORKING_TAG, is_ours, judged, tagged_id};
+use super::layout::{MANIFEST, VOLUMES, WORKING_TAG, is_ours, tagged_id};
+use super::point::{Point, State};
 use crate::error::{Error, Result};
 
 pub(super) type Listed = (Id, savepoint_repository::Result<Snapshot>);
 type Blobs = HashMap<Id, Result<Vec<u8>, String>>;
-
-/// All points, oldest first, or one server's and the legacy ones, whose host names mean nothing.
-pub fn list(session: &Session, server: Option<&str>) -> Result<Vec<Point>> {
-    let mut points = read(session, &snapshots(session, server))?;
-    judged::complete(&mut points);
-    Ok(points)
-}
 
 /// One server's points, oldest first, with the unreadable snapshots that may be among them.
 pub fn list_own(session: &Session, server: &str) -> Result<Vec<Point>> {

@@ -6,9 +6,13 @@ use jiff::Timestamp;
 use savepoint_manifest::{Kind, Problem, is_in_future};
 use savepoint_repository::{Session, Snapshot};
 
+use super::history::History;
+use super::kin::Kin;
+use super::layout::{is_ours, tagged_id};
+use super::origin::{Origin, Owner};
+use super::point::{Point, State};
 use super::read::{ours, read, snapshots};
 use super::selector::Selector;
-use super::{History, Kin, Owner, Point, State, is_ours, tagged_id};
 use crate::error::{Error, Result};
 
 const SEE_LIST: &str = "`savepoint list` shows the points";
@@ -130,7 +134,7 @@ fn newest(session: &Session, owner: &Owner, wanted: Newest) -> Result<Point> {
     let has_own = history
         .points
         .iter()
-        .any(|(point, kin)| *kin == Kin::Own && point.records_origin());
+        .any(|(point, kin)| *kin == Kin::Own && Origin::recorded_in(&point.snapshot).is_some());
     let skips_earlier = has_own && wanted == Newest::SafetyPoint;
     let lineage = history.points.into_iter();
     let lineage =

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use savepoint_manifest::{Consistency, LastGood, Suspect};
 use serde::{Deserialize, Serialize};
 
-use super::Point;
+use super::point::Point;
 
 /// What monitoring needs of a history.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -14,6 +14,7 @@ pub struct Standing {
     pub last_point: Option<GoodPoint>,
     /// The newest backup, if it is suspect.
     pub suspect: Option<Suspect>,
+    /// For each other server that backs up under the same name, a sentence that says so.
     pub rivals: Vec<String>,
 }
 
@@ -47,6 +48,7 @@ impl Standing {
             .collect()
     }
 
+    /// Logs the warnings.
     pub fn warn(&self) {
         for warning in self.warnings() {
             tracing::warn!("{}", savepoint_manifest::printable(&warning));

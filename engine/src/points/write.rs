@@ -3,7 +3,10 @@
 use savepoint_manifest::Manifest;
 use savepoint_repository::{BlobKind, Id, Node, NodeKind, Session, Snapshot, Time, Tree};
 
-use super::{ID_TAG, MANIFEST, Owner, Point, State, VOLUMES, groups, paths};
+use super::groups;
+use super::layout::{ID_TAG, MANIFEST, VOLUMES, paths};
+use super::origin::Owner;
+use super::point::{Point, State};
 use crate::error::{Error, Result};
 
 /// `bytes` is the manifest. `volumes` are the roots of the included volumes, by name. Their trees are stored already.

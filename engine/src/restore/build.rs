@@ -1,44 +1,28 @@
-//! Writes entries of a point to disk. Every byte has been checked against its blob's id.
+//! Fetches what entries of a point need, and has them written.
+//! Every byte has been checked against its blob's id.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::io;
-use std::num::NonZeroU64;
-use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use rustix::fs::{Advice, AtFlags, FileType, Mode, fadvise, linkat, mknodat, symlinkat};
-use savepoint_repository::{Id, NodeKind};
+use savepoint_repository::Id;
 
 use super::blobs::{Blobs, damaged};
 use super::clones::Cloned;
+use super::destination::{Destination, Item};
 use crate::capture::{Source, Splitter};
 use crate::control::Control;
-use crate::disk::{self, Dir, Handle};
+use crate::disk::Dir;
 use crate::error::{Context, Error, Result};
-use crate::tree::{Body, Entry};
-
-/// Runs of zeros at least this long stay holes.
-const HOLE: usize = 32 << 10;
-/// Smaller pieces reach the disk faster together.
-const WRITE_EARLY: usize = 256 << 10;
+use crate::tree::Body;
 
 pub struct Build<'a> {
     blobs: &'a dyn Blobs,
-    into: &'a Dir,
-    shown_as: &'a Path,
+    to: Destination<'a>,
     donor: Option<(&'a Source, &'a Splitter)>,
-    sync_each: bool,
     control: &'a Control,
-}
-
-pub struct Item<'a> {
-    pub path: PathBuf,
-    pub entry: &'a Entry,
 }
 
 /// One blob's place in one file.
@@ -47,20 +31,6 @@ struct Piece {
     file: usize,
     offset: u64,
     is_written: AtomicBool,
-}
-
-/// The entries at `tops` and below them, each folder before what it holds.
-pub fn items<'a, 'p>(root: &'a Entry, tops: impl Iterator<Item = &'p Path>) -> Vec<Item<'a>> {
-    let mut items = Vec::new();
-    for (top, entry) in tops.filter_map(|top| Some((top, root.find(top)?))) {
-        entry.walk(&mut top.to_owned(), &mut |path, entry| {
-            items.push(Item {
-                path: path.to_owned(),
-                entry,
-            })
-        });
-    }
-    items
 }
 
 impl<'a> Build<'a> {
@@ -73,11 +43,9 @@ impl<'a> Build<'a> {
     ) -> Self {
         Self {
             blobs,
-            into,
-            shown_as,
+            to: Destination::new(into, shown_as, control),
             donor: None,
             control,
-            sync_each: into.needs_sync_per_file(),
         }
     }
 
@@ -113,9 +81,10 @@ impl<'a> Build<'a> {
                 item.path.parent().unwrap_or(last_folder)
             };
             if std::mem::replace(&mut last_folder, folder) != folder {
-                self.into
+                self.to
+                    .into
                     .create_all(folder, 0o700)
-                    .context(|| self.unwritable(item))?;
+                    .context(|| self.to.unwritable(item))?;
             }
             match entry.body {
                 Body::Folder(_) => {}
@@ -128,25 +97,27 @@ impl<'a> Build<'a> {
                 },
                 Body::File { .. } => files.push(item),
                 _ => self
+                    .to
                     .create_special(item)
-                    .context(|| self.unwritable(item))?,
+                    .context(|| self.to.unwritable(item))?,
             }
         }
         self.write_files(&files)?;
         for (first, item) in links {
-            match self.link(first, &item.path) {
+            match self.to.link(first, &item.path) {
                 // On mergerfs the two folders may be on different disks.
                 Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                     tracing::warn!("{} is a copy, not a hard link", item.path.display());
                     self.write_files(&[item])?;
                 }
-                other => other.context(|| self.unwritable(item))?,
+                other => other.context(|| self.to.unwritable(item))?,
             }
         }
         self.control.step("restore.built")?;
-        self.into
+        self.to
+            .into
             .sync_file_system()
-            .context(|| format!("cannot sync {}", self.shown_as.display()))
+            .context(|| format!("cannot sync {}", self.to.shown_as.display()))
     }
 
     /// A file of one blob is written in one go when that arrives. Others are made first and filled in.
@@ -184,9 +155,10 @@ impl<'a> Build<'a> {
                 .iter()
                 .map(|id| self.length(id))
                 .sum::<Result<u64>>()?;
-            self.create(item)
+            self.to
+                .create(item)
                 .and_then(|file| file.set_len(size))
-                .context(|| self.unwritable(item))
+                .context(|| self.to.unwritable(item))
         })?;
         let deliver = |id: &Id, data: &[u8]| {
             self.control.check()?;
@@ -194,8 +166,9 @@ impl<'a> Build<'a> {
                 .iter()
                 .take_while(|piece| piece.id == *id);
             for piece in places.filter(|piece| !piece.is_written.swap(true, Relaxed)) {
-                self.write_piece(files[piece.file], piece.offset, data)
-                    .context(|| self.unwritable(files[piece.file]))?;
+                self.to
+                    .write_piece(files[piece.file], piece.offset, data)
+                    .context(|| self.to.unwritable(files[piece.file]))?;
                 self.control.progress().advance(data.len());
             }
             Ok(())
@@ -213,9 +186,10 @@ impl<'a> Build<'a> {
             ));
         }
         in_parts().try_for_each(|(_, item)| {
-            self.edit(item)
-                .and_then(|file| self.finish(&file, item))
-                .context(|| self.unwritable(item))
+            self.to
+                .edit(item)
+                .and_then(|file| self.to.finish(&file, item))
+                .context(|| self.to.unwritable(item))
         })
     }
 
@@ -245,7 +219,12 @@ impl<'a> Build<'a> {
         else {
             return Ok(());
         };
-        let unreadable = || format!("cannot read {}", self.shown_as.join(&item.path).display());
+        let unreadable = || {
+            format!(
+                "cannot read {}",
+                self.to.shown_as.join(&item.path).display()
+            )
+        };
         let offer = |chunk: &[u8]| {
             let id = Id::of(chunk);
             deliver(&id, chunk).map(|()| id)
@@ -255,96 +234,8 @@ impl<'a> Build<'a> {
             .map(drop)
     }
 
-    fn write_piece(&self, item: &Item, offset: u64, data: &[u8]) -> io::Result<()> {
-        let is_whole = item.entry.blobs().len() == 1;
-        let file = if is_whole {
-            self.create(item)?
-        } else {
-            self.edit(item)?
-        };
-        let is_hole = |block: &[u8]| block == [0; HOLE];
-        if !data.chunks(HOLE).any(is_hole) {
-            file.write_all_at(data, offset)?;
-        } else {
-            if is_whole {
-                file.set_len(data.len() as u64)?;
-            }
-            for (index, block) in data
-                .chunks(HOLE)
-                .enumerate()
-                .filter(|(_, block)| !is_hole(block))
-            {
-                file.write_all_at(block, offset + (index * HOLE) as u64)?;
-            }
-        }
-        if let Some(length) =
-            NonZeroU64::new(data.len() as u64).filter(|_| data.len() >= WRITE_EARLY)
-        {
-            // This starts the write to disk, which would otherwise all be left for the last sync.
-            let _ = fadvise(&file, offset, Some(length), Advice::DontNeed);
-        }
-        if is_whole {
-            self.finish(&file, item)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn finish(&self, file: &File, item: &Item) -> io::Result<()> {
-        item.entry.meta().apply(Handle::Open(file.as_fd()))?;
-        if self.sync_each {
-            disk::sync(file)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn create_special(&self, item: &Item) -> io::Result<()> {
-        let (dir, name) = self.into.parent_of(&item.path)?;
-        let node = |kind| {
-            mknodat(
-                &dir,
-                name,
-                kind,
-                Mode::from_raw_mode(0o600),
-                item.entry.stat.represents,
-            )
-        };
-        match (&item.entry.body, item.entry.stat.kind) {
-            (Body::Symlink(target), _) => {
-                symlinkat(std::ffi::OsStr::from_bytes(target), &dir, name)
-            }
-            (_, NodeKind::BlockDevice) => node(FileType::BlockDevice),
-            (_, NodeKind::CharDevice) => node(FileType::CharacterDevice),
-            _ => node(FileType::Fifo),
-        }?;
-        item.entry.meta().apply(Handle::Named(&dir, name))
-    }
-
-    fn link(&self, existing: &Path, new: &Path) -> io::Result<()> {
-        let ((from, old_name), (to, name)) =
-            (self.into.parent_of(existing)?, self.into.parent_of(new)?);
-        Ok(linkat(&from, old_name, &to, name, AtFlags::empty())?)
-    }
-
-    fn create(&self, item: &Item) -> io::Result<File> {
-        self.into
-            .parent_of(&item.path)
-            .and_then(|(dir, name)| dir.create_file(name))
-    }
-
-    fn edit(&self, item: &Item) -> io::Result<File> {
-        self.into
-            .parent_of(&item.path)
-            .and_then(|(dir, name)| dir.edit_file(name))
-    }
-
     fn length(&self, id: &Id) -> Result<u64> {
         let length = self.blobs.length_of(id);
         length.ok_or_else(|| damaged(Error::failed(format!("the repository lacks blob {id}"))))
-    }
-
-    fn unwritable(&self, item: &Item) -> String {
-        format!("cannot write {}", self.shown_as.join(&item.path).display())
     }
 }

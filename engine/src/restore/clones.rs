@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
-use savepoint_manifest::{Problem, Volume};
+use savepoint_manifest::Volume;
 use savepoint_repository::Id;
 
 use super::blobs::{Blobs, Deliver};
 use super::goal::Goal;
-use super::unfinished::is_unfinished;
 use crate::capture::{Pass, Source, Splitter};
 use crate::control::Control;
 use crate::disk::Dir;
@@ -41,11 +40,6 @@ impl Cloned {
         path: PathBuf,
         control: &Control,
     ) -> Result<(Self, Entry)> {
-        if is_unfinished(std::slice::from_ref(&path))? {
-            let message = format!("volume {} was snapshotted in mid-restore", volume.name);
-            let problem = Problem::error("unfinished-restore", message, "use another point");
-            return Err(Error::refused(vec![problem]));
-        }
         let covered = Volume {
             coverage: goal.coverage.clone(),
             ..volume.clone()

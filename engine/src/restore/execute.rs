@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use savepoint_manifest::{Preparation, Problem};
 use savepoint_repository::{Id, Session};
 
-use super::build::{Build, items};
+use super::build::Build;
+use super::destination::items;
 use super::journal::{self, Journal};
 use super::keeper::{Keeper, SafetyPoint};
 use super::late_writes::Expected;

@@ -6,7 +6,8 @@ use rustix::process::geteuid;
 use savepoint_manifest::{Accept, Problem, printable};
 use savepoint_repository::{Access, Session};
 
-use super::build::{Build, items};
+use super::build::Build;
+use super::destination::items;
 use super::edits::{Edit, Edits, Summary, new_folders};
 use super::goals;
 use super::swap::set_meta;
@@ -52,7 +53,7 @@ pub fn extract(
 ) -> Result<Extracted> {
     let session = access::open(access, false, control)?;
     let point = points::resolve(&session, request.point.clone(), owner)?;
-    let suspicion = crate::verdict::warning(&session, &point)?;
+    let suspicion = points::warning(&session, &point)?;
     let warnings = Vec::from_iter(point.problem.clone().into_iter().chain(suspicion));
     for problem in &warnings {
         tracing::warn!("{}", printable(&problem.message));
@@ -143,7 +144,7 @@ fn write(session: &Session, tree: &Entry, folder: &Path, control: &Control) -> R
     }
     for edit in &edits {
         if let Edit::SetMeta(path, meta) = edit {
-            set_meta(&root, path, meta).context(|| unwritable(path))?;
+            set_meta(&root, path, meta, control).context(|| unwritable(path))?;
         }
     }
     root.sync_file_system().context(|| unwritable(top))

@@ -8,7 +8,8 @@ use std::path::Path;
 use savepoint_repository::Id;
 
 use super::blobs::Blobs;
-use super::build::{Build, Item, items};
+use super::build::Build;
+use super::destination::{Item, items};
 use super::edits::Edit;
 use super::request::Request;
 use super::rewrite::Comparison;
@@ -76,7 +77,9 @@ pub fn replace(run: Run, volumes: &Comparison, request: Request) -> Result<()> {
         }
         for edit in &rewrite.edits.list {
             if let Edit::SetMeta(path, meta) = edit {
-                change(source, path, control, || set_meta(&source.dir, path, meta))?;
+                change(source, path, control, || {
+                    set_meta(&source.dir, path, meta, control)
+                })?;
             }
         }
         source

@@ -8,8 +8,9 @@
 //!   live volume, with `new_roots` and without `mounted_files`. The result is a `rewrite`, whose
 //!   `edits` need `rights` and `room`. `probe` asks the file system about owners, and
 //!   `excluded_today` warns of globs that have changed.
-//! - `execute` has the order. In `staging`, `build` writes files into the `workspace`, from `blobs`
-//!   in the repository or in CSI `clones`. `stop` takes the server down, and `writers` checks that.
+//! - `execute` has the order. In `staging`, `build` writes files to a `destination` in the
+//!   `workspace`, from `blobs` in the repository or in CSI `clones`.
+//!   `stop` takes the server down, and `writers` checks that.
 //!   Before the `deadline`, a `keeper` saves what will be destroyed; `safety` is the repository's.
 //!   `swap` renames under the `journal`, whose paths are `relative`. Where there is no room,
 //!   `low_space` writes in place under a `mark`.
@@ -21,6 +22,7 @@ mod build;
 mod checks;
 mod clones;
 mod deadline;
+mod destination;
 mod edits;
 mod excluded_today;
 mod execute;

@@ -11,10 +11,11 @@ use super::new_roots::NewRoots;
 use super::request::{Request, Wanted};
 use super::rewrite::Rewrite;
 use super::run::Run;
+use super::unfinished::is_unfinished;
 use super::{mounted_files, probe};
 use crate::archive::fill_in_owners;
 use crate::capture::{Source, boundaries, links_on_the_way};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::points::{Point, State};
 use crate::tree::{Body, Entry};
 
@@ -86,6 +87,12 @@ impl Pairing<'_> {
             Wanted::Nothing(_) => Ok((None, None)),
             Wanted::Clones { folder, .. } => {
                 let path = folder.join(&goal.name);
+                if is_unfinished(std::slice::from_ref(&path))? {
+                    let message = format!("volume {} was snapshotted in mid-restore", volume.name);
+                    let problem =
+                        Problem::error("unfinished-restore", message, "use another point");
+                    return Err(Error::refused(vec![problem]));
+                }
                 let (clone, tree) = Cloned::scan(run.splitter, volume, goal, path, run.control)?;
                 Ok((Some(goal.adapt(tree, as_current_user)?), Some(clone)))
             }

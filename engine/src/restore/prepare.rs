@@ -100,7 +100,7 @@ fn find_goals(
             let session = run.session()?;
             let point = points::resolve(session, wanted.clone(), Some(&run.subject.owner))?;
             problems.extend(check_point(target, &point, request));
-            problems.extend(crate::verdict::warning(session, &point)?);
+            problems.extend(points::warning(session, &point)?);
             let goals = match point.problem {
                 None => goals::of_point(session, &point, &request.map, only, Some(target))?,
                 Some(_) => Vec::new(),

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use savepoint_manifest::{Problem, count, human_bytes};
 use savepoint_repository::Id;
@@ -18,7 +17,6 @@ use crate::tree::{Body, Entry};
 
 /// restic cuts a run of zeros into chunks of this size. They are restored as holes.
 const ZERO_CHUNK: usize = 512 << 10;
-static ZERO_CHUNK_ID: LazyLock<Id> = LazyLock::new(|| Id::of(&vec![0; ZERO_CHUNK]));
 /// ext4 keeps a shorter symlink in its inode.
 const LONG_SYMLINK: usize = 60;
 /// `.savepoint`, its two folders and its journal.
@@ -44,6 +42,8 @@ struct Disk {
     for_staging: Room,
     /// The low-space marks that are not there yet. They come before anything is freed.
     marks: u64,
+    /// The id of a chunk of zeros.
+    zero_chunk: Id,
 }
 
 pub fn check(volumes: &Comparison, method: Method, is_running: bool) -> Result<Vec<Problem>> {
@@ -107,6 +107,7 @@ impl Disk {
             freed: Room::default(),
             for_staging: Room::default(),
             marks: 0,
+            zero_chunk: Id::of(&vec![0; ZERO_CHUNK]),
         })
     }
 
@@ -159,7 +160,7 @@ impl Disk {
         let bytes = match &entry.body {
             Body::Folder(folder) => self.folder(self.listing(folder.entries.iter())),
             Body::File { .. } => {
-                let zeros = entry.blobs().iter().filter(|id| **id == *ZERO_CHUNK_ID);
+                let zeros = entry.blobs().iter().filter(|id| **id == self.zero_chunk);
                 let holes = (zeros.count() * ZERO_CHUNK) as u64;
                 self.in_blocks(entry.stat.size.saturating_sub(holes))
             }

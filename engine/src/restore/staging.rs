@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use savepoint_manifest::Problem;
 
-use super::build::{Build, Item, items};
+use super::build::Build;
+use super::destination::{Item, items};
 use super::edits::Edit;
 use super::prepare::Prepared;
 use super::request::Method;

@@ -88,7 +88,7 @@ pub fn settle(workspace: &Workspace, edits: &[Edit], control: &Control) -> Resul
     for edit in edits {
         if let Edit::SetMeta(path, meta) = edit {
             change(workspace, path, control, || {
-                set_meta(&workspace.root, path, meta)
+                set_meta(&workspace.root, path, meta, control)
             })?;
         }
     }
@@ -173,9 +173,9 @@ pub fn writable_parent<'a>(root: &Dir, path: &'a Path) -> io::Result<(Dir, &'a O
     Ok((dir, name))
 }
 
-pub fn set_meta(root: &Dir, path: &Path, meta: &Meta) -> io::Result<()> {
+pub fn set_meta(root: &Dir, path: &Path, meta: &Meta, control: &Control) -> io::Result<()> {
     if path.as_os_str().is_empty() {
-        return meta.apply(Handle::Open(root.as_fd()));
+        return meta.apply(Handle::Open(root.as_fd()), control);
     }
     let file = root
         .parent_of(path)
@@ -184,5 +184,5 @@ pub fn set_meta(root: &Dir, path: &Path, meta: &Meta) -> io::Result<()> {
     if !stat.is_dir() && (stat.kind != NodeKind::File || stat.is_hard_linked()) {
         return Err(gone("it has become something else"));
     }
-    meta.apply(Handle::Open(file.as_fd()))
+    meta.apply(Handle::Open(file.as_fd()), control)
 }

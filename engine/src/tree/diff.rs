@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Body, Entry};
+use super::entry::{Body, Entry};
 
+/// How an entry differs between an old tree and a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Difference {
+    /// Only the new one has it.
     Added,
+    /// Only the old one has it.
     Removed,
+    /// Its content differs.
     Modified,
     /// Owner, mode, xattrs, or a file's mtime.
     Metadata,

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use savepoint_manifest::{Scope, Selection};
 use savepoint_repository::{Node, NodeKind, Session};
 
-use super::{Body, Data, Entry, Folder};
+use super::entry::{Body, Data, Entry, Folder};
 use crate::disk::{MAX_DEPTH, Stat, is_plain_name};
 use crate::error::{Error, Result};
 

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use savepoint_manifest::{Globs, Scope, Selection};
 use savepoint_repository::{NodeKind, Time};
 
-use super::{Body, Data, Entry, Folder, Watch};
+use super::entry::{Body, Data, Entry, Folder};
+use super::watch::{Change, Watch};
 use crate::control::Control;
 use crate::disk::{Dir, Handle, MAX_DEPTH, Stat, Xattrs, is_vanished};
 use crate::error::{Context, Error, Result};
@@ -35,12 +36,6 @@ pub struct Findings {
     pub mounts: Vec<PathBuf>,
     /// Also those that hold no data, such as a mounted socket.
     pub excluded_mounts: Vec<PathBuf>,
-}
-
-pub struct Change {
-    pub path: PathBuf,
-    pub is_dir: bool,
-    pub at: Time,
 }
 
 /// A folder that is being walked.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use rayon::prelude::*;
 use savepoint_repository::{Id, Node, NodeKind, TreeEncoder};
 
-use super::{Body, Data, Entry};
+use super::entry::{Body, Data, Entry};
 use crate::error::{Error, Result};
 
 pub struct Stored {

@@ -18,8 +18,17 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 use savepoint_manifest::Selection;
 
-use super::{Change, Entry};
+use savepoint_repository::Time;
+
+use super::entry::Entry;
 use crate::disk::{Dir, Stat, now};
+
+/// An entry that has come, gone or been written.
+pub struct Change {
+    pub path: PathBuf,
+    pub is_dir: bool,
+    pub at: Time,
+}
 
 /// A folder that changed this lately is likely to change again.
 const BUSY_SECONDS: i64 = 60;

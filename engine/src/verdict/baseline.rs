@@ -1,14 +1,20 @@
-//! What a volume of a new point may look like without being suspect.
+//! What a volume of a new point may look like without being suspect. Pure.
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Kind, Manifest, Role};
-use savepoint_repository::{Node, Session};
+use savepoint_manifest::{Kind, Manifest, Role, VolumeRecord};
+use savepoint_repository::Node;
 
-use super::Replacement;
-use crate::error::{Code, Result};
-use crate::points::{self, History, Point, State};
+/// An earlier point, as far as a comparison needs it.
+#[derive(Clone)]
+pub struct Reference {
+    pub label: String,
+    pub time: Timestamp,
+    pub records: Vec<VolumeRecord>,
+    /// The volumes' folders.
+    pub roots: Vec<Node>,
+}
 
 #[derive(Clone, Copy)]
 pub enum Baseline<'a> {
@@ -21,7 +27,7 @@ pub enum Baseline<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Earlier<'a> {
-    pub point: &'a Point,
+    pub point: &'a Reference,
     pub root: &'a Node,
     /// When the volume was made equal to it, if a restore did that.
     pub restored_at: Option<Timestamp>,
@@ -29,46 +35,25 @@ pub struct Earlier<'a> {
 
 /// What a restore or wipe has made of a volume.
 #[derive(Clone)]
-enum Made {
+pub enum Made {
     Anything,
-    Like(Box<Point>, Timestamp),
+    Like(Reference, Timestamp),
 }
 
-type ByVolume = HashMap<String, Made>;
-
-pub struct Baselines<'a> {
-    last_good: Option<&'a Point>,
-    made: ByVolume,
+/// Of all of a server's volumes.
+pub struct Baselines {
+    pub last_good: Option<Reference>,
+    /// By volume, what has become of it since.
+    pub made: HashMap<String, Made>,
 }
 
-impl<'a> Baselines<'a> {
-    pub fn find(
-        session: &Session,
-        history: &'a History,
-        unrecorded: Option<&Replacement>,
-    ) -> Result<Self> {
-        let safety_points = history.lineage().filter_map(Point::pinned);
-        let mut replacements = Vec::from_iter(safety_points.filter_map(Replacement::after));
-        // The same replacement is in both places if it had a safety point, and means the same.
-        replacements.extend(unrecorded.cloned());
-        replacements.sort_by_key(|replacement| replacement.time);
-        let last_good = history.last_good();
-        let since = last_good.map_or(Timestamp::MIN, |point| point.snapshot.time);
-        let (mut made, mut before) = (ByVolume::new(), HashMap::new());
-        for replacement in replacements.iter().filter(|each| each.time > since) {
-            before.insert(replacement.time, made.clone());
-            let explained = explain(session, replacement, &before)?;
-            if !replacement.is_partial {
-                made.retain(|volume, _| !replacement.volumes.contains(volume));
-            }
-            made.extend(explained);
-        }
-        Ok(Self { last_good, made })
-    }
-
+impl Baselines {
     /// The last good point stays among them, since a restore may have failed or been partial.
     pub fn of(&self, volume: &str) -> Vec<Baseline<'_>> {
-        let last_good = self.last_good.and_then(|point| within(point, volume, None));
+        let last_good = self
+            .last_good
+            .as_ref()
+            .and_then(|point| within(point, volume, None));
         let restored = self.made.get(volume).and_then(|made| match made {
             Made::Like(point, time) => within(point, volume, Some(*time)),
             Made::Anything => Some(Baseline::Anything),
@@ -80,8 +65,11 @@ impl<'a> Baselines<'a> {
     /// The required volumes with files that the last good point has, and that `manifest` does not
     /// even list. One that it lists with another role was left out on purpose.
     pub fn volumes_missing_from(&self, manifest: &Manifest) -> Vec<(String, Baseline<'_>)> {
-        let last = self.last_good.filter(|_| manifest.kind == Kind::Backup);
-        let records = last.and_then(Point::pinned).map(|last| &last.volumes);
+        let last = self
+            .last_good
+            .as_ref()
+            .filter(|_| manifest.kind == Kind::Backup);
+        let records = last.map(|last| &last.records);
         let records = records.into_iter().flatten();
         records
             .filter(|record| record.role == Role::Required && record.files > 0)
@@ -91,71 +79,14 @@ impl<'a> Baselines<'a> {
     }
 }
 
-/// A suspect state explains nothing. Otherwise `restore latest` on a bad night would make the bad
-/// world the good one. `before` has what was explained at the time of each safety point.
-fn explain(
-    session: &Session,
-    replacement: &Replacement,
-    before: &HashMap<Timestamp, ByVolume>,
-) -> Result<ByVolume> {
-    let all = |made: Made| {
-        replacement
-            .volumes
-            .iter()
-            .map(|volume| (volume.clone(), made.clone()))
-            .collect()
-    };
-    let Some(label) = &replacement.point else {
-        return Ok(all(Made::Anything));
-    };
-    let Some(point) = find(session, label)? else {
-        return Ok(ByVolume::new());
-    };
-    let is_suspect = match point.pinned().map(|manifest| manifest.kind) {
-        None if point.state == State::Legacy && !replacement.is_partial => {
-            return Ok(all(Made::Anything));
-        }
-        None => true,
-        // Only whoever names an import gets it, so it is a choice.
-        Some(Kind::Import) => false,
-        Some(Kind::Backup) => !points::suspicions(session, &point)?.is_empty(),
-        Some(Kind::Safety) => match before.get(&point.snapshot.time) {
-            // An undo brings back what was there, and is explained by what explained that.
-            Some(earlier) => return Ok(earlier.clone()),
-            None => follows_a_suspect_point(session, &point)?,
-        },
-    };
-    Ok(match is_suspect {
-        true => ByVolume::new(),
-        false => all(Made::Like(point.into(), replacement.time)),
-    })
-}
-
-fn follows_a_suspect_point(session: &Session, safety: &Point) -> Result<bool> {
-    let points = points::list(session, Some(&safety.snapshot.hostname))?;
-    let mut earlier = points
-        .iter()
-        .filter(|point| point.snapshot.time < safety.snapshot.time);
-    let last = earlier.rfind(|point| point.is_pinned(Kind::Backup));
-    Ok(last.is_some_and(|point| !point.suspect.is_empty()))
-}
-
 fn within<'a>(
-    point: &'a Point,
+    point: &'a Reference,
     volume: &str,
     restored_at: Option<Timestamp>,
 ) -> Option<Baseline<'a>> {
     Some(Baseline::Point(Earlier {
         point,
-        root: point.volume(volume)?,
+        root: (point.roots.iter()).find(|root| root.name == volume.as_bytes())?,
         restored_at,
     }))
-}
-
-/// `None` if it has been forgotten since.
-fn find(session: &Session, label: &str) -> Result<Option<Point>> {
-    match points::find(session, label, None) {
-        Err(error) if error.code == Code::Refused => Ok(None),
-        found => found.map(Some),
-    }
 }

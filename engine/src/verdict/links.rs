@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::Held;
+use super::held::Held;
 use crate::tree::{Body, Entry};
 
 /// As in Linux.

@@ -4,46 +4,35 @@
 use std::collections::BTreeMap;
 
 use savepoint_manifest::{Counted, Manifest, Role, Suspicion, VolumeRecord};
-use savepoint_repository::Id;
 
 use super::census::{Census, Censuses, Tally};
-use super::rules;
-
-/// What the names, sizes and times of a volume's files show.
-#[derive(Default)]
-pub struct Listing {
-    pub(super) census: Censuses,
-    /// It has no file, and the target does not allow that.
-    pub(super) is_empty: bool,
-    pub(super) lacks_essentials: Vec<Suspicion>,
-    pub(super) digest: u128,
-}
+use super::listing::{Listing, Listings};
+use super::{fingerprint, rules};
 
 /// The good points that a new one is compared with.
 #[derive(Default)]
 pub struct Past {
-    pub last_good: Option<GoodPoint>,
+    /// A first point has none.
+    pub last_good: Option<Counts>,
     /// By volume, the point that it was restored from since. After a wipe there is none.
-    pub replaced: BTreeMap<String, Option<GoodPoint>>,
+    pub replaced: BTreeMap<String, Option<Counts>>,
 }
 
-/// As much of a point as its manifest tells.
-pub struct GoodPoint {
+/// A good point, as much as its manifest tells.
+pub struct Counts {
     /// The start of its id.
     pub label: String,
+    /// With the counts of their files, if those were taken.
     pub volumes: Vec<VolumeRecord>,
 }
 
-impl GoodPoint {
+impl Counts {
     /// The point's label, and a volume that it holds.
     fn volume(&self, name: &str) -> Option<(&str, &VolumeRecord)> {
         let mut held = self.volumes.iter().filter(|volume| volume.included);
         Some((&self.label, held.find(|volume| volume.name == name)?))
     }
 }
-
-/// By volume. `None` if the files were not to be counted, and an error if they could not be.
-pub type Listings = Option<Result<BTreeMap<String, Listing>, String>>;
 
 /// Fills in the manifest's `suspect`, its `fingerprint` and its counts.
 pub fn judge_snapshots(manifest: &mut Manifest, past: &Past, listings: &Listings) {
@@ -73,10 +62,8 @@ pub fn judge_snapshots(manifest: &mut Manifest, past: &Past, listings: &Listings
         .suspect
         .extend(gone.map(|then| rules::volume_gone(&then.name)));
     manifest.fingerprint = listed.map(|listed| {
-        let lines = listed
-            .iter()
-            .map(|(name, listing)| format!("{name}/{}\n", listing.digest));
-        format!("{:.32}", Id::of(String::from_iter(lines).as_bytes()))
+        let sums = listed.iter().map(|(name, listing)| (name, listing.digest));
+        fingerprint::of_volumes(sums.collect())
     });
 }
 
@@ -209,7 +196,7 @@ mod tests {
         .unwrap();
         let good = |volumes: Value| {
             let (label, volumes) = ("0123456789ab".into(), from_value(volumes).ok()?);
-            Some(GoodPoint { label, volumes })
+            Some(Counts { label, volumes })
         };
         let replaced: BTreeMap<String, Value> = from_value(replaced).unwrap();
         let past = Past {

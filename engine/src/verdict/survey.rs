@@ -1,18 +1,21 @@
 //! Walks one volume of a new point beside the same volume of an earlier one.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
 use rayon::prelude::*;
-use savepoint_manifest::{Globs, Suspicion};
-use savepoint_repository::{ErrorKind, Id, Node, NodeKind};
+use savepoint_manifest::{Globs, Role, Suspicion};
+use savepoint_repository::{ErrorKind, Id, Node, NodeKind, Session};
 
 use super::baseline::{Baseline, Earlier};
 use super::census::{Censuses, Fate, Sort, is_log};
 use super::essentials::{Essentials, Found, Seen};
-use super::{Evidence, Held, Listing, links, rules};
+use super::fate::Fates;
+use super::held::Held;
+use super::listing::Listing;
+use super::{fingerprint, links, rules};
 use crate::disk::MAX_DEPTH;
 use crate::error::{Error, Result};
 use crate::tree::{Body, Entry};
@@ -22,13 +25,20 @@ const MOST_FOLLOWED_LINKS: usize = 100;
 
 pub struct Survey<'a> {
     /// `None` if the files were not read, and no earlier point is walked.
-    evidence: Option<&'a Evidence<'a>>,
+    stored: Option<Stored<'a>>,
     volumes: &'a [Held<'a>],
     held: &'a Held<'a>,
     volatile: Globs,
     essentials: Essentials<'a>,
-    /// The starts of the ids of the volume's blobs, sorted.
-    blobs: Vec<u64>,
+    fates: Fates<'a>,
+}
+
+/// The repository that has both points.
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
+    pub session: &'a Session,
+    /// The ids of the new point's trees.
+    pub trees: &'a HashSet<Id>,
 }
 
 pub struct Findings {
@@ -57,33 +67,40 @@ struct Totals {
     links: Vec<PathBuf>,
 }
 
+/// Counts volumes that were scanned and not read. Their links may lead from one to another.
+pub fn list(volumes: &[Held]) -> Result<BTreeMap<String, Listing>> {
+    let list = |held: &Held| {
+        Ok((
+            held.volume.name.clone(),
+            Survey::new(None, volumes, held)?.list()?,
+        ))
+    };
+    volumes.iter().map(list).collect()
+}
+
 impl<'a> Survey<'a> {
     pub fn new(
-        evidence: Option<&'a Evidence<'a>>,
+        stored: Option<Stored<'a>>,
         volumes: &'a [Held<'a>],
         held: &'a Held<'a>,
     ) -> Result<Self> {
         let invalid = |problem| Error::failed("a glob is not valid").with_problems(vec![problem]);
-        let mut blobs = Vec::new();
-        collect_blobs(held.tree, &mut blobs);
-        blobs.par_sort_unstable();
         Ok(Self {
-            evidence,
+            stored,
             volumes,
             held,
             volatile: Globs::new(&held.volume.volatile).map_err(invalid)?,
             essentials: Essentials::new(&held.volume.essential).map_err(invalid)?,
-            blobs,
+            fates: Fates::new(held),
         })
     }
 
     pub fn against(&self, baseline: Baseline) -> Result<Findings> {
         let (volume, tree, root) = (self.held.volume, Some(self.held.tree), Path::new(""));
         let (then, earlier) = match baseline {
-            Baseline::Point(earlier) => (
-                self.then(earlier, earlier.root, tree),
-                earlier.point.pinned(),
-            ),
+            Baseline::Point(earlier) => {
+                (self.then(earlier, earlier.root, tree), Some(earlier.point))
+            }
             _ => (Then::Absent, None),
         };
         let (mut totals, is_damaged) = match self.folder(root, then, tree) {
@@ -92,24 +109,25 @@ impl<'a> Survey<'a> {
             }
             walked => (walked?, false),
         };
-        let record = earlier.and_then(|manifest| manifest.volume(&volume.name));
+        let record =
+            earlier.and_then(|point| point.records.iter().find(|each| each.name == volume.name));
         let change = match (baseline, record) {
             (Baseline::Point(Earlier { point, .. }), Some(record)) if is_damaged => rules::shrunk(
                 &volume.name,
                 "volume",
-                &point.label(),
+                &point.label,
                 record.into(),
                 totals.now.volume.all,
             ),
             (Baseline::Point(Earlier { point, .. }), _) => {
-                rules::against(&volume.name, &point.label(), &totals.then, &totals.now)
+                rules::against(&volume.name, &point.label, &totals.then, &totals.now)
             }
             (Baseline::None, _) => self
                 .is_wrongly_empty(&totals)
                 .then(|| rules::empty(&volume.name)),
             (Baseline::Anything, _) => None,
         };
-        let mut reasons = Vec::from_iter(change.filter(|_| self.held.is_required()));
+        let mut reasons = Vec::from_iter(change.filter(|_| volume.role == Role::Required));
         // A wiped volume lacks its essentials until the game has made a new world.
         let was_wiped = matches!(baseline, Baseline::Anything)
             || record.is_some_and(|record| record.files == 0);
@@ -122,7 +140,7 @@ impl<'a> Survey<'a> {
         })
     }
 
-    pub fn list(&self) -> Result<Listing> {
+    fn list(&self) -> Result<Listing> {
         let mut totals = self.folder(Path::new(""), Then::Absent, Some(self.held.tree))?;
         Ok(Listing {
             is_empty: self.is_wrongly_empty(&totals),
@@ -143,11 +161,12 @@ impl<'a> Survey<'a> {
             .reasons(name, &totals.seen, outward.as_deref())
     }
 
-    /// A folder's tree names its files' inodes, so with its own inode it cannot be another folder's.
+    /// A folder need not be read if it has kept its inode and the new point has its old tree. A tree
+    /// records its files' inodes, so no other folder can have the same one.
     fn then<'e>(&self, earlier: Earlier<'e>, node: &Node, now: Option<&Entry>) -> Then<'e> {
         let is_in_place = now.is_some_and(|now| now.stat.inode == node.inode && node.inode != 0);
         match node.subtree {
-            Some(id) if is_in_place && self.evidence.is_some_and(|all| all.trees.contains(&id)) => {
+            Some(id) if is_in_place && self.stored.is_some_and(|all| all.trees.contains(&id)) => {
                 Then::Same
             }
             Some(id) => Then::Tree(id, earlier),
@@ -161,9 +180,9 @@ impl<'a> Survey<'a> {
         then: Then,
         now: Option<&Entry>,
     ) -> savepoint_repository::Result<Totals> {
-        let (nodes, earlier) = match (then, self.evidence) {
-            (Then::Tree(id, earlier), Some(evidence)) if path.iter().count() <= MAX_DEPTH => {
-                (evidence.session.read_tree(&id)?.nodes, Some(earlier))
+        let (nodes, earlier) = match (then, self.stored) {
+            (Then::Tree(id, earlier), Some(stored)) if path.iter().count() <= MAX_DEPTH => {
+                (stored.session.read_tree(&id)?.nodes, Some(earlier))
             }
             _ => (Vec::new(), None),
         };
@@ -188,7 +207,7 @@ impl<'a> Survey<'a> {
                     .note(&mut totals.seen, &path, Found::Missing, true);
             }
             if !self.volatile.matches(&path, false) {
-                let fate = self.fate(earlier, &path, old, new);
+                let fate = self.fates.of(earlier, &path, old, new);
                 totals
                     .then
                     .volume
@@ -236,10 +255,11 @@ impl<'a> Survey<'a> {
                 .volume
                 .add(&path, Sort::of(&path), size(file), Fate::Unknown);
             if !is_log(&path) {
-                totals.content =
-                    totals
-                        .content
-                        .wrapping_add(digest(&path, file, self.evidence.is_some()));
+                totals.content = totals.content.wrapping_add(fingerprint::of_file(
+                    &path,
+                    file,
+                    self.stored.is_some(),
+                ));
             }
         }
         if self.held.volume.essential.is_empty() {
@@ -280,24 +300,6 @@ impl<'a> Survey<'a> {
         }
         outward
     }
-
-    fn fate(&self, earlier: Earlier, path: &Path, old: &Node, new: Option<&Entry>) -> Fate {
-        let is_held = |id: &&Id| self.blobs.binary_search(&start(id)).is_ok();
-        let shared = old.content.iter().filter(is_held).count() as u64;
-        if shared > 0 {
-            // Roughly, since a node does not say how long each of its blobs is.
-            return Fate::Shared(old.size / old.content.len() as u64 * shared);
-        }
-        let is_in_place =
-            new.is_some_and(|new| new.stat.inode == old.inode || earlier.restored_at.is_some());
-        // A new file often gets the inode of one that was just deleted.
-        let settled = earlier.restored_at.unwrap_or(earlier.point.snapshot.time);
-        let is_older = |root: &Path| birth(&root.join(path)).is_none_or(|born| born <= settled);
-        match is_in_place && self.held.root.is_some_and(is_older) {
-            true => Fate::Overwritten,
-            false => Fate::Unknown,
-        }
-    }
 }
 
 impl Totals {
@@ -311,15 +313,6 @@ impl Totals {
     }
 }
 
-fn birth(file: &Path) -> Option<Timestamp> {
-    file.symlink_metadata()
-        .ok()?
-        .created()
-        .ok()?
-        .try_into()
-        .ok()
-}
-
 fn found(end: Option<&Entry>) -> Found {
     match end.map(size) {
         None => Found::Elsewhere,
@@ -331,29 +324,4 @@ fn found(end: Option<&Entry>) -> Found {
 /// As a node records it: a symlink has none.
 fn size(entry: &Entry) -> u64 {
     entry.data().map_or(0, |_| entry.stat.size)
-}
-
-fn digest(path: &Path, file: &Entry, was_read: bool) -> u128 {
-    let mut bytes = [path.as_os_str().as_bytes(), &[0]].concat();
-    bytes.extend(file.blobs().iter().flat_map(Id::as_bytes));
-    if !was_read {
-        let (size, mtime) = (file.stat.size, file.stat.mtime);
-        bytes.extend(format!("{size} {} {}", mtime.secs, mtime.nanos).bytes());
-    }
-    if let Body::Symlink(target) = &file.body {
-        bytes.extend_from_slice(target);
-    }
-    let id = Id::of(&bytes);
-    u128::from_le_bytes(std::array::from_fn(|at| id.as_bytes()[at]))
-}
-
-fn start(id: &Id) -> u64 {
-    u64::from_le_bytes(std::array::from_fn(|at| id.as_bytes()[at]))
-}
-
-fn collect_blobs(entry: &Entry, blobs: &mut Vec<u64>) {
-    blobs.extend(entry.blobs().iter().map(start));
-    for child in entry.children() {
-        collect_blobs(child, blobs);
-    }
 }

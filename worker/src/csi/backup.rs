@@ -18,7 +18,7 @@ use savepoint_cluster::snapshots::Baseline;
 use savepoint_engine::capture::{self, Draft, Pause, Taken, worse};
 use savepoint_engine::disk::id_in_this_boot;
 use savepoint_engine::error::{Error, Result};
-use savepoint_engine::verdict::{GoodPoint, Past, judge_snapshots};
+use savepoint_engine::verdict::{Counts, Past, judge_snapshots};
 
 pub fn backup(link: &Link, server: &PodServer, orders: &Orders, spec: &BackupSpec) -> Result<()> {
     if let Some(taken) = clone_source(link)? {
@@ -98,7 +98,7 @@ fn take(
 
 fn past(orders: &Orders) -> Past {
     let good = |point: &Option<Baseline>| {
-        point.as_ref().map(|point| GoodPoint {
+        point.as_ref().map(|point| Counts {
             label: point.label(),
             volumes: point.volumes.clone(),
         })

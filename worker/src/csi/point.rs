@@ -1,6 +1,5 @@
 //! Turns a set of snapshots, and a listing of their volumes, into a manifest and a committed point.
 
-use std::collections::BTreeMap;
 use std::sync::mpsc;
 
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -12,9 +11,9 @@ use savepoint_manifest::{Manifest, Problem, SnapshotRecord, VolumeRecord};
 use super::set::Set;
 use crate::link::{Link, retry};
 use savepoint_engine::Subject;
-use savepoint_engine::capture::{Draft, Medium, Source};
+use savepoint_engine::capture::{Draft, Medium, count};
 use savepoint_engine::error::{Context, Error, Result};
-use savepoint_engine::verdict::{Held, Listing, Listings};
+use savepoint_engine::verdict::Listings;
 
 /// Waits for the snapshots to be ready, and gives each included volume its own.
 pub fn manifest_of(
@@ -44,23 +43,11 @@ pub fn list(link: &Link, orders: &Orders) -> Listings {
     }
     let (target, limit) = (link.plan.target.clone(), link.plan.target.max_pause);
     let control = link.control.clone();
-    let list = move || {
-        let sources = Source::scan_all(&target, &[], &control)?;
-        let all = Vec::from_iter(sources.iter().map(|source| Held {
-            volume: &source.volume,
-            tree: &source.tree,
-            root: Some(&source.path),
-        }));
-        let listings = all
-            .iter()
-            .map(|held| Ok((held.volume.name.clone(), held.list(&all)?)));
-        listings.collect::<Result<BTreeMap<String, Listing>>>()
-    };
     // A mount that hangs must not keep a stopped server down, so the thread may be left behind.
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         sender
-            .send(list().map_err(|error| error.with_causes()))
+            .send(count(&target, &control).map_err(|error| error.with_causes()))
             .is_ok()
     });
     let too_slow = |_| Err("that took longer than maxPause".into());

@@ -1,0 +1,20 @@
+//! Counts the files of volumes that a CSI snapshot captures, and nobody reads.
+
+use std::collections::BTreeMap;
+
+use savepoint_manifest::Target;
+
+use super::source::Source;
+use crate::control::Control;
+use crate::error::Result;
+use crate::verdict::{self, Held, Listing};
+
+/// Scans the live volumes, for a verdict on their snapshots.
+pub fn count(target: &Target, control: &Control) -> Result<BTreeMap<String, Listing>> {
+    let sources = Source::scan_all(target, &[], control)?;
+    verdict::list(&Vec::from_iter(sources.iter().map(|source| Held {
+        volume: &source.volume,
+        tree: &source.tree,
+        root: Some(&source.path),
+    })))
+}

@@ -1,0 +1,32 @@
+//! The paths and tags of a snapshot that is a point.
+
+use savepoint_repository::Snapshot;
+
+/// The file at a point's top.
+pub const MANIFEST: &str = "manifest.json";
+/// The folder beside it, which has one for each volume.
+pub const VOLUMES: &str = "volumes";
+/// Lets a point be found by its id without reading every manifest.
+pub const ID_TAG: &str = "savepoint:id=";
+/// No retention forgets such a point.
+pub const KEEP_TAG: &str = "savepoint:keep";
+/// Such a point is good, whatever its manifest says.
+pub const ACCEPTED_TAG: &str = "savepoint:accepted";
+/// Marks a snapshot that is no point: a hold, or one that the `restic` engine makes on its way.
+pub const WORKING_TAG: &str = "savepoint-working";
+
+/// They never vary, so that restic groups a server's points together. `restic tag` cannot change them.
+pub fn paths() -> [String; 2] {
+    [format!("/{MANIFEST}"), format!("/{VOLUMES}")]
+}
+
+pub fn is_ours(snapshot: &Snapshot) -> bool {
+    snapshot.paths == paths()
+}
+
+pub fn tagged_id(snapshot: &Snapshot) -> Option<&str> {
+    snapshot
+        .tags
+        .iter()
+        .find_map(|tag| tag.strip_prefix(ID_TAG))
+}
