@@ -43,6 +43,9 @@ pub struct BackupSpec {
     /// Accepts a required volume that is empty for the first time.
     #[serde(default)]
     pub allow_empty: bool,
+    /// Marks the point so that no retention deletes it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep: bool,
 }
 
 /// Makes a target's volumes equal to a point.

@@ -4,22 +4,26 @@
 //! - `runner` takes a step to the right client: `rcon`, `http`, `agent`, or the `site` for `exec`.
 //!   A new protocol is a file beside those, and an arm in each `match` on `Action` in this crate.
 //! - `answer`: what comes of a step. `secret`: reading passwords when they are needed.
+//! - `around` runs `before` and `after`, and `template` tells their HTTP steps the outcome.
 //! - `webhook` tells the user how a backup went.
 
 #![warn(missing_docs)]
 
 mod agent;
 mod answer;
+mod around;
 mod http;
 mod rcon;
 mod runner;
 mod secret;
 mod site;
+mod template;
 pub mod webhook;
 
 pub use agent::may_decline;
 pub use answer::{Answer, Failure, FailureKind, MAX_OUTPUT, excerpt};
+pub use around::{Account, Around, Ending};
 pub use http::{request, send};
 pub use runner::Runner;
 pub use secret::password;
-pub use site::{Exited, Remote, Site, time_left};
+pub use site::{Exited, Remote, Site, Variables, time_left};

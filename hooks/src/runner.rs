@@ -8,7 +8,9 @@ use regex::Regex;
 use savepoint_manifest::{Action, Agent, Hooks, Rcon, Step};
 
 use super::rcon::Connection;
-use super::{Answer, Failure, FailureKind, Site, agent, excerpt, http, secret, time_left};
+use super::{
+    Answer, Failure, FailureKind, Site, Variables, agent, excerpt, http, secret, time_left,
+};
 use savepoint_engine::error::{Context, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,6 +54,15 @@ impl<S: Site> Runner<S> {
 
     /// Runs the step once, for at most its timeout and `limit`.
     pub fn run(&mut self, step: &Step, limit: Duration) -> Result<Answer, Failure> {
+        self.run_with(step, limit, &[])
+    }
+
+    pub(crate) fn run_with(
+        &mut self,
+        step: &Step,
+        limit: Duration,
+        variables: &Variables,
+    ) -> Result<Answer, Failure> {
         if limit.is_zero() {
             return Err(Failure::refused("maxPause was used up before it began").not_run());
         }
@@ -60,8 +71,8 @@ impl<S: Site> Runner<S> {
         let text = match &step.action {
             Action::Exec(command) | Action::ExecInside(command) => {
                 let exited = match step.action {
-                    Action::Exec(_) => self.site.exec(command, deadline)?,
-                    _ => self.site.exec_inside(command, deadline)?,
+                    Action::Exec(_) => self.site.exec(command, variables, deadline)?,
+                    _ => self.site.exec_inside(command, variables, deadline)?,
                 };
                 let text = exited.stdout + &exited.stderr;
                 match exited.code {
@@ -116,7 +127,9 @@ impl<S: Site> Runner<S> {
             let (Answer::Done(text) | Answer::Declined(text)) = self.run(step, step.timeout)?;
             return Ok((text, 0));
         };
-        let exited = self.site.exec(command, Instant::now() + step.timeout)?;
+        let exited = self
+            .site
+            .exec(command, &[], Instant::now() + step.timeout)?;
         let Some(code) = exited.code.filter(|_| !exited.stdout.trim().is_empty()) else {
             return Err(Failure::refused(format!(
                 "it gave no answer, and printed {} on stderr",

@@ -8,14 +8,27 @@ use savepoint_engine::error::Error;
 
 use crate::answer::Failure;
 
+/// Names and values that are added to a program's environment.
+pub type Variables<'a> = [(&'static str, &'a str)];
+
 /// Where the server runs: on this host, or in a pod.
 pub trait Site {
     /// Runs a program beside the server, and ends it at the deadline.
-    fn exec(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure>;
+    fn exec(
+        &self,
+        command: &[String],
+        variables: &Variables,
+        deadline: Instant,
+    ) -> Result<Exited, Failure>;
 
     /// Likewise, in the server's container.
-    fn exec_inside(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
-        self.exec(command, deadline)
+    fn exec_inside(
+        &self,
+        command: &[String],
+        variables: &Variables,
+        deadline: Instant,
+    ) -> Result<Exited, Failure> {
+        self.exec(command, variables, deadline)
     }
 
     /// A variable of the server's own environment, which wins over ours for a password. It fails
@@ -34,7 +47,7 @@ pub trait Site {
 pub struct Remote;
 
 impl Site for Remote {
-    fn exec(&self, _: &[String], _: Instant) -> Result<Exited, Failure> {
+    fn exec(&self, _: &[String], _: &Variables, _: Instant) -> Result<Exited, Failure> {
         Err(Failure::refused("no program can be run there").not_run())
     }
 }

@@ -1,16 +1,15 @@
-//! Posts the outcome of each backup, and of other work that fails.
+//! Posts outcomes to the address that a target names. `savepoint_monitor` decides which, and how they read.
 
 use std::time::{Duration, Instant};
 
 use reqwest::header::RETRY_AFTER;
 use reqwest::{StatusCode, Url};
 use savepoint_engine::Control;
-use savepoint_manifest::{Done, Http, Monitor, Suspicion};
-use serde_json::{Value, json};
+use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_manifest::{Http, MessageFormat, Monitor};
+use savepoint_monitor::{Message, Notice};
 
 use crate::site::Remote;
-use savepoint_engine::error::{Code, Context, Error, Result};
-use savepoint_engine::points::Standing;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS: usize = 2;
@@ -21,28 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Webhook {
     url: Url,
-    failure_suffix: String,
-}
-
-/// Where the server stands after a new point. The default says nothing of that.
-#[derive(Default)]
-pub struct Outlook {
-    /// All that needs attention.
-    pub warnings: Vec<String>,
-    /// Why that point is suspect, if it is.
-    pub suspect: Option<Vec<Suspicion>>,
-    /// The id of the last good point.
-    pub last_good: Option<String>,
-}
-
-impl From<Option<&Standing>> for Outlook {
-    fn from(standing: Option<&Standing>) -> Self {
-        standing.map_or_else(Self::default, |now| Self {
-            warnings: now.warnings(),
-            suspect: now.suspect.as_ref().map(|point| point.reasons.clone()),
-            last_good: now.last_point.as_ref().map(|point| point.id.clone()),
-        })
-    }
+    token: Option<String>,
+    monitor: Monitor,
 }
 
 enum Answer {
@@ -56,17 +35,7 @@ impl Webhook {
         let Some(monitor) = monitor else {
             return Ok(None);
         };
-        let unset = |name| {
-            Error::new(
-                Code::Usage,
-                format!("monitor.webhookEnv names {name}, which is not set"),
-            )
-        };
-        let from_variable = monitor
-            .webhook_env
-            .as_ref()
-            .map(|name| std::env::var(name).map_err(|_| unset(name)))
-            .transpose()?;
+        let from_variable = variable("webhookEnv", &monitor.webhook_env)?;
         let Some(url) = from_variable.or(monitor.webhook.clone()) else {
             return Ok(None);
         };
@@ -76,17 +45,28 @@ impl Webhook {
             url.ok_or_else(|| Error::new(Code::Usage, "the webhook is not an http or https URL"))?;
         Ok(Some(Self {
             url,
-            failure_suffix: monitor.failure_suffix.clone().unwrap_or_default(),
+            token: variable("tokenEnv", &monitor.token_env)?,
+            monitor: monitor.clone(),
         }))
     }
 
-    /// A webhook that is down must not stop the backups.
-    pub fn post(&self, server: &str, job: &str, done: &Done, outlook: Outlook, control: &Control) {
-        let is_well = done.succeeded && outlook.warnings.is_empty();
+    /// Sends the notice, if `monitor.on` asks for it. `follows_trouble` is whether the same work
+    /// last ended badly. A webhook that is down must not stop the backups, so this only warns.
+    pub fn post(&self, notice: &Notice, follows_trouble: bool, control: &Control) {
+        let Some(tone) = notice.tone(self.monitor.occasion(), follows_trouble) else {
+            return;
+        };
+        let format = self.monitor.format.unwrap_or(MessageFormat::Json);
+        let Message { mut headers, body } = Message::new(notice, tone, format);
+        let bearer = self.token.as_ref().map(|token| format!("Bearer {token}"));
+        headers.extend(bearer.map(|value| ("authorization", value)));
+        let headers = headers
+            .into_iter()
+            .map(|(name, value)| (name.into(), value));
         let http = Http {
-            url: self.url_for(is_well).into(),
-            headers: [("content-type".into(), "application/json".into())].into(),
-            body: Some(body(server, job, done, outlook).to_string()),
+            url: self.url_for(notice.is_well()).into(),
+            headers: headers.collect(),
+            body: Some(body),
             ..Http::default()
         };
         if let Err(error) = deliver(&http, control) {
@@ -100,7 +80,7 @@ impl Webhook {
         if is_well {
             return url;
         }
-        let suffix = self.failure_suffix.as_str();
+        let suffix = self.monitor.failure_suffix.as_deref().unwrap_or_default();
         let (path, query) = suffix.split_once(['?', '&']).unwrap_or((suffix, ""));
         let stem = match path.starts_with('/') {
             true => self.url.path().trim_end_matches('/'),
@@ -118,24 +98,19 @@ impl Webhook {
     }
 }
 
-fn body(server: &str, job: &str, done: &Done, outlook: Outlook) -> Value {
-    let verb = match (done.succeeded, &outlook.suspect) {
-        (false, _) => "FAILED",
-        (true, Some(_)) => "is SUSPECT",
-        (true, None) => "succeeded",
+/// The value of the variable that `monitor`'s `key` names, if it names one.
+fn variable(key: &str, name: &Option<String>) -> Result<Option<String>> {
+    let Some(name) = name else {
+        return Ok(None);
     };
-    let message = [vec![done.message.clone()], outlook.warnings]
-        .concat()
-        .join("; ");
-    let text = format!("{server}: {job} {verb}: {message:.1500}");
-    // Discord shows `content` and Slack shows `text`. A file's name must not ping a channel.
-    json!({
-        "server": server, "job": job, "succeeded": done.succeeded, "time": done.time, "message": message,
-        "suspect": outlook.suspect,
-        "lastGoodPoint": outlook.last_good,
-        "content": text, "allowed_mentions": {"parse": []},
-        "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
-    })
+    let value = std::env::var(name).unwrap_or_default();
+    match value.trim() {
+        "" => Err(Error::new(
+            Code::Usage,
+            format!("monitor.{key} names {name}, which is not set"),
+        )),
+        value => Ok(Some(value.to_owned())),
+    }
 }
 
 fn deliver(http: &Http, control: &Control) -> Result<()> {
@@ -203,9 +178,12 @@ mod tests {
             ("/topic", "-failed", "/topic-failed"),
             ("/a/?b", "", "/a/?b"),
         ] {
+            let mut monitor = Monitor::default();
+            monitor.failure_suffix = Some(suffix.into());
             let webhook = Webhook {
                 url: format!("http://localhost{url}").parse().unwrap(),
-                failure_suffix: suffix.into(),
+                token: None,
+                monitor,
             };
             let failed = webhook.url_for(false);
             assert_eq!(failed.as_str(), format!("http://localhost{expected}"));

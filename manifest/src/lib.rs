@@ -49,8 +49,8 @@ pub use standing::{LastGood, Suspect};
 pub use suspicion::Suspicion;
 pub use target::{
     Action, Agent, AgentCall, BasicAuth, ENABLE_LABEL, Hooks, Http, Labelled, MAX_TARGET_BYTES,
-    Monitor, Profile, ProfileVolume, Rcon, Retention, Schedule, Shared, Step, Target, TargetSpec,
-    Verification, Volume, VolumeSpec, duration, local_path,
+    MessageFormat, Monitor, Occasion, Profile, ProfileVolume, Rcon, Retention, Schedule, Shared,
+    Step, Target, TargetSpec, Verification, Volume, VolumeSpec, duration, local_path,
 };
 pub use target::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
 pub use text::{count, decode as decode_text, human_bytes, printable};

@@ -195,6 +195,7 @@ impl Calendar<'_> {
                 })
                 .map(|problem| problem.within("monitor.maxAge")),
         );
+        problems.extend(self.monitor.and_then(Monitor::check_token));
         if let Some(sample) = self
             .verification
             .and_then(|verification| verification.sample)

@@ -9,6 +9,7 @@ pub fn cases() -> Vec<Case> {
     cases![
         a_collapsed_world_is_reported_and_then_restored_or_accepted,
         two_servers_under_one_name_are_reported,
+        hooks_surround_a_backup_and_the_webhook_hears_only_of_trouble_and_its_end,
     ]
 }
 
@@ -115,4 +116,50 @@ fn two_servers_under_one_name_are_reported(ns: &Namespace) {
     assert_eq!(unique["status"], "False");
     assert!(text(&unique["message"]).contains("staging-"), "{unique}");
     assert_eq!(prod.turn_in_point(&theirs), 7);
+}
+
+fn hooks_surround_a_backup_and_the_webhook_hears_only_of_trouble_and_its_end(ns: &Namespace) {
+    let posts = ns.folder("webhook").join("posts");
+    let receiver = ns
+        .cluster
+        .command("busybox")
+        .args("nc -ll -p 9102 -e sh -c".split(' '));
+    let _receiver = receiver.args([RECEIVER, "receiver"]).arg(&posts).spawn();
+    let log = "echo $SAVEPOINT_OUTCOME $SAVEPOINT_POINT >>/extra/log";
+    let hooks = json!({
+        "before": [{"exec": ["sh", "-c", "[ ! -e /extra/broken ]"]}],
+        "after": [{"exec": ["sh", "-c", log]}],
+    });
+    let game = ns.server("game").target(&json!({"hooks": hooks})).create();
+    // As people write it: kubectl makes `true` of that key.
+    let url = format!("http://{NODE_ADDRESS}:9102/ping");
+    let patch = format!("spec:\n  monitor: {{webhook: '{url}', on: failure}}");
+    let kubectl = ns.kubectl("patch backuptarget game --type merge -p");
+    kubectl.arg(patch).ok();
+
+    let kept = game.start("Backup", "kept", &json!({"keep": true}));
+    let kept = kept.succeeds();
+    game.write("extra/broken", "");
+    game.backup("failed").fails_with("the before hook failed");
+    fs::remove_file(game.path("extra/broken")).unwrap();
+    let [well, routine] = ["well", "routine"].map(|name| game.backup(name).succeeds());
+
+    let [kept, well, routine] = [&kept, &well, &routine].map(|status| text(&status["point"]));
+    assert_eq!(
+        game.read("extra/log").unwrap(),
+        format!("succeeded {kept}\nfailed\nsucceeded {well}\nsucceeded {routine}\n")
+    );
+    let posts = fs::read_to_string(posts).unwrap();
+    let heard = Vec::from_iter(posts.lines());
+    assert!(
+        matches!(heard[..], [bad, good] if bad.contains("FAILED") && good.contains("well again")),
+        "{posts}"
+    );
+    let listed = game.savepoint("list").json();
+    let marks = listed
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|point| point["kept"] == true);
+    assert_eq!(Vec::from_iter(marks), [true, false, false]);
 }

@@ -1,68 +1,120 @@
-//! Tells the target's webhook. Workers do that, since the operator reads no Secret.
+//! Tells the hook `after` and the webhook. Workers do that, since the operator reads no Secret.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use savepoint_cluster::{OperationStatus, Phase, Standing, Task};
-use savepoint_engine::Control;
-use savepoint_manifest::{Done, Monitor};
+use savepoint_engine::error::{Code, Result};
+use savepoint_engine::{Control, upkeep};
+use savepoint_hooks::webhook::Webhook;
+use savepoint_hooks::{Account, Ending};
+use savepoint_manifest::{Monitor, Occasion};
+use savepoint_monitor::{Notice, Outlook, Work};
 
-use super::link::Link;
-use savepoint_engine::error::Result;
-use savepoint_engine::upkeep;
-use savepoint_hooks::webhook::{Outlook, Webhook};
+use crate::around;
+use crate::link::{Annotations, Link};
 
 /// A server that was stopped, or is to wake, waits for the worker to end.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// On the lease: the targets whose last backup ended in trouble, with commas between them. A
+/// target's own status would not do, since the next Backup can begin before that is written.
+const ALARMS: &str = "savepoint.dev/alarms";
 
 /// How a backup's worker has ended. A first stage that hands over has nothing to tell yet.
 pub fn backup(link: &Link, outcome: &Result<()>) -> Result<()> {
     let target = &link.plan.target;
-    if !matches!(link.plan.task, Task::Backup(_)) || link.holder.attempt > 0 {
+    let has_listeners = target.monitor.is_some() || !target.hooks.after.is_empty();
+    if !matches!(link.plan.task, Task::Backup(_)) || link.holder.attempt > 0 || !has_listeners {
         return Ok(());
     }
-    let webhook = match Webhook::of(target.monitor.as_ref()) {
-        Ok(Some(webhook)) => webhook,
-        Ok(None) => return Ok(()),
-        Err(error) => {
-            return link.report(&OperationStatus {
-                warnings: Some(vec![format!(
-                    "the webhook is not told: {error}; add that key to hookSecret"
-                )]),
-                ..OperationStatus::default()
-            });
-        }
-    };
     let status = link.status()?;
-    let said = match (outcome, &status.result) {
-        (Err(error), _) => Err(error),
-        (Ok(()), Some(result)) if result.phase == Phase::Succeeded => Ok(result.message.as_str()),
+    let mut outlook = status.standing.map(outlook).unwrap_or_default();
+    let (said, ending) = match (outcome, &status.result) {
+        (Err(error), _) if error.code == Code::Interrupted => (Err(error), Ending::Interrupted),
+        (Err(error), _) => (Err(error), Ending::Failed),
+        (Ok(()), Some(result)) if result.phase == Phase::Succeeded => match outlook.suspect {
+            Some(_) => (Ok(result.message.as_str()), Ending::Suspect),
+            None => (Ok(result.message.as_str()), Ending::Succeeded),
+        },
         (Ok(()), _) => return Ok(()),
     };
-    let (server, done) = (target.name.clone(), upkeep::done(Timestamp::now(), said));
-    let outlook = status.standing.map(outlook).unwrap_or_default();
-    let control = link.control.clone();
-    let (sender, posted) = mpsc::channel();
+    let done = upkeep::done(Timestamp::now(), said);
+    let account = Account {
+        ending,
+        point: status.point.as_deref(),
+        message: &done.message,
+    };
+    let mut warnings = around::after(link, &account);
+    outlook.warnings.extend(warnings.clone());
+    let notice = Notice {
+        server: target.name.clone(),
+        work: Work::Backup,
+        done,
+        outlook,
+    };
+    match Webhook::of(target.monitor.as_ref()) {
+        Ok(Some(webhook)) => post(link, webhook, notice),
+        Ok(None) => {}
+        Err(error) => warnings.push(format!(
+            "the webhook is not told: {error}; add that key to hookSecret"
+        )),
+    }
+    if warnings.is_empty() {
+        return Ok(());
+    }
+    link.report(&OperationStatus {
+        warnings: Some([status.warnings.unwrap_or_default(), warnings].concat()),
+        ..OperationStatus::default()
+    })
+}
+
+/// `follows_trouble` is whether the same chore failed when it last ran.
+pub fn chore(monitor: Option<&Monitor>, notice: &Notice, follows_trouble: bool, control: &Control) {
+    match Webhook::of(monitor) {
+        Ok(Some(webhook)) => webhook.post(notice, follows_trouble, control),
+        Ok(None) => {}
+        Err(error) => tracing::warn!("the webhook is not told: {error}"),
+    }
+}
+
+fn post(link: &Link, webhook: Webhook, notice: Notice) {
+    let occasion = link.plan.target.monitor.as_ref().map(Monitor::occasion);
+    let follows_trouble = occasion == Some(Occasion::Failure)
+        && set_alarm(link, !notice.is_well())
+            .inspect_err(|error| tracing::warn!("{error}"))
+            .unwrap_or(false);
+    let (control, (sender, posted)) = (link.control.clone(), mpsc::channel());
     std::thread::spawn(move || {
-        webhook.post(&server, "backup", &done, outlook, &control);
+        webhook.post(&notice, follows_trouble, &control);
         sender.send(())
     });
     if posted.recv_timeout(PATIENCE).is_err() {
         tracing::warn!("the webhook was not reached within {PATIENCE:?}");
     }
-    Ok(())
 }
 
-/// A chore is told of only if it has failed.
-pub fn chore(monitor: Option<&Monitor>, server: &str, chore: &str, done: &Done, control: &Control) {
-    match Webhook::of(monitor) {
-        Ok(Some(webhook)) if !done.succeeded => {
-            webhook.post(server, chore, done, Outlook::default(), control)
-        }
-        Ok(_) => {}
-        Err(error) => tracing::warn!("the webhook is not told: {error}"),
-    }
+/// Returns whether it was raised before.
+fn set_alarm(link: &Link, is_raised: bool) -> Result<bool> {
+    let target = link.plan.task.target();
+    let before = link.annotate(|annotations| {
+        let mut targets = alarms(annotations);
+        match is_raised {
+            true => targets.insert(target),
+            false => targets.remove(target),
+        };
+        match Vec::from_iter(targets).join(",") {
+            none if none.is_empty() => annotations.remove(ALARMS),
+            list => annotations.insert(ALARMS.into(), list),
+        };
+    })?;
+    Ok(alarms(&before).contains(target))
+}
+
+fn alarms(annotations: &Annotations) -> BTreeSet<&str> {
+    let list = annotations.get(ALARMS).into_iter();
+    list.flat_map(|list| list.split(',')).collect()
 }
 
 fn outlook(standing: Standing) -> Outlook {

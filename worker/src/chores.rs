@@ -7,6 +7,7 @@ use kube::{Api, ResourceExt};
 use savepoint_cluster::{BackupTarget, Standing, TargetStatus};
 use savepoint_engine::Control;
 use savepoint_manifest::{Chore, Upkeep};
+use savepoint_monitor::{Notice, Outlook};
 use savepoint_repository::Access;
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -72,7 +73,14 @@ pub fn run(
             resource.api.patch_status(name, &params, &patch)
         })
         .context(|| "cannot report")?;
-        announce::chore(calendar.monitor, &server, chore.as_str(), &done, control);
+        let follows_trouble = known.upkeep.of(*chore).is_some_and(|last| !last.succeeded);
+        let notice = Notice {
+            server: server.clone(),
+            work: (*chore).into(),
+            done,
+            outlook: Outlook::default(),
+        };
+        announce::chore(calendar.monitor, &notice, follows_trouble, control);
     }
     Ok(())
 }

@@ -6,10 +6,12 @@
 //! host, on a `subject`, and turns their reports into a `status`. `csi` adds the strategies that use
 //! snapshots.
 //! `chores` is the other kind of Job: accept, forget, prune and verify. `announce` tells the webhook.
+//! `around` runs the hooks `before` and `after`.
 
 #![warn(missing_docs)]
 
 mod announce;
+mod around;
 pub mod chores;
 mod csi;
 mod link;
@@ -77,7 +79,7 @@ pub fn run(
         }
     }
     if let Err(error) = announce::backup(&link, &outcome) {
-        tracing::warn!("the webhook is not told: {error}");
+        tracing::warn!("the outcome is not announced: {error}");
     }
     outcome
 }

@@ -1,10 +1,11 @@
 //! Blocking access to what this Job may see: its lease, its operation, and the pods.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::ListParams;
+use kube::api::{ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use savepoint_cluster::{Holder, OperationStatus, Outcome, Phase, Plan, ServerLease, once};
 use savepoint_engine::Control;
@@ -20,6 +21,7 @@ use savepoint_hooks::time_left;
 const PATIENCE: Duration = Duration::from_secs(15);
 const ATTEMPTS: u32 = 8;
 
+pub type Annotations = BTreeMap<String, String>;
 type FindAccess = dyn Fn(&Target) -> Result<Access> + Send + Sync;
 
 pub struct Link {
@@ -156,6 +158,30 @@ impl Link {
         let pod = retry_until(&self.runtime, deadline, || api.get_opt(&marked.name))
             .context(|| "cannot read the server's pod")?;
         Ok(pod.filter(|pod| pod.uid().as_ref() == Some(&marked.uid)))
+    }
+
+    /// The pinned pod, if the server's container runs in it.
+    pub fn running_pod(&self) -> Result<Option<Pod>> {
+        let container = &self.plan.container;
+        let is_running =
+            |pod: &Pod| savepoint_cluster::pods::running_container(pod, container).is_some();
+        Ok(self.pod()?.filter(is_running))
+    }
+
+    /// Changes the lease's annotations, which outlast the operation. Returns them as they were.
+    pub fn annotate(&self, change: impl Fn(&mut Annotations)) -> Result<Annotations> {
+        let api = Api::<ServerLease>::default_namespaced(self.client.clone());
+        let attempt = || async {
+            let mut lease = api.get(&self.lease).await?;
+            let before = lease.annotations().clone();
+            change(lease.annotations_mut());
+            if *lease.annotations() != before {
+                api.replace(&self.lease, &PostParams::default(), &lease)
+                    .await?;
+            }
+            Ok::<_, kube::Error>(before)
+        };
+        retry(&self.runtime, attempt).context(|| "cannot annotate the lease")
     }
 
     /// The names of the pods that may still write to a held claim.

@@ -51,10 +51,7 @@ impl<'a> PodServer<'a> {
 
     fn running_pod(&self) -> Result<Pod> {
         let container = &self.link.plan.container;
-        let pod = self
-            .link
-            .pod()?
-            .filter(|pod| pods::running_container(pod, container).is_some());
+        let pod = self.link.running_pod()?;
         pod.ok_or_else(|| Error::failed(format!("a pod uses the volumes, but the server's container {container} is not running, so no hook can reach it")))
     }
 
@@ -68,15 +65,7 @@ impl<'a> PodServer<'a> {
             return work(runner);
         }
         let (pod, target) = (self.running_pod()?, &self.link.plan.target);
-        let address = pod
-            .status
-            .as_ref()
-            .and_then(|status| status.pod_ip.as_ref()?.parse().ok());
-        let site = PodSite {
-            link: self.link,
-            name: pod.name_any(),
-            address,
-        };
+        let site = PodSite::new(self.link, &pod);
         work(slot.insert(Runner::new(site, target.rcon.clone(), target.agent.clone())))
     }
 

@@ -4,22 +4,46 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Instant;
 
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use kube::ResourceExt;
 use kube::api::AttachParams;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::link::Link;
-use savepoint_hooks::{Exited, Failure, FailureKind, MAX_OUTPUT, Site, time_left};
+use savepoint_hooks::{Exited, Failure, FailureKind, MAX_OUTPUT, Site, Variables, time_left};
 
 pub struct PodSite<'a> {
-    pub link: &'a Link,
-    pub name: String,
-    pub address: Option<IpAddr>,
+    link: &'a Link,
+    name: String,
+    address: Option<IpAddr>,
+}
+
+impl<'a> PodSite<'a> {
+    pub fn new(link: &'a Link, pod: &Pod) -> Self {
+        let status = pod.status.as_ref();
+        Self {
+            link,
+            name: pod.name_any(),
+            address: status.and_then(|status| status.pod_ip.as_ref()?.parse().ok()),
+        }
+    }
 }
 
 impl Site for PodSite<'_> {
     /// At the deadline the connection is closed. Kubernetes has no way to end the process itself.
-    fn exec(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
+    fn exec(
+        &self,
+        command: &[String],
+        variables: &Variables,
+        deadline: Instant,
+    ) -> Result<Exited, Failure> {
+        // Kubernetes cannot set a variable for one program, so the container's `env` does.
+        let settings = variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        let env = variables.first().map(|_| "env".to_owned());
+        let command = Vec::from_iter(env.into_iter().chain(settings).chain(command.to_vec()));
         let params = AttachParams::default()
             .container(&self.link.plan.container)
             .max_stdout_buf_size(64 << 10);

@@ -34,6 +34,7 @@ pub fn backup_request(link: &Link, spec: &BackupSpec) -> capture::Request {
     capture::Request {
         note: spec.note.clone(),
         allow_empty: spec.allow_empty,
+        keep: spec.keep,
         may_create: link.plan.init_repository,
     }
 }

@@ -23,6 +23,7 @@ pub fn first(link: &Link, server: &PodServer) -> Result<()> {
     let _locks = lock_roots(link)?;
     let request = match &link.plan.task {
         Task::Backup(spec) => {
+            crate::around::before(link)?;
             return match &link.plan.snapshots {
                 Some(orders) => csi::backup(link, server, orders, spec),
                 None => backup(link, server, spec),

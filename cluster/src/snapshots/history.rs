@@ -9,11 +9,10 @@ use kube::ResourceExt;
 use savepoint_manifest::{Dated, Judged, Kind, Problem, Retention, Suspicion, is_in_future};
 
 use super::owner::Kin;
+use super::point::KEEP_ANNOTATION;
 use super::{Baseline, Owner, POINT_LABEL, Past, SnapshotPoint};
 use crate::{ACCEPT_ANNOTATION, Standing};
 
-/// On a point's record, with any value: retention leaves the point.
-const KEEP_ANNOTATION: &str = "savepoint.dev/keep";
 /// On a record, what has been put in the point's place since: by volume, a point's label, or null for a wipe.
 const REPLACED_ANNOTATION: &str = "savepoint.dev/replaced";
 

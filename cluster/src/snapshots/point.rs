@@ -11,6 +11,8 @@ use crate::{LastPoint, OperationStatus, SuspectPoint, VolumeStatus};
 
 /// On a committed record. Its value is the start of the point's id.
 pub const POINT_LABEL: &str = "savepoint.dev/point";
+/// On a point's record, with any value: retention leaves the point.
+pub(super) const KEEP_ANNOTATION: &str = "savepoint.dev/keep";
 const KEY: &str = "manifest.json";
 
 pub fn record_name(operation_uid: &str) -> String {
@@ -46,6 +48,13 @@ impl SnapshotPoint {
             "immutable": true,
             "data": {KEY: self.text},
         })
+    }
+
+    /// The same patch, with the mark that exempts the point from retention.
+    pub fn commit_kept(&self) -> Value {
+        let mut patch = self.commit();
+        patch["metadata"]["annotations"] = json!({KEEP_ANNOTATION: "yes"});
+        patch
     }
 
     pub fn label(&self) -> &str {

@@ -14,7 +14,7 @@ use crate::access::require_writable;
 use crate::capture::{Splitter, put_checked};
 use crate::control::Control;
 use crate::error::{Code, Error, Result};
-use crate::points::{self, Owner, Point, VOLUMES};
+use crate::points::{self, Extras, Owner, Point, VOLUMES};
 use crate::{tree, upkeep};
 
 /// How to read an archive. The default takes only one that `export` wrote.
@@ -49,7 +49,13 @@ pub fn import(
         map => {
             let read = foreign::read(intake, input, map, target, owner, request.note.clone());
             let (manifest, roots) = read.map_err(refusal)?;
-            points::commit(session, manifest.to_bytes(), roots, None, owner)?
+            points::commit(
+                session,
+                manifest.to_bytes(),
+                roots,
+                Extras::default(),
+                owner,
+            )?
         }
     };
     if let Some(problem) = points::warning(session, &point)? {
@@ -62,11 +68,15 @@ fn import_own(intake: Intake, input: File, owner: &Owner) -> Result<Point> {
     let session = intake.session;
     let (bytes, roots) = read_own(intake, input).map_err(refusal)?;
     let id = savepoint_manifest::point_id(&bytes);
+    // It has its old date, so without the mark the next `forget` might remove it at once.
+    let extras = Extras {
+        is_kept: true,
+        ..Extras::default()
+    };
     let mut point = match points::find(session, &id, None) {
         Ok(point) if point.pinned().is_some() => session.flush().map(|()| point)?,
-        _ => points::commit(session, bytes, roots, None, owner)?,
+        _ => return points::commit(session, bytes, roots, extras, owner),
     };
-    // It has its old date, so the next `forget` might otherwise remove it at once.
     point.snapshot_id = upkeep::set_kept(session, &point, true)?;
     point.snapshot = session.load_snapshot(&point.snapshot_id)?;
     Ok(point)

@@ -13,6 +13,8 @@ pub struct Listing {
     pub points: Vec<Point>,
     /// Of suspect points and shared names. Each begins with its server's name.
     pub warnings: Vec<String>,
+    /// The size of the whole repository's data, whichever server is listed.
+    pub repository_bytes: u64,
 }
 
 /// Lists one server's points and other tools' snapshots or, without a `server`, everything.
@@ -29,5 +31,9 @@ pub fn list(session: &Session, server: Option<&Owner>) -> Result<Listing> {
         let found = History::of(session, &owner, own).standing().warnings();
         warnings.extend(found.iter().map(|text| format!("{name}: {text}")));
     }
-    Ok(Listing { points, warnings })
+    Ok(Listing {
+        points,
+        warnings,
+        repository_bytes: session.stored_bytes(),
+    })
 }

@@ -22,7 +22,7 @@ use super::trust::Trust;
 use crate::access::{self, require_writable};
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::points::{Point, Standing};
+use crate::points::{Extras, Point, Standing};
 use crate::subject::Subject;
 
 /// After a live pass this long, another one leaves less for the cut.
@@ -37,6 +37,19 @@ pub struct Request {
     pub allow_empty: bool,
     /// Create the repository if there is none.
     pub may_create: bool,
+    /// Mark the point so that no retention forgets it.
+    pub keep: bool,
+}
+
+impl Request {
+    /// Once `sink` has stored all data.
+    pub(super) fn extras(&self, parents: &Parents, sink: &dyn Sink) -> Extras {
+        Extras {
+            parent: parents.newest(),
+            is_kept: self.keep,
+            added_by_restic: sink.added_by_restic(),
+        }
+    }
 }
 
 /// The report of a backup that has made a point.
@@ -51,6 +64,8 @@ pub struct Backup {
     pub bytes_read: u64,
     /// What the repository grew by, after deduplication and compression.
     pub bytes_added: u64,
+    /// What has gone wrong around the point without harming it. The caller may add to them.
+    pub warnings: Vec<String>,
     /// The point is saved, but the server is still paused.
     pub resume_failure: Option<Error>,
 }
@@ -111,21 +126,21 @@ pub fn backup(
         note: request.note.clone(),
         consistency: outcome.consistency,
     };
-    let commit = Commit {
-        subject,
-        session,
-        medium: Medium::Repository,
-        parent: parents.newest(),
-        history: Some(&parents.history),
-        old_trees,
-        control,
-    };
     let committed = check_volumes(&sources).and_then(|()| {
         let started = Instant::now();
         spool.upload(&mut sources, sink, control)?;
         if outcome.is_still_down {
             draft.consistency.pause_ms += started.elapsed().as_millis() as u64;
         }
+        let commit = Commit {
+            subject,
+            session,
+            medium: Medium::Repository,
+            extras: request.extras(&parents, sink),
+            history: Some(&parents.history),
+            old_trees,
+            control,
+        };
         commit.run(draft, &sources)
     });
     match committed {
@@ -134,7 +149,8 @@ pub fn backup(
             point,
             files_read,
             bytes_read,
-            bytes_added: sink.added_bytes(),
+            bytes_added: session.added_bytes() + sink.added_by_restic(),
+            warnings: Vec::new(),
             resume_failure: outcome.resume_failure,
         }),
         Err(error) => Err(worse(error, outcome.resume_failure)),

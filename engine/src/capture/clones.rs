@@ -71,7 +71,7 @@ pub fn copy_clones(
         subject,
         session,
         medium: (manifest.atomicity).map_or(Medium::Repository, Medium::CopyOfSnapshots),
-        parent: parents.newest(),
+        extras: request.extras(&parents, &*sink),
         history: Some(&parents.history),
         old_trees,
         control,
@@ -82,7 +82,8 @@ pub fn copy_clones(
         point,
         files_read,
         bytes_read,
-        bytes_added: sink.added_bytes(),
+        bytes_added: session.added_bytes() + sink.added_by_restic(),
+        warnings: Vec::new(),
         resume_failure: None,
     })
 }

@@ -12,7 +12,7 @@ use super::source::Source;
 use crate::control::Control;
 use crate::disk::Stat;
 use crate::error::Result;
-use crate::points::{self, History, Point};
+use crate::points::{self, Extras, History, Point};
 use crate::subject::Subject;
 use crate::tree::{self, Entry};
 use crate::verdict::{Evidence, Held, Replacement};
@@ -22,7 +22,7 @@ pub struct Commit<'a> {
     pub subject: &'a Subject<'a>,
     pub session: &'a Session,
     pub medium: Medium,
-    pub parent: Option<Id>,
+    pub extras: Extras,
     /// What the point is judged against. A safety point is not judged.
     pub history: Option<&'a History>,
     pub old_trees: OldTrees,
@@ -105,7 +105,7 @@ impl Commit<'_> {
         self.control.check()?;
         subject.server.confirm_ownership()?;
         let bytes = manifest.to_bytes();
-        points::commit(session, bytes, roots, self.parent, &subject.owner)
+        points::commit(session, bytes, roots, self.extras, &subject.owner)
     }
 }
 

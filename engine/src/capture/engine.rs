@@ -45,7 +45,7 @@ impl Sink for ByRestic<'_> {
         self.builtin.put(chunk)
     }
 
-    fn added_bytes(&self) -> u64 {
+    fn added_by_restic(&self) -> u64 {
         self.stock.added_bytes()
     }
 

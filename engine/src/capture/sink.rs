@@ -22,8 +22,10 @@ pub trait Sink: Sync {
     /// Takes one chunk.
     fn put(&self, chunk: &[u8]) -> Result<Id>;
 
-    /// What this operation has added to the repository, whoever wrote it.
-    fn added_bytes(&self) -> u64;
+    /// What stock restic has added to the repository. The session counts the rest.
+    fn added_by_restic(&self) -> u64 {
+        0
+    }
 
     /// Leaves no file of `source` unread.
     fn store_unread(&self, source: &mut Source, pass: Pass) -> Result<()> {
@@ -111,10 +113,6 @@ impl Sink for Builtin<'_> {
     fn put(&self, chunk: &[u8]) -> Result<Id> {
         Ok(self.session.put(BlobKind::Data, chunk)?)
     }
-
-    fn added_bytes(&self) -> u64 {
-        self.session.added_bytes()
-    }
 }
 
 /// Computes the blobs' ids and stores nothing, to compare files with a point.
@@ -127,10 +125,6 @@ impl Sink for HashOnly<'_> {
 
     fn put(&self, chunk: &[u8]) -> Result<Id> {
         Ok(Id::of(chunk))
-    }
-
-    fn added_bytes(&self) -> u64 {
-        0
     }
 }
 

@@ -103,7 +103,7 @@ impl<'a> Stock<'a> {
     }
 
     pub fn added_bytes(&self) -> u64 {
-        self.added.load(Relaxed) + self.session.added_bytes()
+        self.added.load(Relaxed)
     }
 
     fn read_back(&self, snapshot: &Id, files: &[PathBuf]) -> Result<Vec<Stored>> {

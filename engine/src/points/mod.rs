@@ -1,7 +1,7 @@
 //! Recovery points, as snapshots of a repository: reading them, choosing one, writing one.
 //!
 //! - A `point`'s snapshot holds `/manifest.json` and `/volumes/<name>/…`, as `layout` says. `read`
-//!   checks snapshots against their manifests, and `write` commits one.
+//!   checks snapshots against their manifests, and `write` commits one, with its `summary`.
 //! - `select` finds the one that a `selector` means.
 //! - A `history` is one server's points. `judged` says which are suspect, and `baselines` what the
 //!   next is compared with. `origin`, `groups` and `kin` tell which are another server's of the same
@@ -21,6 +21,7 @@ mod read;
 mod select;
 mod selector;
 mod standing;
+mod summary;
 mod write;
 
 pub(crate) use baselines::baselines;
@@ -36,4 +37,4 @@ pub(crate) use select::resolve;
 pub use select::{Named, find, is_keyword};
 pub use selector::Selector;
 pub use standing::Standing;
-pub(crate) use write::commit;
+pub(crate) use write::{Extras, commit};

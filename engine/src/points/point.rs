@@ -7,6 +7,7 @@ use savepoint_repository::{Id, Node, NodeKind, Session, Snapshot};
 use serde_json::{Value, json};
 
 use super::layout::{ACCEPTED_TAG, KEEP_TAG};
+use super::summary;
 use crate::error::{Error, Result};
 use crate::tree::{self, Entry};
 
@@ -142,6 +143,11 @@ impl Point {
             .collect()
     }
 
+    /// What the repository grew by when it was made, if its snapshot says.
+    pub fn added_bytes(&self) -> Option<u64> {
+        summary::added(&self.snapshot)
+    }
+
     /// As `--json` prints it.
     pub fn to_json(&self) -> Value {
         json!({
@@ -151,6 +157,7 @@ impl Point {
             "time": self.snapshot.time,
             "server": self.snapshot.hostname,
             "consistency": self.achieved(),
+            "bytesAdded": self.added_bytes(),
             "kept": self.is_kept(),
             "suspect": Some(&self.suspect).filter(|reasons| !reasons.is_empty()),
             "accepted": self.is_accepted(),

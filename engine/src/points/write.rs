@@ -3,18 +3,29 @@
 use savepoint_manifest::Manifest;
 use savepoint_repository::{BlobKind, Id, Node, NodeKind, Session, Snapshot, Time, Tree};
 
-use super::groups;
-use super::layout::{ID_TAG, MANIFEST, VOLUMES, paths};
+use super::layout::{ID_TAG, KEEP_TAG, MANIFEST, VOLUMES, paths};
 use super::origin::Owner;
 use super::point::{Point, State};
+use super::{groups, summary};
 use crate::error::{Error, Result};
+
+/// What a point's snapshot says beside its manifest.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    /// The snapshot that it was compared with.
+    pub parent: Option<Id>,
+    /// It has the mark from its first moment, so that no retention can come before that.
+    pub is_kept: bool,
+    /// What stock restic has stored for it, beside what the session has.
+    pub added_by_restic: u64,
+}
 
 /// `bytes` is the manifest. `volumes` are the roots of the included volumes, by name. Their trees are stored already.
 pub fn commit(
     session: &Session,
     bytes: Vec<u8>,
     mut volumes: Vec<Node>,
-    parent: Option<Id>,
+    extras: Extras,
     owner: &Owner,
 ) -> Result<Point> {
     // A point that a restore would refuse must fail now, while someone is watching.
@@ -63,7 +74,7 @@ pub fn commit(
     ];
     let mut snapshot = Snapshot {
         time: manifest.captured_at,
-        parent,
+        parent: extras.parent,
         tree: session.put(BlobKind::Tree, &Tree { nodes }.encode())?,
         paths: paths().into(),
         hostname: manifest.server.name.clone(),
@@ -75,6 +86,11 @@ pub fn commit(
         program_version: concat!("savepoint ", env!("CARGO_PKG_VERSION")).into(),
         ..Snapshot::default()
     };
+    snapshot
+        .tags
+        .extend(extras.is_kept.then(|| KEEP_TAG.into()));
+    let added = session.added_bytes() + extras.added_by_restic;
+    summary::record(&mut snapshot, &manifest, added);
     if let Some(origin) = groups::stamp(session, owner).filter(|_| owner.name == snapshot.hostname)
     {
         origin.record_in(&mut snapshot);

@@ -15,6 +15,7 @@ use crate::capture::{
     Builtin, Commit, Draft, Medium, OldTrees, Pass, Sink, Stopped, put_checked, sink_of,
 };
 use crate::error::Result;
+use crate::points::Extras;
 use crate::points::Point;
 use crate::tree::{self, Data};
 
@@ -62,7 +63,10 @@ impl Keeper for InRepository<'_> {
             subject: self.run.subject,
             session: self.builtin.session,
             medium: Medium::Repository,
-            parent: None,
+            extras: Extras {
+                added_by_restic: self.sink().map_or(0, Sink::added_by_restic),
+                ..Extras::default()
+            },
             history: None,
             old_trees: OldTrees::Sound,
             control: self.run.control,

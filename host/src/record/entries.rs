@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use savepoint_engine::points::Standing;
 use savepoint_manifest::{Done, Target, Upkeep};
-use savepoint_monitor::Health;
+use savepoint_monitor::{Alarms, Health};
 use serde::{Deserialize, Serialize};
 
 /// It is `run.json` in the state folder, and what `health --json` prints.
@@ -24,6 +24,9 @@ pub struct Record {
     /// How many scheduled backups in a row have made no point.
     #[serde(default)]
     pub failures: u32,
+    /// The work that last ended in trouble, whose recovery the webhook is to hear of.
+    #[serde(default, skip_serializing_if = "Alarms::is_empty")]
+    pub alarms: Alarms,
     /// `savepoint run` has never written to it.
     #[serde(default)]
     pub only_by_hand: bool,
@@ -41,6 +44,7 @@ impl Record {
             last_backup: None,
             upkeep: Upkeep::default(),
             failures: 0,
+            alarms: Alarms::default(),
             only_by_hand: true,
             subject: None,
         }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use savepoint_engine::error::Error;
 use savepoint_engine::server::Debt;
-use savepoint_hooks::{Exited, Failure, Runner, Site};
+use savepoint_hooks::{Exited, Failure, Runner, Site, Variables};
 use savepoint_manifest::{Agent, Hooks, Rcon, RuntimeRef, ServerState, Target};
 use serde::{Deserialize, Serialize};
 
@@ -41,14 +41,24 @@ pub struct Here {
 }
 
 impl Site for Here {
-    fn exec(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
-        exec::run(command, &self.work_dir, deadline)
+    fn exec(
+        &self,
+        command: &[String],
+        variables: &Variables,
+        deadline: Instant,
+    ) -> Result<Exited, Failure> {
+        exec::run(command, variables, &self.work_dir, deadline)
     }
 
-    fn exec_inside(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
+    fn exec_inside(
+        &self,
+        command: &[String],
+        variables: &Variables,
+        deadline: Instant,
+    ) -> Result<Exited, Failure> {
         let none = || Failure::refused("the target names no container").not_run();
         let container = self.container.as_ref().ok_or_else(none)?;
-        container.exec(command, deadline)
+        container.exec(command, variables, deadline)
     }
 
     fn variable(&self, name: &str) -> Result<Option<String>, Error> {

@@ -13,12 +13,17 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::inherit;
 use super::wait::wait_until;
-use savepoint_hooks::{Exited, Failure, MAX_OUTPUT};
+use savepoint_hooks::{Exited, Failure, MAX_OUTPUT, Variables};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub fn run(command: &[String], work_dir: &Path, deadline: Instant) -> Result<Exited, Failure> {
+pub fn run(
+    command: &[String],
+    variables: &Variables,
+    work_dir: &Path,
+    deadline: Instant,
+) -> Result<Exited, Failure> {
     let [program, arguments @ ..] = command else {
         return Err(Failure::refused("the command is empty"));
     };
@@ -33,6 +38,7 @@ pub fn run(command: &[String], work_dir: &Path, deadline: Instant) -> Result<Exi
     });
     command
         .args(arguments)
+        .envs(variables.iter().copied())
         .current_dir(work_dir)
         .process_group(0)
         .stdin(Stdio::null())

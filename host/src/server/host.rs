@@ -8,6 +8,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use savepoint_engine::Control;
 use savepoint_engine::error::{Context, Error, Result};
+use savepoint_hooks::{Runner, Site};
 use savepoint_manifest::{Role, Target, Volume};
 
 use super::controls::Means;
@@ -98,6 +99,11 @@ impl Host {
     /// The command that owns the server now.
     pub fn holder(&self) -> Option<Holder> {
         owner::holder(&self.state_dir, &self.roots)
+    }
+
+    /// A new one, for hooks that have nothing to do with a pause.
+    pub(crate) fn runner(&self) -> Runner<impl Site + use<>> {
+        self.means.runner()
     }
 
     pub(super) fn ownership(&self) -> Result<&Ownership> {

@@ -7,9 +7,13 @@ use savepoint_engine::capture::{self, Backup};
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::server::Server;
 use savepoint_hooks::webhook::Webhook;
-use savepoint_manifest::{Engine, Policy, Problem, ServerState, TargetSpec, VolumeSpec};
+use savepoint_hooks::{Account, Around};
+use savepoint_manifest::{
+    Engine, Policy, Problem, ServerState, Target, TargetSpec, VolumeSpec, printable,
+};
 
 use super::outcome::{self, Outcome};
+use crate::server::Host;
 use crate::server::Purpose;
 use crate::settings::Settings;
 use crate::target::HostTarget;
@@ -29,6 +33,8 @@ pub struct Request {
     pub note: Option<String>,
     /// Accept a required volume that is missing, or empty for the first time.
     pub allow_empty: bool,
+    /// Mark the point so that no retention forgets it.
+    pub keep: bool,
     /// Run no quiesce, and settle for best-effort.
     pub assume_stopped: bool,
 }
@@ -56,13 +62,58 @@ pub(crate) fn take(loaded: &HostTarget, request: &Request, control: &Control) ->
         let problem = Problem::error("server-running", message, remedy);
         return Err(Error::refused(vec![problem]));
     }
+    surrounded(&host, &loaded.target, control, || {
+        capture(loaded, &host, request, control)
+    })
+}
+
+/// Runs `backup` between the hooks `before` and `after`. The server is ours meanwhile, so a second
+/// backup cannot undo with its `after` what this one's `before` has set up.
+fn surrounded(
+    host: &Host,
+    target: &Target,
+    control: &Control,
+    backup: impl FnOnce() -> Result<Backup>,
+) -> Result<Backup> {
+    let is_up = || host.observe() != ServerState::Stopped && !host.is_frozen();
+    let around = || Around {
+        runner: host.runner(),
+        server: &target.name,
+        is_up: &is_up,
+    };
+    let before = around().before(&target.hooks.before, control);
+    let mut result = before.and_then(|()| backup());
+    let outcome = Outcome::of_backup(&result);
+    let point = result.as_ref().ok().and_then(|backup| backup.point.id());
+    let point = point.map(|id| id.to_string());
+    let account = Account {
+        ending: outcome.ending(),
+        point: point.as_deref(),
+        message: &outcome.done.message,
+    };
+    for failure in around().after(&target.hooks.after, &account) {
+        tracing::warn!("{}", printable(&failure));
+        if let Ok(backup) = &mut result {
+            backup.warnings.push(failure);
+        }
+    }
+    result
+}
+
+fn capture(
+    loaded: &HostTarget,
+    host: &Host,
+    request: &Request,
+    control: &Control,
+) -> Result<Backup> {
     let access = loaded.access(request.may_create)?;
     let capture = capture::Request {
         note: request.note.clone(),
         allow_empty: request.allow_empty,
         may_create: request.may_create,
+        keep: request.keep,
     };
-    capture::backup(&loaded.subject(&host)?, &access, &capture, control)
+    capture::backup(&loaded.subject(host)?, &access, &capture, control)
 }
 
 fn adjust(spec: &mut TargetSpec, request: &Request) {

@@ -5,9 +5,10 @@ use savepoint_engine::capture::Backup;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_engine::points::Standing;
 use savepoint_engine::{Control, upkeep};
+use savepoint_hooks::Ending;
 use savepoint_hooks::webhook::Webhook;
 use savepoint_manifest::{Chore, Done};
-use savepoint_monitor::Work;
+use savepoint_monitor::{Notice, Outlook, Work};
 
 use crate::record::Record;
 
@@ -24,6 +25,8 @@ pub struct Outcome {
     pub standing: Option<Standing>,
     /// It was stopped on request, so it does not count as the last backup.
     is_interrupted: bool,
+    /// Those of the backup, beside what its standing says.
+    warnings: Vec<String>,
 }
 
 impl Outcome {
@@ -42,6 +45,7 @@ impl Outcome {
             work: Work::Backup,
             done: upkeep::done(Timestamp::now(), said.as_deref()),
             standing: Some(backup.standing.clone()),
+            warnings: backup.warnings.clone(),
             is_interrupted: false,
         }
     }
@@ -52,6 +56,7 @@ impl Outcome {
             work: chore.into(),
             done,
             standing: None,
+            warnings: Vec::new(),
             is_interrupted: false,
         }
     }
@@ -62,7 +67,32 @@ impl Outcome {
             work,
             done: upkeep::done(Timestamp::now(), Err(error)),
             standing: None,
+            warnings: Vec::new(),
             is_interrupted: error.code == Code::Interrupted,
+        }
+    }
+
+    /// In the word that the hook `after` is told.
+    pub(super) fn ending(&self) -> Ending {
+        match &self.standing {
+            _ if self.is_interrupted => Ending::Interrupted,
+            _ if !self.done.succeeded => Ending::Failed,
+            Some(standing) if standing.suspect.is_some() => Ending::Suspect,
+            _ => Ending::Succeeded,
+        }
+    }
+
+    fn notice(&self, server: &str) -> Notice {
+        let standing = self.standing.clone().unwrap_or_default();
+        Notice {
+            server: server.to_owned(),
+            work: self.work,
+            done: self.done.clone(),
+            outlook: Outlook {
+                warnings: [standing.warnings(), self.warnings.clone()].concat(),
+                suspect: standing.suspect.map(|point| point.reasons),
+                last_good: standing.last_point.map(|point| point.id),
+            },
         }
     }
 
@@ -75,7 +105,7 @@ impl Outcome {
     }
 }
 
-/// Records the outcome, and tells the webhook of every backup and of all else that fails.
+/// Records the outcome, and tells the webhook if its `monitor.on` asks for that.
 /// `note` applies a change to the server's record, wherever the caller keeps that.
 pub fn report(
     outcome: &Outcome,
@@ -84,10 +114,12 @@ pub fn report(
     note: impl FnOnce(&mut dyn FnMut(&mut Record)),
     control: &Control,
 ) {
-    note(&mut |record| outcome.enter_in(record));
-    let Outcome { work, done, .. } = outcome;
-    if let Some(webhook) = webhook.filter(|_| *work == Work::Backup || !done.succeeded) {
-        let outlook = outcome.standing.as_ref().into();
-        webhook.post(server, &work.to_string(), done, outlook, control);
+    let (notice, mut follows_trouble) = (outcome.notice(server), false);
+    note(&mut |record| {
+        outcome.enter_in(record);
+        follows_trouble = record.alarms.note(&notice);
+    });
+    if let Some(webhook) = webhook {
+        webhook.post(&notice, follows_trouble, control);
     }
 }

@@ -38,6 +38,12 @@ pub(crate) struct HooksSpec {
     /// Prints `running` or `active`, or else `stopped`, `exited`, `inactive` or `failed`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Vec<StepSpec>>,
+    /// Runs before a backup, outside the pause. If it fails, so does the backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Vec<StepSpec>>,
+    /// Runs after a backup, however that ended, and is told the outcome.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Vec<StepSpec>>,
 }
 
 /// Exactly one of `exec`, `rcon`, `http` and `agent`, and how to judge its answer.
@@ -79,6 +85,10 @@ pub struct Hooks {
     pub stop: Vec<Step>,
     pub start: Vec<Step>,
     pub status: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Step>,
 }
 
 /// A valid step. Its patterns compile with the `regex` crate.
@@ -117,6 +127,11 @@ impl Action {
         !matches!(self, Self::Exec(_) | Self::ExecInside(_))
     }
 
+    /// Whether only a running server can take it. A URL may lead to something else.
+    pub fn needs_running_server(&self) -> bool {
+        !matches!(self, Self::Exec(_) | Self::Http(_))
+    }
+
     /// Whether it must stay out of state files: people put tokens in URLs and headers.
     pub fn may_hold_secret(&self) -> bool {
         match self {
@@ -136,10 +151,14 @@ macro_rules! all_steps {
             stop,
             start,
             status,
+            before,
+            after,
         } = $hooks;
-        [quiesce, unquiesce, flush, stop, start, status]
-            .into_iter()
-            .flatten()
+        [
+            quiesce, unquiesce, flush, stop, start, status, before, after,
+        ]
+        .into_iter()
+        .flatten()
     }};
 }
 

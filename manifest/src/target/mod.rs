@@ -30,7 +30,7 @@ pub use endpoints::{Agent, BasicAuth, Http, Rcon};
 pub use hooks::{Action, AgentCall, Hooks, Step};
 pub use labels::{ENABLE_LABEL, Labelled};
 pub use location::local_path;
-pub use monitor::Monitor;
+pub use monitor::{MessageFormat, Monitor, Occasion};
 pub use profile::{Profile, ProfileVolume};
 pub use runtime::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
 pub use shared::Shared;

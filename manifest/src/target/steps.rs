@@ -33,6 +33,8 @@ impl HooksSpec {
             stop: list("stop", |hooks| &hooks.stop),
             start: list("start", |hooks| &hooks.start),
             status: list("status", |hooks| &hooks.status),
+            before: list("before", |hooks| &hooks.before),
+            after: list("after", |hooks| &hooks.after),
         }
     }
 }

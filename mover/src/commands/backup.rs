@@ -17,7 +17,7 @@ use crate::output::Output;
 #[derive(Clone, clap::Args)]
 #[command(after_help = "Examples:
   savepoint -r /backups backup --init world=/srv/mc/data mods=/srv/mc/mods
-  savepoint -f survival.yaml backup --consistency stopped --note 'before the update'")]
+  savepoint -f survival.yaml backup --consistency stopped --keep --note 'before the update'")]
 pub struct Args {
     /// Volumes to capture; with -f, they add to the target's or change their paths
     #[arg(value_name = "NAME=PATH", value_parser = name_and_path)]
@@ -34,6 +34,9 @@ pub struct Args {
     /// Text to keep in the manifest
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
+    /// Mark the point so that `forget` never deletes it, as `savepoint keep` does
+    #[arg(long)]
+    keep: bool,
     /// Accept a required volume that is missing, or empty for the first time
     #[arg(long)]
     allow_empty: bool,
@@ -49,6 +52,7 @@ pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output>
         consistency: args.consistency,
         engine: args.engine,
         note: args.note,
+        keep: args.keep,
         allow_empty: args.allow_empty,
         assume_stopped: args.assume_stopped,
     };
@@ -72,6 +76,7 @@ fn report(backup: Backup) -> Output {
         files_read,
         bytes_read,
         bytes_added,
+        warnings,
         resume_failure,
     } = backup;
     let mut lines = Vec::new();
@@ -116,9 +121,8 @@ fn report(backup: Backup) -> Output {
     standing.warn();
     let mut json = point.to_json();
     json["lastGoodPoint"] = json!(standing.last_point.as_ref().map(|point| &point.id));
-    json["warnings"] = standing.warnings().into();
+    json["warnings"] = [standing.warnings(), warnings].concat().into();
     json["filesRead"] = files_read.into();
     json["bytesRead"] = bytes_read.into();
-    json["bytesAdded"] = bytes_added.into();
     Output::new(lines, json).with_error(resume_failure.map(|error| error.context(STILL_PAUSED)))
 }

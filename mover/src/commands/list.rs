@@ -13,7 +13,11 @@ use crate::output::{Output, table};
 pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
     let loaded = HostTarget::load(settings)?;
     let session = loaded.session(control)?;
-    let Listing { points, warnings } = browse::list(&session, loaded.server().as_ref())?;
+    let Listing {
+        points,
+        warnings,
+        repository_bytes,
+    } = browse::list(&session, loaded.server().as_ref())?;
     let heading = [
         "POINT",
         "TIME",
@@ -21,6 +25,7 @@ pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
         "KIND",
         "CONSISTENCY",
         "SIZE",
+        "ADDED",
         "VOLUMES",
         "NOTE",
     ]
@@ -34,15 +39,24 @@ pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
     } else {
         table(&rows)
     };
+    if repository_bytes > 0 {
+        lines.push(format!(
+            "The repository holds {}.",
+            human_bytes(repository_bytes)
+        ));
+    }
     lines.extend(warnings.first().map(|_| String::new()));
     lines.extend(warnings.iter().map(|text| printable(text)));
-    Ok(Output::new(
-        lines,
-        points.iter().map(Point::to_json).collect(),
-    ))
+    // The document is an array, so each point carries the repository's size.
+    let entry = |point: &Point| {
+        let mut json = point.to_json();
+        json["repositoryBytes"] = repository_bytes.into();
+        json
+    };
+    Ok(Output::new(lines, points.iter().map(entry).collect()))
 }
 
-fn row(point: &Point) -> [String; 8] {
+fn row(point: &Point) -> [String; 9] {
     let time = point
         .snapshot
         .time
@@ -50,6 +64,7 @@ fn row(point: &Point) -> [String; 8] {
         .strftime("%Y-%m-%d %H:%M:%S %Z")
         .to_string();
     let (label, server) = (point.label(), point.snapshot.hostname.clone());
+    let added = point.added_bytes().map_or("-".into(), human_bytes);
     let Some(manifest) = point.pinned() else {
         let paths = if point.state == State::Legacy {
             point.snapshot.paths.join(",")
@@ -68,6 +83,7 @@ fn row(point: &Point) -> [String; 8] {
             point.state.name().into(),
             "unknown".into(),
             "-".into(),
+            added,
             paths,
             note,
         ];
@@ -82,7 +98,10 @@ fn row(point: &Point) -> [String; 8] {
         [] => point.is_accepted().then(|| "accepted".to_owned()),
         _ => Some(format!("SUSPECT: {}", Suspicion::join(&point.suspect))),
     };
-    let note = Vec::from_iter(verdict.into_iter().chain(manifest.note.clone())).join("; ");
+    let marks = verdict
+        .into_iter()
+        .chain(point.is_kept().then(|| "kept".to_owned()));
+    let note = Vec::from_iter(marks.chain(manifest.note.clone())).join("; ");
     [
         label,
         time,
@@ -90,6 +109,7 @@ fn row(point: &Point) -> [String; 8] {
         manifest.kind.to_string(),
         manifest.consistency.achieved.to_string(),
         size,
+        added,
         volumes,
         note,
     ]

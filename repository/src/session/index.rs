@@ -110,6 +110,14 @@ impl Index {
         ]
     }
 
+    pub fn stored_bytes(&self) -> u64 {
+        // Several index files may list one pack.
+        let packs = self.lengths.iter();
+        let by_id = packs.filter_map(|(slot, len)| Some((self.pack(*slot).id()?, *len)));
+        let distinct: HashMap<Id, u64> = by_id.collect();
+        distinct.into_values().fold(0, u64::saturating_add)
+    }
+
     pub fn damaged_files(&self) -> Vec<String> {
         self.damaged_files.iter().cloned().collect()
     }

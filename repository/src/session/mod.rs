@@ -214,6 +214,12 @@ impl Session {
         self.writer.as_ref().map_or(0, Writer::added_bytes)
     }
 
+    /// The size of the packs that the index listed when it was loaded, which is nearly all that a
+    /// repository holds. It takes no request.
+    pub fn stored_bytes(&self) -> u64 {
+        self.index.read().stored_bytes()
+    }
+
     fn writer(&self) -> Result<&Writer> {
         self.writer.as_ref().map_err(Error::clone)
     }

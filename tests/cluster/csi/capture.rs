@@ -133,13 +133,13 @@ fn snapshots_go_with_their_backup_if_the_target_says_so(ns: &Namespace) {
 fn retention_deletes_old_points_but_none_that_is_kept_or_wanted(ns: &Namespace) {
     let last = json!({"retention": {"keepLast": 1}});
     let game = server(ns, "csi", GROUPED).asleep().target(&last).create();
-    let kept = game.backup("kept");
+    let kept = game.start("Backup", "kept", &json!({"keep": true}));
     kept.succeeds();
-    let keep = format!(
-        "annotate configmap savepoint-{} savepoint.dev/keep=yes",
-        kept.uid
+    let record = ns.get("configmaps", &format!("savepoint-{}", kept.uid));
+    assert_eq!(
+        record["metadata"]["annotations"]["savepoint.dev/keep"],
+        "yes"
     );
-    ns.kubectl(&keep).ok();
     let old = game.backup("old").succeeds();
 
     // The Restore waits only a minute for its target, so it comes at the last moment.

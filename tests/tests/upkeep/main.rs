@@ -3,12 +3,15 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod archives;
+mod around;
 mod brought_archives;
 mod browse;
 mod damage;
 mod folder;
+mod listing;
 mod many;
 mod mutations;
+mod notices;
 mod outcomes;
 mod retention;
 mod rivals;

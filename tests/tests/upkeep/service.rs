@@ -11,6 +11,7 @@ use crate::{VOLUMES, ids, server};
 type Posts = Arc<Mutex<Vec<(String, Value)>>>;
 
 /// Returns its URL, and the path and body of each request. It first turns some away, as Discord does.
+/// A body that is not JSON is given as `text`, beside the lines of its `head`.
 pub fn webhook(mut too_many: u32) -> (String, Posts) {
     let (listener, posts) = (TcpListener::bind("127.0.0.1:0").unwrap(), Posts::default());
     let (url, heard) = (
@@ -43,7 +44,9 @@ pub fn webhook(mut too_many: u32) -> (String, Posts) {
             }
             heard.lock().unwrap().push((
                 head[0].split(' ').nth(1).unwrap().to_owned(),
-                serde_json::from_slice(&body).unwrap(),
+                serde_json::from_slice(&body).unwrap_or_else(
+                    |_| serde_json::json!({"head": head, "text": String::from_utf8_lossy(&body)}),
+                ),
             ));
             stream
                 .get_mut()

@@ -71,7 +71,11 @@ pub fn commit(link: &Link, manifest: &Manifest) -> Result<SnapshotPoint> {
     link.confirm()?;
     let records = Api::<ConfigMap>::default_namespaced(link.client.clone());
     let name = record_name(&link.holder.operation.uid);
-    let (params, patch) = (PatchParams::default(), Patch::Merge(point.commit()));
+    let patch = match &link.plan.task {
+        savepoint_cluster::Task::Backup(spec) if spec.keep => point.commit_kept(),
+        _ => point.commit(),
+    };
+    let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
     retry(&link.runtime, || records.patch(&name, &params, &patch))
         .context(|| format!("cannot write the manifest into the ConfigMap {name}"))?;
     link.control.step("csi.committed")?;

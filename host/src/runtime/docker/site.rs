@@ -10,7 +10,7 @@ use bollard::exec::StartExecResults;
 use bollard::models::ExecConfig;
 use futures::TryStreamExt;
 use savepoint_engine::error::{Error, Result};
-use savepoint_hooks::{Exited, Failure, FailureKind, MAX_OUTPUT, Site, time_left};
+use savepoint_hooks::{Exited, Failure, FailureKind, MAX_OUTPUT, Site, Variables, time_left};
 use savepoint_manifest::{ContainerName, ENABLE_LABEL, Socket};
 
 use super::client::{Docker, missing};
@@ -68,10 +68,19 @@ impl ContainerSite {
 
 impl Site for ContainerSite {
     /// The engine has no way to end the program, so at the deadline it is only abandoned.
-    fn exec(&self, command: &[String], deadline: Instant) -> Result<Exited, Failure> {
+    fn exec(
+        &self,
+        command: &[String],
+        variables: &Variables,
+        deadline: Instant,
+    ) -> Result<Exited, Failure> {
         let not_run = |error: Error| Failure::from(error).not_run();
         let (docker, container) = self.look().map_err(not_run)?;
+        let settings = variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
         let config = ExecConfig {
+            env: Some(settings.collect()),
             cmd: Some(command.to_vec()),
             attach_stdout: Some(true),
             attach_stderr: Some(true),

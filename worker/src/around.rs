@@ -1,0 +1,42 @@
+//! The hooks `before` and `after`, in the server's pod. While none runs, they have no place to run.
+
+use savepoint_engine::error::Result;
+use savepoint_hooks::{Account, Around, Runner};
+use savepoint_manifest::Step;
+
+use crate::link::Link;
+use crate::site::PodSite;
+
+/// A backup in two stages runs it in the first.
+pub fn before(link: &Link) -> Result<()> {
+    let steps = &link.plan.target.hooks.before;
+    if link.holder.second_stage.is_some() {
+        return Ok(());
+    }
+    around(link, steps)?.map_or(Ok(()), |around| around.before(steps, &link.control))
+}
+
+/// Returns a sentence for each step that has failed.
+pub fn after(link: &Link, account: &Account) -> Vec<String> {
+    let steps = &link.plan.target.hooks.after;
+    match around(link, steps) {
+        Ok(around) => around.map_or_else(Vec::new, |around| around.after(steps, account)),
+        Err(error) => vec![format!("the after hook has not run: {error}")],
+    }
+}
+
+fn around<'a>(link: &'a Link, steps: &[Step]) -> Result<Option<Around<'a, PodSite<'a>>>> {
+    if steps.is_empty() {
+        return Ok(None);
+    }
+    let (target, Some(pod)) = (&link.plan.target, link.running_pod()?) else {
+        tracing::info!("the server's pod does not run, so a hook is left out");
+        return Ok(None);
+    };
+    let site = PodSite::new(link, &pod);
+    Ok(Some(Around {
+        runner: Runner::new(site, target.rcon.clone(), target.agent.clone()),
+        server: &target.name,
+        is_up: &|| true,
+    }))
+}
