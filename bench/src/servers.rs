@@ -149,6 +149,10 @@ impl Service {
             "| Idle {when}, resident MiB | {:.1} | |",
             self.mebibytes("VmRSS")?
         );
+        println!(
+            "| Of that, not the program's file | {:.1} | |",
+            self.mebibytes("RssAnon")?
+        );
         println!("| Idle {when}, % of a core | {percent:.2} | |");
         Ok(())
     }

@@ -11,6 +11,8 @@
 //! - `service`: `savepoint run`. `precedence`: how a restore goes before its work.
 //! - `pool`, `errands`: threads that keep one server from holding up another.
 
+#![warn(missing_docs)]
+
 mod credentials;
 mod errands;
 mod files;

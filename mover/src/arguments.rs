@@ -17,6 +17,7 @@ use crate::commands::{
     accept, archive, backup, browse, doctor, health, init, list, manifest, recover, restore, run,
     status, ui, upkeep, verify, wipe,
 };
+use crate::each::Manner::{InTurn, Recovery};
 use crate::output::{self, Output};
 use crate::{each, fault, process, storage};
 
@@ -228,7 +229,9 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
         }
         Command::Init => init::run(&one()?, control),
         Command::Backup(args) if !args.volumes.is_empty() => backup::run(&one()?, args, control),
-        Command::Backup(args) => each::server(scope, |one| backup::run(one, args.clone(), control)),
+        Command::Backup(args) => each::server(scope, InTurn, control, |one, control| {
+            backup::run(one, args.clone(), control)
+        }),
         Command::List => each::repository(scope, |one| list::run(one, control)),
         Command::Manifest(command) if command.reads_a_file() && settings.server.is_none() => {
             manifest::run(settings, command, as_json, control)
@@ -237,13 +240,15 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
         Command::Restore(args) if args.to.is_some() => restore::run(&any()?, args, control),
         Command::Restore(args) => restore::run(&one()?, args, control),
         Command::Wipe(args) => wipe::run(&one()?, args, control),
-        Command::Recover(args) => {
-            each::server_at_once(scope, |one| recover::run(one, &args, control))
-        }
+        Command::Recover(args) => each::server(scope, Recovery, control, |one, control| {
+            recover::run(one, &args, control)
+        }),
         Command::Ls(args) => browse::ls(&any()?, &args, as_json, control),
         Command::Diff(args) => browse::diff(&one()?, &args, control),
         Command::Verify(args) if args.point.is_some() => verify::run(&any()?, &args, control),
-        Command::Verify(args) => each::server(scope, |one| verify::run(one, &args, control)),
+        Command::Verify(args) => each::server(scope, InTurn, control, |one, control| {
+            verify::run(one, &args, control)
+        }),
         Command::Accept(args) => accept::run(&one()?, &args, control),
         Command::Keep(args) => upkeep::keep(&one()?, &args, control),
         Command::Forget(args) => upkeep::forget(&one()?, &args, control),
@@ -254,7 +259,7 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
         Command::Ui(args) => ui::run(scope, args, control),
         Command::Doctor(args) => doctor::run(scope, args, control),
         Command::Run(args) => run::run(scope, &args, control),
-        Command::Health => each::server(scope, |one| health::run(one, control)),
+        Command::Health => each::server_that_answers(scope, control, health::run),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "savepoint", &mut script);

@@ -1,11 +1,13 @@
 //! Runs one command for each server of a host, and puts their outputs together.
 
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
+use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
-use savepoint_host::Settings;
 use savepoint_host::pool::{self, Size};
 use savepoint_host::search::{Found, Scope, one_of_each_repository};
+use savepoint_host::{Errands, Settings};
 use savepoint_manifest::{count, printable};
 use serde_json::{Value, json};
 
@@ -13,27 +15,78 @@ use crate::output::Output;
 
 /// How many servers are worked on at once. A few, so that one that hangs does not hold up the rest.
 const AT_ONCE: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(5);
 
-/// With one server, this is the command as with `-f`.
-pub fn server(scope: &Scope, run: impl Fn(&Settings) -> Result<Output> + Sync) -> Result<Output> {
-    each(
-        scope,
-        (AT_ONCE, Size::Full),
-        |found| found.usable().map(drop),
-        run,
-    )
+/// How the servers are taken.
+#[derive(Clone, Copy)]
+pub enum Manner {
+    /// A few at a time, and only those whose targets are sound.
+    InTurn,
+    /// A server that is paused must wait for no other, nor for a mistake to be mended.
+    Recovery,
 }
 
-/// For recovery: a server that is paused must wait for no other, nor for a mistake to be mended.
-pub fn server_at_once(
+impl Manner {
+    fn admit(self, found: &Found) -> Result<()> {
+        match self {
+            Self::Recovery if found.settings.has_target() => Ok(()),
+            _ => found.usable().map(drop),
+        }
+    }
+}
+
+/// With one server, this is the command as with `-f`.
+pub fn server(
     scope: &Scope,
-    run: impl Fn(&Settings) -> Result<Output> + Sync,
+    manner: Manner,
+    control: &Control,
+    run: impl Fn(&Settings, &Control) -> Result<Output> + Sync,
 ) -> Result<Output> {
-    let admit = |found: &Found| match found.settings.has_target() {
-        true => Ok(()),
-        false => found.usable().map(drop),
+    if scope.searches.is_empty() {
+        return run(&scope.settings, control);
+    }
+    let all = scope.all()?;
+    if let [only] = &all[..] {
+        return manner
+            .admit(only)
+            .and_then(|()| run(&only.settings, control));
+    }
+    let (at_once, size) = match manner {
+        Manner::InTurn => (AT_ONCE.min(all.len()), Size::Full),
+        Manner::Recovery => (all.len(), Size::Small),
     };
-    each(scope, (usize::MAX, Size::Small), admit, run)
+    let one = |found: &Found, own: &Control| {
+        let name = printable(&found.name).to_string();
+        let _named = tracing::info_span!("server", name).entered();
+        control.check().and_then(|()| manner.admit(found))?;
+        let mut settings = found.settings.clone();
+        // Several threads cannot ask at once.
+        settings.credentials.ask = None;
+        pool::new(size, || {})?.install(|| run(&settings, own))
+    };
+    Ok(together(&all, in_turn(&all, at_once, control, one)))
+}
+
+/// For a command that only looks, and must answer although some server's mount does not.
+pub fn server_that_answers(
+    scope: &Scope,
+    control: &Control,
+    run: fn(&Settings, &Control) -> Result<Output>,
+) -> Result<Output> {
+    if scope.searches.is_empty() {
+        return run(&scope.settings, control);
+    }
+    let all = scope.all()?;
+    let errands = all.iter().cloned().map(|found| {
+        let (source, control) = (found.source.clone(), control.clone());
+        (source, move || {
+            found.usable().and_then(|_| run(&found.settings, &control))
+        })
+    });
+    match <[_; 1]>::try_from(Errands::default().run(errands, PATIENCE)) {
+        Ok([only]) => only,
+        Err(many) => Ok(together(&all, many)),
+    }
 }
 
 /// For a command that prints a list. With several servers, it lists their repositories whole.
@@ -58,48 +111,42 @@ pub fn repository(scope: &Scope, run: impl Fn(&Settings) -> Result<Output>) -> R
     Ok(Output::new(lines, items.into()).with_error(failure))
 }
 
-fn each(
-    scope: &Scope,
-    (at_once, size): (usize, Size),
-    admit: impl Fn(&Found) -> Result<()> + Sync,
-    run: impl Fn(&Settings) -> Result<Output> + Sync,
-) -> Result<Output> {
-    if scope.searches.is_empty() {
-        return run(&scope.settings);
-    }
-    let all = scope.all()?;
-    if let [only] = &all[..] {
-        return admit(only).and_then(|()| run(&only.settings));
-    }
-    let mut outputs = Vec::from_iter(all.iter().map(|_| Output::from(())));
-    let queue = Mutex::new(all.iter().zip(&mut outputs));
+/// Each server has a control of its own, since work that runs out of time cancels itself.
+fn in_turn(
+    all: &[Found],
+    at_once: usize,
+    control: &Control,
+    run: impl Fn(&Found, &Control) -> Result<Output> + Sync,
+) -> Vec<Result<Output>> {
+    let controls = Vec::from_iter(all.iter().map(|_| control.separate()));
+    let mut outputs = Vec::from_iter(
+        all.iter()
+            .map(|_| Err(Error::failed("no thread could start"))),
+    );
+    let queue = Mutex::new(all.iter().zip(&controls).zip(&mut outputs));
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     let work = || {
-        while let Some((found, output)) = next() {
-            let _named =
-                tracing::info_span!("server", name = printable(&found.name).to_string()).entered();
-            let mut settings = found.settings.clone();
-            // Several threads cannot ask at once.
-            settings.credentials.ask = None;
-            let outcome =
-                admit(found).and_then(|()| pool::new(size, || {})?.install(|| run(&settings)));
-            *output = outcome.unwrap_or_else(Output::from);
+        while let Some(((found, own), output)) = next() {
+            *output = run(found, own);
         }
     };
     std::thread::scope(|threads| {
-        for _ in 1..at_once.min(all.len()) {
-            // This thread works too, so one that cannot start costs only time.
-            let _ = std::thread::Builder::new().spawn_scoped(threads, work);
+        let start = |_| std::thread::Builder::new().spawn_scoped(threads, work).ok();
+        let workers = Vec::from_iter((0..at_once).filter_map(start));
+        while workers.iter().any(|worker| !worker.is_finished()) {
+            if control.is_cancelled() {
+                controls.iter().for_each(Control::cancel);
+            }
+            std::thread::sleep(Duration::from_millis(20));
         }
-        work();
     });
-    Ok(together(&all, outputs))
+    outputs
 }
 
-fn together(all: &[Found], outputs: Vec<Output>) -> Output {
+fn together(all: &[Found], outputs: Vec<Result<Output>>) -> Output {
     let (mut lines, mut documents, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for (found, output) in all.iter().zip(outputs) {
-        let (text, result, error) = output.into_parts();
+        let (text, result, error) = output.unwrap_or_else(Output::from).into_parts();
         lines.push(format!("{}:", printable(&found.name)));
         lines.extend(text.lines().map(|line| format!("  {line}")));
         let mut document = json!({"server": found.name, "target": found.source, "result": result});

@@ -17,7 +17,7 @@ use crate::spec::{Typed, folder_of, places_of_defaults, stem};
 use crate::target::HostTarget;
 
 /// A target also depends on what is not watched, such as its profile.
-const RELOAD: Duration = Duration::from_secs(30);
+const RELOAD: Duration = Duration::from_secs(60);
 /// What failed may have waited only for Docker to come up.
 const RETRY: Duration = Duration::from_secs(3);
 

@@ -16,7 +16,7 @@ use crate::record::Record;
 use crate::tasks::outcome::Outcome;
 use crate::tasks::{backup, recover};
 
-const TICK: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_secs(2);
 /// While nothing changes, this is how often it asks whether a chore is due.
 const REPLAN: SignedDuration = SignedDuration::from_secs(10);
 /// After a reboot the server may be barred from starting, and its engine not be up yet.
@@ -76,7 +76,7 @@ impl Keeper {
             let until = until.and_then(|until| Duration::try_from(until).ok());
             self.post
                 .desk
-                .rest(until.unwrap_or_default().clamp(TICK / 20, TICK));
+                .rest(until.unwrap_or_default().clamp(TICK / 40, TICK));
         }
         self.post.attend();
         self.post.diary.record

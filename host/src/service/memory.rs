@@ -7,6 +7,7 @@ mod glibc {
 
     const M_TRIM_THRESHOLD: c_int = -1;
     const M_MMAP_THRESHOLD: c_int = -3;
+    const M_ARENA_MAX: c_int = -8;
 
     // SAFETY: both take any value, from any thread, and touch no memory that is in use.
     unsafe extern "C" {
@@ -14,10 +15,12 @@ mod glibc {
         safe fn malloc_trim(spare: usize) -> c_int;
     }
 
-    /// Left alone, glibc raises both limits to the size of the largest buffer that was ever freed.
+    /// Left alone, glibc raises the first two to the size of the largest buffer that was ever
+    /// freed, and makes eight arenas for each core.
     pub fn keep_little() {
         mallopt(M_TRIM_THRESHOLD, 256 << 10);
         mallopt(M_MMAP_THRESHOLD, 2 << 20);
+        mallopt(M_ARENA_MAX, 16);
     }
 
     pub fn release() {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::status::KubeFlags;
-use crate::each;
+use crate::each::{self, Manner};
 use crate::output::Output;
 use crate::output::table;
 use savepoint_engine::Control;
@@ -28,7 +28,9 @@ pub struct Args {
 
 pub fn run(scope: &Scope, args: Args, control: &Control) -> Result<Output> {
     let Some(name) = &args.name else {
-        return each::server(scope, |settings| on_host(settings, control).map(report));
+        return each::server(scope, Manner::InTurn, control, |settings, control| {
+            on_host(settings, control).map(report)
+        });
     };
     let found = Cluster::connect(args.kube.context, None)?;
     let namespace = args.kube.namespace.as_deref();

@@ -157,7 +157,7 @@ fn a_dead_mount_holds_up_neither_the_others_nor_a_stop() {
     put(
         &sandbox,
         "a.yaml",
-        "volumes: [{name: world, path: ../nas/a}]",
+        "volumes: [{name: world, path: ../nas/a}]\nschedule:",
     );
     put(
         &sandbox,
@@ -165,17 +165,26 @@ fn a_dead_mount_holds_up_neither_the_others_nor_a_stop() {
         "volumes: [{name: world, path: ../nas/b}]",
     );
     add(&sandbox, "c", "repository: ../nas/repo");
-    sandbox.mkdir("nas");
+    sandbox.write("nas/a/level.dat", "a");
+    all(&sandbox, "--server a backup").ok();
     // A FUSE mount that nobody serves blocks each call, as NFS does once its server is gone.
     let script = r#"exec 3<>/dev/fuse
         mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 nas nas
-        exec "$0" --targets targets run --jobs 1"#;
-    let unshare = sandbox.run("unshare --mount sh -ec").arg(script);
-    let mut service = unshare.arg(binary("savepoint")).spawn();
+        exec "$0" --targets targets "$@""#;
+    let beside_it = |line: &str| {
+        let unshare = sandbox.run("unshare --mount sh -ec").arg(script);
+        unshare.arg(binary("savepoint")).args(line.split(' '))
+    };
+    let mut service = beside_it("run --jobs 1").spawn();
+    let health = beside_it("health").spawn();
     await_a_new_point(&sandbox, "sound");
     await_a_new_point(&sandbox, "sound");
     service.signal(Signal::TERM);
     service.wait().exits(0).says("abandoned");
+    health
+        .wait()
+        .exits(1)
+        .says("a:\n  error: it does not answer");
 }
 
 #[test]
@@ -255,4 +264,20 @@ fn a_new_server_does_not_make_anew_the_missing_repository_of_the_others() {
         record(&sandbox, "new")["lastBackup"].is_object()
     });
     assert!(!sandbox.exists("repo"));
+}
+
+#[test]
+fn a_key_that_was_withdrawn_opens_nothing_although_the_service_has_used_it() {
+    let sandbox = host(&["a"], ALWAYS);
+    let _service = Service::start(&sandbox, 1, FOR_EVER);
+    await_a_new_point(&sandbox, "a");
+    sandbox.write("new-password", "another");
+    let change = "key passwd --new-password-file new-password --retry-lock 3m";
+    share(&sandbox, "");
+    sandbox.restic(change).ok();
+    share(&sandbox, ALWAYS);
+    wait_for("a refusal", || {
+        let message = record(&sandbox, "a")["lastBackup"]["message"].to_string();
+        message.contains("opens no key")
+    });
 }
