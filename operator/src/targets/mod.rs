@@ -1,7 +1,7 @@
 //! Keeps each target's status true, starts its scheduled backups, and bounds their history.
 //!
 //! There are two reconcilers, so that a target whose discovery hangs still keeps its schedule:
-//! `check` discovers its volumes, and `keep` does what `decide` says. `decide` is pure, with its
+//! `check` discovers its volumes, and `tend` does what `decide` says. `decide` is pure, with its
 //! parts `schedule`, `points` and `accept`.
 //!
 //! Nothing is written unless it has changed, so an idle fleet causes no writes.
@@ -9,9 +9,9 @@
 mod accept;
 mod check;
 mod decide;
-mod keep;
 mod points;
 mod schedule;
+mod tend;
 mod write;
 
 use std::sync::Arc;
@@ -21,8 +21,8 @@ use crate::controller;
 use crate::throttle::Throttle;
 pub use check::backup_plan;
 use check::{Checker, Checks};
-use keep::Keeper;
 pub use schedule::is_scheduled;
+use tend::Tender;
 
 pub async fn run(context: &Arc<Context>) {
     let checks = Arc::new(Checks::default());
@@ -31,7 +31,7 @@ pub async fn run(context: &Arc<Context>) {
         checks: Arc::clone(&checks),
         throttle: Throttle::default(),
     };
-    let keeper = Keeper {
+    let tender = Tender {
         context: Arc::clone(context),
         checks,
         throttle: Throttle::default(),
@@ -39,6 +39,6 @@ pub async fn run(context: &Arc<Context>) {
     let targets = &context.cache.targets;
     tokio::join!(
         controller::run(targets, checker),
-        controller::run(targets, keeper)
+        controller::run(targets, tender)
     );
 }

@@ -27,13 +27,13 @@ use crate::throttle::Throttle;
 const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(5);
 const WAIT_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
-pub struct Keeper {
+pub struct Tender {
     pub context: Arc<Context>,
     pub checks: Arc<Checks>,
     pub throttle: Throttle,
 }
 
-impl Reconciler for Keeper {
+impl Reconciler for Tender {
     type Object = Target;
     const DOING: &str = "target";
 
@@ -57,7 +57,7 @@ impl Reconciler for Keeper {
     }
 }
 
-impl Keeper {
+impl Tender {
     async fn carry_out(&self, target: &BackupTarget, decision: &Decision) -> Result<()> {
         if let Some(name) = &decision.start {
             self.start(target, name).await?;
