@@ -10,7 +10,7 @@ use savepoint_engine::points::{Point, Selector};
 use savepoint_engine::restore::{Approval, Extraction, IfUnknown, Request, Wanted};
 use savepoint_engine::{Control, Rig, browse};
 use savepoint_host::tasks::{backup, recover, restore};
-use savepoint_host::{Credentials, HostTarget, Settings};
+use savepoint_host::{Credentials, HostTarget, Settings, pool};
 use serde_json::Value;
 
 use crate::command::Outcome;
@@ -138,7 +138,7 @@ impl InProcess<'_> {
         }
         let (settings, control) = (self.sandbox.settings(), Control::default().with_rig(rig));
         // Only threads that this one starts see its mounts.
-        let threads = rayon::ThreadPoolBuilder::new().build().unwrap();
+        let threads = pool::new(pool::Size::Full, || {}).unwrap();
         let result = threads.install(|| task(&settings, &control));
 
         let fault = self.disk.and_then(|disk| disk.lock().unwrap().notice());

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, RwLock};
 use savepoint_engine::error::{Code, Result};
 use savepoint_engine::restore::Approval;
 use savepoint_engine::{Control, Progress, Rig};
-use savepoint_host::Settings;
 use savepoint_host::tasks::{backup, restore};
+use savepoint_host::{Settings, pool};
 use savepoint_tests::{Kind, TWO_VOLUMES, Tree, binary, noise, restoring, rig, wait_for};
 
 use crate::store::{Store, free_port};
@@ -151,7 +151,9 @@ fn all_at_once(
 ) -> Vec<Activities> {
     let gate = Arc::new(RwLock::new(()));
     let calls = Vec::from_iter(servers.iter().map(|_| Call::new(Arc::clone(&gate))));
-    let task = &task;
+    let task = &|number, control: &Control| {
+        pool::new(pool::Size::Full, || {})?.install(|| task(number, control))
+    };
     std::thread::scope(|scope| {
         let closed = gate.write().unwrap();
         let numbered = calls.iter().enumerate();
