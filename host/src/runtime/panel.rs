@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use savepoint_engine::error::{Error, Result};
-use savepoint_hooks::{Failure, FailureKind, Remote, excerpt, password, request, send};
+use savepoint_hooks::{Failure, Remote, excerpt, password, request, send};
 use savepoint_manifest::{Http, Panel};
 use serde_json::{Value, json};
 
@@ -116,15 +116,7 @@ fn refusal(status: u16, body: &str) -> Failure {
     let answer: Value = serde_json::from_str(body).unwrap_or_default();
     let detail = answer["errors"][0]["detail"].as_str();
     let detail = detail.map_or(String::new(), |text| format!(" ({})", excerpt(text)));
-    // Wings may have taken an order whose answer was lost on the way back.
-    let kind = match status {
-        500.. => FailureKind::InDoubt,
-        _ => FailureKind::NotRun,
-    };
-    Failure::new(
-        kind,
-        format!("the panel answered {status}{detail}; {remedy}"),
-    )
+    Failure::refused(format!("the panel answered {status}{detail}; {remedy}"))
 }
 
 #[cfg(test)]

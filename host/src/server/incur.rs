@@ -44,7 +44,10 @@ impl Host {
                 .cloned()
                 .collect(),
             means: self.means.to_store(debt),
-            launch: Some(status_before.launch().to_owned()),
+            launch: match (status_before.doubt(), &old) {
+                (Some(_), Some(old)) => old.launch.clone(),
+                _ => Some(status_before.launch().to_owned()),
+            },
             found: match self.means.runtime {
                 Some(_) => found(&status_before, old.as_ref()),
                 // Hooks cannot freeze a server, and its RCON port may have contradicted them.

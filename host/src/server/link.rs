@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
+use std::net::Shutdown;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -10,10 +11,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
+use rustix::process::{Pid, WaitOptions, waitpid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -69,11 +72,12 @@ impl Link {
                 .stdout(Stdio::null())
                 .stderr(File::create(log(&briefing.state_dir))?)
                 .spawn()?;
-            send_locks(&ours, locks)?;
-            let mut socket = BufReader::new(ours);
-            send(socket.get_ref(), briefing)?;
-            receive::<()>(&mut socket)?;
-            Ok(Self { socket, child })
+            let socket = BufReader::new(ours);
+            let mut link = Self { socket, child };
+            send_locks(link.socket.get_ref(), locks)?;
+            send(link.socket.get_ref(), briefing)?;
+            receive::<()>(&mut link.socket)?;
+            Ok(link)
         };
         start().context(|| {
             format!(
@@ -94,10 +98,20 @@ impl Link {
     }
 
     /// With no debt left it exits at once. Waiting means that the locks end when we do.
-    pub fn dismiss(self) {
-        let Self { socket, mut child } = self;
-        drop(socket);
-        let _ = child.wait();
+    pub fn dismiss(mut self) {
+        let _ = self.socket.get_ref().shutdown(Shutdown::Both);
+        let _ = self.child.wait();
+    }
+}
+
+impl Drop for Link {
+    /// A watchdog with a debt to pay lives on. In a service, it would then stay as a zombie.
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            let pid = Pid::from_child(&self.child);
+            let reap = move || retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
+            let _ = std::thread::Builder::new().spawn(reap);
+        }
     }
 }
 

@@ -135,8 +135,12 @@ fn start(state_dir: &Path, mut owed: Owed, controls: &mut Controls, age: Age) ->
                 .and_then(|()| await_start(controls))
                 .inspect_err(|_| {
                     // Or else a later attempt would take this launch for somebody else's.
-                    owed.launch = Some(controls.runtime.observe().launch().to_owned());
-                    note(state_dir, &owed);
+                    // If the manager is down, the last launch that we know of still stands.
+                    let status = controls.runtime.observe();
+                    if status.doubt().is_none() {
+                        owed.launch = Some(status.launch().to_owned());
+                        note(state_dir, &owed);
+                    }
                     controls.runtime.forget_failed_start();
                 })?;
         }

@@ -161,6 +161,9 @@ fn after_a_power_cut_in_mid_swap_no_container_starts_until_its_restore_is_finish
         let restore = format!("-f /srv/{}.yaml restore latest --yes", game.name);
         host.suspend(game.name, &restore, "restore.swap");
     }
+    let backed_up = Game::run(&host, "docker", "backed-up", "");
+    let backup = "-f /srv/backed-up.yaml backup --init --consistency stopped";
+    host.suspend("backup", backup, "debt.stopped");
     host.power_cycle();
     other.await_up();
     assert_eq!([up.state(), down.state()], ["exited no", "exited no"]);
@@ -168,7 +171,10 @@ fn after_a_power_cut_in_mid_swap_no_container_starts_until_its_restore_is_finish
     host.sh("systemctl stop docker.socket docker").ok();
     up.savepoint("recover --check --ignore-debt").exits(22);
     other.savepoint("recover --check").ok();
+    backed_up.savepoint("recover").exits(22);
     host.sh("systemctl start docker").ok();
+    backed_up.savepoint("recover").ok();
+    assert_eq!(backed_up.state(), "running no");
 
     for (game, state) in [(up, "running always"), (down, "exited always")] {
         game.savepoint("recover").ok();
