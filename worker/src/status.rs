@@ -2,16 +2,21 @@
 
 use savepoint_cluster::{LastPoint, OperationStatus, Outcome, Phase, Standing, VolumeStatus};
 use savepoint_engine::points::{self, Point};
-use savepoint_engine::restore::Report;
+use savepoint_engine::restore::{Course, Report};
 
 pub fn replaced(report: &Report) -> OperationStatus {
     let (written, removed) = report.done.volumes.iter().fold((0, 0), |sum, volume| {
         (sum.0 + volume.write, sum.1 + volume.remove)
     });
+    let message = match report.done.course {
+        Course::Unchanged => {
+            "the volumes were already as asked, so nothing was changed and no safety point was made"
+                .into()
+        }
+        _ => format!("{written} files written, {removed} removed"),
+    };
     OperationStatus {
-        result: Some(succeeded(format!(
-            "{written} files written, {removed} removed"
-        ))),
+        result: Some(succeeded(message)),
         safety_point: report.safety_point.as_ref().map(|point| point.id.clone()),
         ..OperationStatus::default()
     }

@@ -66,6 +66,14 @@ impl Edits {
         planner.edits
     }
 
+    /// Drops the removals, and counts an entry that would be replaced as being in the way.
+    pub fn spare(&mut self, live: &Entry) {
+        self.list.retain(|edit| !matches!(edit, Edit::Remove(_)));
+        let taken = self.puts().filter(|path| live.find(path).is_some());
+        let taken: Vec<PathBuf> = taken.map(Path::to_owned).collect();
+        self.blocked.extend(taken);
+    }
+
     pub fn puts(&self) -> impl Iterator<Item = &Path> {
         self.list.iter().filter_map(|edit| match edit {
             Edit::Put(path) => Some(path.as_path()),

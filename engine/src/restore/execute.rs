@@ -21,6 +21,7 @@ use crate::capture::{Cut, HashOnly, PATIENT, Pass, Stopped, worse};
 use crate::error::{Code, Error, Result};
 use crate::points::hold;
 
+#[derive(Default)]
 pub struct Executed {
     pub safety_point: Option<SafetyPoint>,
     /// From the stop to the end of the start.
@@ -49,6 +50,18 @@ pub fn execute<'a>(
         hold::release_all(session, &run.subject.owner, hold);
     }
     outcome
+}
+
+/// Ends a restore that has nothing to change. It still clears up after earlier ones, and starts a
+/// server whose start had failed and was left to this restore.
+pub fn skip(prepared: &mut Prepared) -> Result<()> {
+    let subject = prepared.run.subject;
+    refuse_any(remove_leftovers(&prepared.volumes))?;
+    prepared.new_roots.keep();
+    if let Some((session, _)) = prepared.run.repository {
+        hold::release_all(session, &subject.owner, None);
+    }
+    subject.server.pay_debt()
 }
 
 /// A failure is only logged: a repository that is full must not stop a restore that needs no
@@ -205,6 +218,7 @@ impl Execution<'_, '_> {
                 safety_point: safety_point.map(SafetyPoint::label),
                 edits: rewrite.edits.list.clone(),
                 expected: can_run_again.then(|| Expected::new(rewrite, source)),
+                reach: self.prepared.volumes.reach,
             };
             journal.prepare(workspace, run.control)?;
         }

@@ -14,6 +14,7 @@ use super::edits::Edit;
 use super::late_writes::Expected;
 use super::probe::check_owner;
 use super::request::Request;
+use super::rewrite::Reach;
 use super::workspace::Workspace;
 use crate::disk::{self, Dir, Stat};
 use crate::error::{Context, Error, Result};
@@ -49,6 +50,8 @@ pub struct Journal {
     /// Absent in older journals, and where there is no repository to run the request again with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<Expected>,
+    #[serde(default)]
+    pub reach: Reach,
 }
 
 impl Milestone {

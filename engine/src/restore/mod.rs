@@ -1,13 +1,13 @@
 //! Restore and wipe: validate, compare, stage, commit a safety point, swap under a journal.
 //!
-//! The use cases are `replace`, `extract` (which touches no server) and `recover`. The first takes a
-//! `request`, and gathers what it works with into a `run`.
+//! The use cases are `replace`, `fill` (only of `empty` volumes), `extract` (which touches no server)
+//! and `recover`. The first two take a `request`, and gather what they work with into a `run`.
 //!
 //! - `prepare` changes nothing. After the `checks` of the point, `goals` gives a `goal` for each
 //!   volume, also of a `legacy` snapshot with its `restic_excludes`. `pairing` sets that beside the
 //!   live volume, with `new_roots` and without `mounted_files`. The result is a `rewrite`, whose
 //!   `edits` need `rights` and `room`. `probe` asks the file system about owners, and
-//!   `excluded_today` warns of globs that have changed.
+//!   `excluded_today` warns of globs that have changed. If the volumes are `unchanged`, that is all.
 //! - `execute` has the order. In `staging`, `build` writes files to a `destination` in the
 //!   `workspace`, from `blobs` in the repository or in CSI `clones`.
 //!   `stop` takes the server down, and `writers` checks that.
@@ -24,9 +24,11 @@ mod clones;
 mod deadline;
 mod destination;
 mod edits;
+mod empty;
 mod excluded_today;
 mod execute;
 mod extract;
+mod fill;
 mod goal;
 mod goals;
 mod journal;
@@ -55,16 +57,18 @@ mod safety;
 mod staging;
 mod stop;
 mod swap;
+mod unchanged;
 mod unfinished;
 mod workspace;
 mod writers;
 
 pub use edits::{Edit, Summary};
 pub use extract::{Extracted, Extraction, extract};
+pub use fill::{Fill, fill, needs_fill};
 pub(crate) use goals::check_data;
 pub use keeper::{Keeper, SafetyPoint};
 pub use recover::{Settled, recover};
-pub use replace::{Approval, Preview, Proposal, Report, Store, preview, replace};
+pub use replace::{Approval, Course, Preview, Proposal, Report, Store, preview, replace};
 pub use request::{IfUnknown, Method, Request, Safety, Wanted};
 pub use rewrite::Comparison;
 pub use roster::refuse_if_unmounted;

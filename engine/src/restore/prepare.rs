@@ -8,7 +8,7 @@ use super::goal::Goal;
 use super::new_roots::NewRoots;
 use super::pairing::Pairing;
 use super::request::{Request, Safety, Wanted};
-use super::rewrite::Comparison;
+use super::rewrite::{Comparison, Reach};
 use super::run::Run;
 use super::stop::check_server;
 use super::unfinished::refuse_if_closed;
@@ -26,16 +26,35 @@ pub struct Prepared<'a> {
     /// What was asked for at first, if this run finishes an earlier one.
     pub first_request: Option<Request>,
     pub volumes: Comparison,
+    /// When the volumes were compared.
+    pub server_state: ServerState,
     pub scan_started_at: Timestamp,
     pub new_roots: NewRoots,
 }
 
 /// Reports all problems at once.
-pub fn prepare(run: Run<'_>, request: Request) -> Result<Prepared<'_>> {
+pub fn prepare(run: Run<'_>, request: Request, reach: Reach) -> Result<Prepared<'_>> {
+    let prepared = prepare_dry(run, request, reach)?;
+    match prepared.warnings.iter().any(Problem::is_error) {
+        true => Err(Error::refused(prepared.warnings)),
+        false => Ok(prepared),
+    }
+}
+
+/// Like [`prepare`], but a server that is not known to be stopped is no reason to refuse. The errors
+/// about it are among the warnings.
+pub fn prepare_dry(run: Run<'_>, request: Request, reach: Reach) -> Result<Prepared<'_>> {
     let (server, mut problems) = (run.subject.server, Vec::new());
     let (point, goals) = find_goals(run, &request, &mut problems)?;
     let state = server.observe();
-    problems.extend(check_server(server, state, request.if_unknown));
+    let obstacle = check_server(server, state, request.if_unknown);
+    // A process that writes is no surprise where the server may be running.
+    let may_run = obstacle.is_some();
+    let is_fatal = |problem: &Problem| {
+        problem.is_error()
+            && !(may_run && ["server-running", "server-unknown"].contains(&problem.code))
+    };
+    problems.extend(obstacle);
     let is_read_only = (run.repository).is_some_and(|(session, _)| !session.is_writable());
     if request.safety == Safety::Take && is_read_only {
         problems.push(Problem::error(
@@ -50,7 +69,11 @@ pub fn prepare(run: Run<'_>, request: Request) -> Result<Prepared<'_>> {
         warnings: Vec::new(),
         request,
         first_request: None,
-        volumes: Comparison::default(),
+        volumes: Comparison {
+            reach,
+            ..Comparison::default()
+        },
+        server_state: state,
         scan_started_at: Timestamp::now(),
         new_roots: NewRoots::default(),
     };
@@ -60,24 +83,24 @@ pub fn prepare(run: Run<'_>, request: Request) -> Result<Prepared<'_>> {
         }
     }
     match prepared.compare() {
-        Ok(()) => problems.extend(prepared.check_edits(state)?),
+        Ok(()) => problems.extend(prepared.check_edits()?),
         Err(error) => problems.extend(as_problems(error)?),
     }
     // A required volume that cannot be opened keeps the server from being started again afterwards,
     // even if this restore does not touch it.
-    if !problems.iter().any(Problem::is_error)
+    if !problems.iter().any(is_fatal)
         && let Err(error) = refuse_if_closed(run.subject.target)
     {
         problems.extend(as_problems(error)?);
     }
-    if prepared.volumes.live.is_empty() && !problems.iter().any(Problem::is_error) {
+    if prepared.volumes.live.is_empty() && !problems.iter().any(is_fatal) {
         problems.push(Problem::error(
             "no-match",
             "no volume would be changed",
             "check the target's volumes",
         ));
     }
-    if problems.iter().any(Problem::is_error) {
+    if problems.iter().any(is_fatal) {
         return Err(Error::refused(problems));
     }
     prepared.warnings = problems;
@@ -131,6 +154,10 @@ impl<'a> Prepared<'a> {
         if self.run.repository.is_none() {
             request.safety = Safety::Skip;
         }
+        // A run of `recover` replaces files, so it must save those that have been written since.
+        if self.volumes.reach == Reach::OnlyAdd {
+            request.safety = Safety::Take;
+        }
         request
     }
 
@@ -174,9 +201,10 @@ impl<'a> Prepared<'a> {
         Ok(())
     }
 
-    fn check_edits(&self, state: ServerState) -> Result<Vec<Problem>> {
+    /// Whether there are room and rights for the edits, and nothing else writes.
+    pub fn check_edits(&self) -> Result<Vec<Problem>> {
         let (volumes, target) = (&self.volumes, self.run.subject.target);
-        let is_running = state == ServerState::Running;
+        let is_running = self.server_state == ServerState::Running;
         let mut problems = room::check(volumes, self.request.method, is_running)?;
         problems.extend(rights::check(volumes));
         if !is_running {

@@ -35,7 +35,7 @@ pub enum Settled {
 }
 
 /// How far the journals alone lead.
-enum Recovery {
+pub(super) enum Recovery {
     Settled(Settled),
     /// Running this request finishes it, which needs the repository.
     RunAgain(Request),
@@ -59,7 +59,7 @@ pub fn recover(
     }
 }
 
-fn by_journals(subject: &Subject, control: &Control) -> Result<Recovery> {
+pub(super) fn by_journals(subject: &Subject, control: &Control) -> Result<Recovery> {
     let (target, scratch) = (subject.target, &subject.scratch);
     roster::refuse_if_unmounted(scratch)?;
     refuse_if_closed(target).map_err(|error| error.with_code(Code::RecoverNeeded))?;

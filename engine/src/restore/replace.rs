@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Problem, printable};
+use savepoint_manifest::{Problem, ServerState, printable};
 use savepoint_repository::Access;
 
 use super::edits::{Edit, Summary};
-use super::execute::execute;
+use super::execute::{Executed, execute, skip};
 use super::keeper::{Keeper, SafetyPoint};
-use super::prepare::{Prepared, prepare};
+use super::prepare::{Prepared, prepare, prepare_dry};
 use super::request::{Request, Wanted};
+use super::rewrite::Reach;
 use super::run::Run;
 use super::safety::InRepository;
+use super::unchanged::is_unchanged;
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::points::Point;
@@ -46,16 +48,33 @@ pub struct Proposal {
     pub point: Option<Point>,
     /// How much changes in each.
     pub volumes: Vec<Summary>,
+    /// Each change, with its volume's name.
+    pub edits: Vec<(String, Edit)>,
+    /// What becomes of the server.
+    pub course: Course,
     /// None of them is in its way.
     pub warnings: Vec<Problem>,
+}
+
+/// What a restore or wipe means for the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Course {
+    /// The volumes hold what is wanted already. Nothing is stopped, and no safety point is made.
+    Unchanged,
+    /// Only in a dry run: they hold it now, but the server runs and has not been asked to save.
+    UnchangedSoFar,
+    /// The server runs. It is stopped for the swap, and started again.
+    Restart,
+    /// The server is down, or taken to be.
+    WhileDown,
 }
 
 /// The report of a dry run.
 pub struct Preview {
     /// As a real run would show it now.
     pub proposal: Proposal,
-    /// Each, with its volume's name.
-    pub edits: Vec<(String, Edit)>,
+    /// Why a real run would be refused while the server is as it is now.
+    pub obstacles: Vec<Problem>,
 }
 
 /// The report of a restore or wipe that is complete.
@@ -87,22 +106,24 @@ pub fn replace(
             Approval::Ask(ask) => ask,
             Approval::Impossible => return Err(not_confirmed(&request.wanted)),
         };
-        let mut prepared = prepare(run, request.clone())?;
-        ask(&Proposal::of(&prepared))?;
+        let mut prepared = prepare(run, request.clone(), Reach::Replace)?;
+        let course = match is_unchanged(&mut prepared)? {
+            true => Course::Unchanged,
+            false => Course::of_swap(prepared.server_state),
+        };
+        ask(&Proposal::of(&prepared, course))?;
+        if course == Course::Unchanged {
+            skip(&mut prepared)?;
+            return Ok(conclude(&prepared, course, Executed::default()));
+        }
         let keeper = InRepository::keeper_for(&prepared).or(snapshots);
         let executed = execute(&mut prepared, keeper)?;
-        if access.is_some() {
-            replacement(&prepared).save(&subject.scratch);
-        }
-        Ok(Report {
-            done: Proposal::of(&prepared),
-            safety_point: executed.safety_point,
-            downtime: executed.downtime,
-        })
+        Ok(conclude(&prepared, course, executed))
     })
 }
 
-/// Validates as [`replace`] does, and changes nothing. The caller need not own the server.
+/// Validates as [`replace`] does, and changes nothing. The server may run, and the caller need not
+/// own it.
 pub fn preview(
     subject: &Subject,
     access: &Access,
@@ -110,37 +131,63 @@ pub fn preview(
     control: &Control,
 ) -> Result<Preview> {
     Run::with(subject, Some(access), control, |run| {
-        let prepared = prepare(run, request.clone())?;
-        let edits = prepared.volumes.pairs().flat_map(|(rewrite, source)| {
-            let edits = rewrite.edits.list.iter();
-            edits.map(|edit| (source.volume.name.clone(), edit.clone()))
-        });
+        let mut prepared = prepare_dry(run, request.clone(), Reach::Replace)?;
+        let obstacles = prepared.warnings.extract_if(.., |each| each.is_error());
+        let obstacles = obstacles.collect();
+        let course = match (prepared.volumes.has_edits(), prepared.server_state) {
+            (true, state) => Course::of_swap(state),
+            (false, ServerState::Running) => Course::UnchangedSoFar,
+            (false, _) => Course::Unchanged,
+        };
         Ok(Preview {
-            edits: edits.collect(),
-            proposal: Proposal::of(&prepared),
+            proposal: Proposal::of(&prepared, course),
+            obstacles,
         })
     })
 }
 
+impl Course {
+    fn of_swap(state: ServerState) -> Self {
+        match state {
+            ServerState::Running => Self::Restart,
+            ServerState::Stopped | ServerState::Unknown => Self::WhileDown,
+        }
+    }
+}
+
 impl Proposal {
-    fn of(prepared: &Prepared) -> Self {
+    fn of(prepared: &Prepared, course: Course) -> Self {
+        let edits = prepared.volumes.pairs().flat_map(|(rewrite, source)| {
+            let edits = rewrite.edits.list.iter();
+            edits.map(|edit| (source.volume.name.clone(), edit.clone()))
+        });
         Self {
             server: prepared.run.subject.target.name.clone(),
             point: prepared.point.clone(),
             volumes: prepared.volumes.summaries(),
+            edits: edits.collect(),
+            course,
             warnings: prepared.warnings.clone(),
         }
     }
 }
 
-/// Tells the next backup why the volumes have changed, even if there is no safety point to do so.
-fn replacement(prepared: &Prepared) -> Replacement {
-    let names = prepared.volumes.covered().map(|volume| volume.name.clone());
-    Replacement {
-        time: Timestamp::now(),
-        point: prepared.point.as_ref().map(Point::label),
-        volumes: names.collect(),
-        is_partial: prepared.request.only.iter().any(|item| item.contains('/')),
+/// Also tells the next backup what the volumes now hold, in case no safety point does.
+pub(super) fn conclude(prepared: &Prepared, course: Course, executed: Executed) -> Report {
+    if prepared.run.repository.is_some() {
+        let names = prepared.volumes.covered().map(|volume| volume.name.clone());
+        let replacement = Replacement {
+            time: Timestamp::now(),
+            point: prepared.point.as_ref().map(Point::label),
+            volumes: names.collect(),
+            is_partial: prepared.request.only.iter().any(|item| item.contains('/')),
+        };
+        replacement.save(&prepared.run.subject.scratch);
+    }
+    Report {
+        done: Proposal::of(prepared, course),
+        safety_point: executed.safety_point,
+        downtime: executed.downtime,
     }
 }
 

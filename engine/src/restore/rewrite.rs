@@ -1,6 +1,7 @@
 //! The volumes as they are, and beside each what is to become of it.
 
 use savepoint_manifest::Volume;
+use serde::{Deserialize, Serialize};
 
 use super::clones::Cloned;
 use super::edits::{Edits, Summary};
@@ -21,6 +22,18 @@ pub struct Comparison {
     pub(super) live: Vec<Source>,
     /// In the same order.
     pub(super) rewrites: Vec<Rewrite>,
+    pub(super) reach: Reach,
+}
+
+/// What a restore may do to the entries that are there.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reach {
+    /// Replace and remove them.
+    #[default]
+    Replace,
+    /// Nothing. It fills empty volumes.
+    OnlyAdd,
 }
 
 impl Comparison {
@@ -37,7 +50,14 @@ impl Comparison {
     pub(super) fn renew(&mut self) {
         for (rewrite, source) in self.rewrites.iter_mut().zip(&self.live) {
             rewrite.edits = Edits::new(&source.tree, &rewrite.wanted);
+            if self.reach == Reach::OnlyAdd {
+                rewrite.edits.spare(&source.tree);
+            }
         }
+    }
+
+    pub(super) fn has_edits(&self) -> bool {
+        self.rewrites.iter().any(|each| !each.edits.list.is_empty())
     }
 
     pub(super) fn summaries(&self) -> Vec<Summary> {

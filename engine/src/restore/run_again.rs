@@ -7,6 +7,7 @@ use super::execute::execute;
 use super::mark;
 use super::prepare::{Prepared, prepare};
 use super::request::{Method, Request, Safety};
+use super::rewrite::Reach;
 use super::run::Run;
 use super::safety::InRepository;
 use super::stop::stop;
@@ -31,7 +32,7 @@ pub fn run_again(run: Run, request: Request) -> Result<()> {
         method: Method::InPlace,
         ..request.clone()
     };
-    let mut prepared = prepare(run, in_place).map_err(unfinished)?;
+    let mut prepared = prepare(run, in_place, Reach::Replace).map_err(unfinished)?;
     if request.safety == Safety::Take && destroys_unsaved(&prepared).map_err(unfinished)? {
         tracing::warn!("files were written while the restore was unfinished, and are saved first");
         prepared.request.safety = Safety::Take;

@@ -7,9 +7,11 @@
 //! - `controls`, `exec`, `inherit`: its runtime and its hooks, as they run here.
 //! - `observe`, `frozen`, `wait`: what state the server is in.
 //! - `pause`: the [`Server`](savepoint_engine::server::Server) trait, up to the pause.
+//!   `before_start` is the same for an init step.
 //! - `debt`, `incur`, `pay`, `resume`: what a paused server is owed, and paying it.
 //! - `watchdog`, `link`: the process that pays when the mover cannot.
 
+mod before_start;
 mod controls;
 mod debt;
 mod exec;
@@ -31,6 +33,7 @@ mod traces;
 mod wait;
 mod watchdog;
 
+pub(crate) use before_start::BeforeStart;
 pub(crate) use debt::has_debt;
 pub use host::Host;
 pub use purpose::Purpose;

@@ -31,6 +31,12 @@ impl Host {
             .map(|(_, owed)| owed.debt))
     }
 
+    /// Whether another command, or its watchdog, is starting the server at this moment.
+    pub fn is_being_started(&self) -> Result<bool> {
+        let mut debts = self.debts()?.into_iter();
+        Ok(debts.any(|(folder, owed)| owed.is_being_started(&folder)))
+    }
+
     /// Also those in other state folders, from before the target file was edited. Fails while a
     /// volume with an unfinished swap is away, since what is owed then cannot be told.
     fn debts(&self) -> Result<Vec<(PathBuf, Owed)>> {

@@ -1,15 +1,17 @@
 //! Restores or wipes a server's volumes, or writes a point into a folder.
 
-use savepoint_engine::Control;
+use std::path::Path;
+
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_engine::points::{self, Selector};
 use savepoint_engine::restore::{
-    self, Approval, Extracted, Extraction, Preview, Report, Request, Store, Wanted,
+    self, Approval, Extracted, Extraction, Fill, Preview, Report, Request, Store, Wanted,
 };
-use savepoint_manifest::Accept;
+use savepoint_engine::{Control, Subject};
+use savepoint_manifest::{Accept, local_path};
 
 use crate::precedence;
-use crate::server::{self, Purpose};
+use crate::server::{self, BeforeStart, Host, Purpose};
 use crate::settings::Settings;
 use crate::target::HostTarget;
 
@@ -45,6 +47,39 @@ pub fn preview(settings: &Settings, request: &Request, control: &Control) -> Res
     let host = loaded.watch(control)?;
     let access = loaded.access(false)?;
     restore::preview(&loaded.subject(&host)?, &access, &request, control)
+}
+
+/// For an init step: restores into the volumes that are empty. If none is, it takes no lock and
+/// needs no repository, so that neither can keep a sound server from starting.
+pub fn fill(settings: &Settings, request: &Request, control: &Control) -> Result<Fill> {
+    let loaded = HostTarget::load_under_own_name(settings)?;
+    let watched = loaded.watch(control)?;
+    if !restore::needs_fill(&before_start(&loaded, &watched)?)? {
+        return Ok(Fill::NotEmpty);
+    }
+    // The command that stopped the server, such as a wipe, has the lock and waits for this start.
+    if watched.is_being_started()? {
+        return Ok(Fill::MeantToBeEmpty);
+    }
+    let (loaded, request) = load(settings, request, control)?;
+    let _first = precedence::claim(watched.state_dir(), control)?;
+    let host = loaded.own_as_it_is(Purpose::Restore, control)?;
+    let subject = Subject {
+        server: &BeforeStart(&host),
+        ..before_start(&loaded, &host)?
+    };
+    restore::fill(&subject, || loaded.access(false), &request, control)
+}
+
+/// A repository that lies inside a volume does not keep that from being empty. One elsewhere is not
+/// looked at, since its mount may hang.
+fn before_start<'a>(loaded: &'a HostTarget, host: &'a Host) -> Result<Subject<'a>> {
+    let (mut subject, location) = (loaded.subject(host)?, loaded.location());
+    let folder = location.as_deref().and_then(local_path);
+    let mut roots = loaded.target.volumes.iter().flat_map(|volume| &volume.path);
+    let inside = folder.filter(|folder| roots.any(|root| folder.starts_with(root)));
+    subject.protected.extend(inside.map(Path::to_owned));
+    Ok(subject)
 }
 
 /// Needs no target file, and touches no server.

@@ -4,7 +4,8 @@ use savepoint_engine::Control;
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::points::Point;
 use savepoint_engine::restore::{
-    Approval, Edit, IfUnknown, Method, Preview, Proposal, Report, Request, Safety, Summary, Wanted,
+    Approval, Course, Edit, IfUnknown, Method, Preview, Proposal, Report, Request, Safety, Summary,
+    Wanted,
 };
 use savepoint_host::Settings;
 use savepoint_host::tasks::restore::{preview, restore};
@@ -13,12 +14,15 @@ use serde_json::{Value, json};
 
 use crate::output::{Output, can_ask, confirm, describe};
 
+/// How many paths the question names.
+const SHOWN: usize = 10;
+
 #[derive(clap::Args)]
 pub struct Flags {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
-    /// Validate and print the plan; change nothing
+    /// Validate and print the plan, also while the server runs; change nothing
     #[arg(long)]
     pub dry_run: bool,
     /// Go on when no status hook can prove that the server is stopped
@@ -52,9 +56,14 @@ pub fn run(
     if flags.dry_run {
         return preview(settings, request, control).map(|preview| dry_run(&preview, request));
     }
-    let ask = |proposal: &Proposal| match confirm(&proposal_lines(proposal, request), control)? {
-        true => Ok(()),
-        false => Err(Error::refused(Vec::new())),
+    let ask = |proposal: &Proposal| {
+        if proposal.course == Course::Unchanged {
+            let warnings = proposal.warnings.iter().map(ToString::to_string);
+            warnings.for_each(|warning| tracing::warn!("{}", printable(&warning)));
+        } else if !confirm(&question(proposal, request), control)? {
+            return Err(Error::refused(Vec::new()));
+        }
+        Ok(())
     };
     let approval = match (flags.yes, can_ask()) {
         (true, _) => Approval::Given,
@@ -64,12 +73,21 @@ pub fn run(
     restore(settings, request, approval, control).map(|report| done(&report))
 }
 
-fn done(report: &Report) -> Output {
+pub fn done(report: &Report) -> Output {
     let done = &report.done;
-    let mut lines = vec![done.point.as_ref().map_or("Wiped.".into(), |point| {
-        format!("Restored point {}.", point.label())
-    })];
-    lines.extend(done.volumes.iter().map(summary_line));
+    let point = done.point.as_ref().map(Point::label);
+    let mut lines = vec![match (done.course, point) {
+        (Course::Unchanged, Some(point)) => format!("The volumes already equal point {point}."),
+        (Course::Unchanged, None) => "The volumes are already empty.".into(),
+        (_, Some(point)) => format!("Restored point {point}."),
+        (_, None) => "Wiped.".into(),
+    }];
+    match done.course {
+        Course::Unchanged => lines.push(
+            "Nothing was changed or stopped. No safety point was made, so `undo` means what it meant before.".into(),
+        ),
+        _ => lines.extend(done.volumes.iter().map(summary_line)),
+    }
     lines.extend(report.safety_point.iter().map(|point| {
         format!(
             "The earlier state is safety point {}; `savepoint restore undo` brings it back.",
@@ -83,7 +101,20 @@ fn done(report: &Report) -> Output {
     Output::new(lines, json)
 }
 
-fn proposal_lines(proposal: &Proposal, request: &Request) -> Vec<String> {
+/// Names the first few paths that are lost or replaced.
+fn question(proposal: &Proposal, request: &Request) -> Vec<String> {
+    let edits = proposal.edits.iter();
+    let edits = Vec::from_iter(edits.filter(|(_, edit)| !matches!(edit, Edit::SetMeta(..))));
+    let shown = edits.iter().take(SHOWN);
+    let mut paths = Vec::from_iter(shown.map(|edit| format!("    {}", edit_line(edit))));
+    if edits.len() > SHOWN {
+        let more = edits.len() - SHOWN;
+        paths.push(format!("    and {more} more, which --dry-run lists"));
+    }
+    [what(proposal), paths, how(proposal, request)].concat()
+}
+
+fn what(proposal: &Proposal) -> Vec<String> {
     let server = &proposal.server;
     let mut lines = vec![match &proposal.point {
         None => format!("Wipe {server}:"),
@@ -95,32 +126,65 @@ fn proposal_lines(proposal: &Proposal, request: &Request) -> Vec<String> {
         ),
     }];
     lines.extend(proposal.volumes.iter().map(summary_line));
-    lines.extend(proposal.warnings.iter().map(describe));
-    lines.extend(prerequisites(proposal));
-    lines.push(match request.safety {
-        Safety::Skip => "There will be NO safety point: what is replaced is lost.".into(),
-        Safety::Take => "The present state is saved as a safety point first.".into(),
-    });
     lines
 }
 
+fn how(proposal: &Proposal, request: &Request) -> Vec<String> {
+    let safety = match request.safety {
+        Safety::Skip => "There will be NO safety point: what is replaced is lost.",
+        Safety::Take => "The present state is saved as a safety point first.",
+    };
+    let course: &[&str] = match proposal.course {
+        Course::Unchanged => &["There is nothing to change."],
+        Course::UnchangedSoFar => &[
+            "There is nothing to change now. A real run has the server save first, and stops it only if there is then.",
+        ],
+        Course::Restart => &[
+            "The server is running. It will be stopped, and started again afterwards.",
+            safety,
+        ],
+        Course::WhileDown => &[safety],
+    };
+    (proposal.warnings.iter().map(describe))
+        .chain(prerequisites(proposal))
+        .chain(course.iter().map(ToString::to_string))
+        .collect()
+}
+
 fn dry_run(preview: &Preview, request: &Request) -> Output {
-    let (mut lines, mut edits) = (Vec::new(), Vec::new());
-    for (volume, edit) in &preview.edits {
-        let action = match edit {
-            Edit::Put(_) => "write",
-            Edit::Remove(_) => "remove",
-            Edit::SetMeta(..) => "update",
-        };
-        let path = edit.path().to_string_lossy();
-        lines.push(format!("{action:<7}{volume}/{}", printable(&path)));
-        edits.push(json!({"action": action, "volume": volume, "path": path}));
+    let (proposal, obstacles) = (&preview.proposal, &preview.obstacles);
+    let mut lines = Vec::from_iter(proposal.edits.iter().map(edit_line));
+    let mut json = document(proposal, true);
+    lines.extend(what(proposal));
+    if obstacles.is_empty() {
+        lines.extend(how(proposal, request));
+    } else {
+        lines.extend(proposal.warnings.iter().map(describe));
+        lines.extend(prerequisites(proposal));
+        lines.push("A real run would be refused now:".into());
+        lines.extend(obstacles.iter().map(describe));
+        json["stopsServer"] = false.into();
     }
-    lines.extend(proposal_lines(&preview.proposal, request));
     lines.push("Dry run: nothing was changed.".into());
-    let mut json = document(&preview.proposal, true);
-    json["steps"] = edits.into();
+    let edits = proposal.edits.iter().map(|(volume, edit)| {
+        json!({"action": action(edit), "volume": volume, "path": edit.path().to_string_lossy()})
+    });
+    json["steps"] = edits.collect();
+    json["obstacles"] = json!(obstacles);
     Output::new(lines, json)
+}
+
+fn edit_line((volume, edit): &(String, Edit)) -> String {
+    let path = edit.path().to_string_lossy();
+    format!("{:<7}{volume}/{}", action(edit), printable(&path))
+}
+
+fn action(edit: &Edit) -> &'static str {
+    match edit {
+        Edit::Put(_) => "write",
+        Edit::Remove(_) => "remove",
+        Edit::SetMeta(..) => "update",
+    }
 }
 
 fn summary_line(volume: &Summary) -> String {
@@ -160,6 +224,8 @@ fn document(proposal: &Proposal, dry_run: bool) -> Value {
         "snapshot": point.map(|point| point.snapshot_id),
         "safetyPoint": null,
         "dryRun": dry_run,
+        "unchanged": matches!(proposal.course, Course::Unchanged | Course::UnchangedSoFar),
+        "stopsServer": proposal.course == Course::Restart,
         "volumes": proposal.volumes,
         "warnings": proposal.warnings,
     })

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use savepoint_engine::Control;
 use savepoint_engine::error::Result;
-use savepoint_engine::restore::{Extracted, Extraction, Request, Wanted};
-use savepoint_host::tasks::restore::extract;
+use savepoint_engine::restore::{Extracted, Extraction, Fill, Request, Wanted};
+use savepoint_host::tasks::restore::{extract, fill};
 use savepoint_host::{Settings, home};
 use savepoint_manifest::{Accept, count, human_bytes};
 use serde_json::json;
@@ -18,6 +18,7 @@ use crate::output::Output;
 #[command(after_help = "Examples:
   savepoint -f survival.yaml restore latest
   savepoint -f survival.yaml restore good                # the last point that is not suspect
+  savepoint -f survival.yaml restore good --if-empty     # as an init step, before the server starts
   savepoint -f survival.yaml restore undo                # back to before the last restore or wipe
   savepoint -f survival.yaml restore 3fa9 --only 'world/playerdata/069a79f4*'
   savepoint -f survival.yaml restore 8c1d --map /data=world   # a plain restic snapshot
@@ -36,6 +37,9 @@ pub struct Args {
     /// Restore only this volume, or what matches in it
     #[arg(long, value_name = "VOLUME[/GLOB]")]
     only: Vec<String>,
+    /// Before a server starts: fill the volumes that are empty, ask nothing and destroy nothing
+    #[arg(long, conflicts_with_all = ["dry_run", "low_space", "map", "only", "to"])]
+    if_empty: bool,
     /// Write DIR/<volume>/ instead; this needs no target and touches no server
     #[arg(long, value_name = "DIR")]
     pub to: Option<PathBuf>,
@@ -60,7 +64,34 @@ pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output>
         only: args.only,
         ..args.flags.request(Wanted::Point(point))
     };
+    if args.if_empty {
+        return fill(settings, &request, control).map(filled);
+    }
     replace::run(settings, &request, &args.flags, control)
+}
+
+fn filled(fill: Fill) -> Output {
+    let (words, unchanged) = match fill {
+        Fill::Filled(report) => return replace::done(&report),
+        Fill::Finished => (
+            "The restore that had been cut short is now complete.",
+            false,
+        ),
+        Fill::NotEmpty => ("The server has its files; nothing was restored.", true),
+        Fill::NewServer => (
+            "The repository has no point of this server, so it starts empty.",
+            true,
+        ),
+        Fill::MeantToBeEmpty => (
+            "What is empty was wiped, or is empty in the point too; nothing was restored.",
+            true,
+        ),
+    };
+    let json = json!({
+        "point": null, "snapshot": null, "safetyPoint": null, "dryRun": false,
+        "unchanged": unchanged, "stopsServer": false, "volumes": [], "warnings": [],
+    });
+    Output::new([words.to_owned()], json)
 }
 
 fn extracted(report: &Extracted, request: &Extraction) -> Output {

@@ -12,5 +12,6 @@ mod ownership;
 mod policy;
 mod rcon;
 mod secrets;
+mod sparing;
 mod states;
 mod stop;

@@ -10,6 +10,7 @@ mod common;
 mod disasters;
 mod file_systems;
 mod holds;
+mod if_empty;
 mod late_writes;
 mod legacy;
 mod locks;

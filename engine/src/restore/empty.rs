@@ -1,0 +1,70 @@
+//! Which volumes hold no file that a backup would take.
+
+use std::io;
+use std::path::Path;
+
+use savepoint_manifest::{Role, Selection, Volume};
+
+use crate::capture::{bad_globs, boundaries, links_on_the_way, root_of};
+use crate::disk::{Dir, MAX_DEPTH, Stat};
+use crate::error::{Context, Result};
+use crate::subject::Subject;
+
+/// The captured volumes that are empty or missing, if the server cannot do without one of them.
+/// Otherwise there are none, so that a volume which may be empty costs no look at the repository.
+pub fn lacking<'a>(subject: &Subject<'a>) -> Result<Vec<&'a Volume>> {
+    let captured = || {
+        subject
+            .target
+            .volumes
+            .iter()
+            .filter(|each| each.is_captured())
+    };
+    let mut empty = Vec::new();
+    for volume in captured() {
+        empty.extend(is_empty(subject, volume)?.then_some(volume));
+    }
+    let is_needed = |volume: &&Volume| volume.role == Role::Required && !volume.allow_empty;
+    if !empty.iter().any(is_needed) && empty.len() < captured().count() {
+        empty.clear();
+    }
+    Ok(empty)
+}
+
+fn is_empty(subject: &Subject, volume: &Volume) -> Result<bool> {
+    let Some(root) = root_of(volume)? else {
+        return Ok(true);
+    };
+    let (target, protected) = (subject.target, &subject.protected);
+    let mut coverage = volume.coverage.clone();
+    (coverage.boundaries).extend(boundaries(target, &volume.name, &root, protected)?);
+    (coverage.boundaries).extend(links_on_the_way(target, &volume.name, &root, protected));
+    let selection = Selection::new(&coverage).map_err(bad_globs)?;
+    let found = Dir::open(&root).and_then(|dir| holds_a_file(&dir, Path::new(""), &selection));
+    found
+        .map(|found| !found)
+        .context(|| format!("cannot tell whether {} is empty", root.display()))
+}
+
+/// Ends at the first one, since this runs before each start. What is mounted into the volume, such
+/// as a file of settings, does not count. A folder that cannot be looked into does.
+fn holds_a_file(dir: &Dir, path: &Path, selection: &Selection) -> io::Result<bool> {
+    let folder = Stat::of(dir)?;
+    for name in dir.names()? {
+        let Some(stat) = dir.stat(&name)?.filter(|stat| !stat.is_mount_in(&folder)) else {
+            continue;
+        };
+        let path = path.join(&name);
+        let scope = selection.scope(&path, stat.is_dir());
+        let look_below = || holds_a_file(&dir.child(&name)?, &path, selection);
+        let found = match stat.is_dir() {
+            false => scope.is_covered(),
+            true if scope.is_skipped() => false,
+            true => path.iter().count() > MAX_DEPTH || look_below().unwrap_or(true),
+        };
+        if found {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,92 @@
+//! Whether a restore would change nothing, and so need not stop the server.
+//!
+//! Files that equal the point do not show that: a running server may hold just the damage that is to
+//! be undone in memory, and write it later. So it is asked to save first, as for a backup.
+
+use savepoint_manifest::{Policy, Preparation, Problem, ServerState, Target};
+
+use super::prepare::Prepared;
+use crate::capture::{Cut, HashOnly, Pass, Pause};
+use crate::error::{Code, Error, Result};
+
+/// Volatile files count like any other, since a whole world may be listed there.
+pub fn is_unchanged(prepared: &mut Prepared) -> Result<bool> {
+    if prepared.volumes.has_edits() {
+        return Ok(false);
+    }
+    if prepared.server_state != ServerState::Running {
+        return Ok(true);
+    }
+    let look = look_after_save(prepared)?;
+    prepared.volumes.renew();
+    if look == Look::InDoubt || prepared.volumes.has_edits() {
+        let problems = prepared.check_edits()?;
+        return match problems.iter().any(Problem::is_error) {
+            true => Err(Error::refused(problems)),
+            false => Ok(false),
+        };
+    }
+    prepared.warnings.extend((look == Look::Unsaved).then(|| {
+        Problem::warning(
+            "server-not-saved",
+            "the server could not be asked to save, and keeps what it holds only in memory",
+            "to undo that too, stop the server and run this again",
+        )
+    }));
+    Ok(true)
+}
+
+/// How the files were read for the second time.
+#[derive(PartialEq)]
+enum Look {
+    /// After the server had saved.
+    Saved,
+    /// It has no hook for that.
+    Unsaved,
+    /// Files kept changing, or the hook failed.
+    InDoubt,
+}
+
+fn look_after_save(prepared: &mut Prepared) -> Result<Look> {
+    let (run, pass) = (prepared.run, prepared.pass());
+    // This policy takes the best hook that there is, and never stops the server.
+    let target = Target {
+        consistency: Policy::BestEffort,
+        ..run.subject.target.clone()
+    };
+    let (live, mut is_quiet) = (&mut prepared.volumes.live, false);
+    let (sink, began) = (&HashOnly(run.splitter), Some(prepared.scan_started_at));
+    let outcome = Pause::decide(&target, run.subject.server, run.control).and_then(|pause| {
+        pause.around(|control, waits| {
+            let pass = Pass {
+                control,
+                sync_only_before: began,
+                ..pass
+            };
+            let spool = None;
+            let changing = Cut {
+                sink,
+                spool,
+                pass,
+                waits,
+            }
+            .take(live)?;
+            is_quiet = changing.is_empty();
+            Ok(changing)
+        })
+    });
+    let outcome = match outcome {
+        // A server that does not answer its hooks may well be why it is being restored.
+        Err(error) if error.code == Code::Failed => {
+            tracing::warn!("the server did not save, so it is stopped after all: {error}");
+            return Ok(Look::InDoubt);
+        }
+        other => other?,
+    };
+    outcome.resume_failure.map_or(Ok(()), Err)?;
+    Ok(match outcome.consistency.preparation {
+        _ if !is_quiet => Look::InDoubt,
+        Preparation::Unsupported | Preparation::NotRequested => Look::Unsaved,
+        _ => Look::Saved,
+    })
+}
