@@ -47,7 +47,11 @@ impl<T: Send + 'static> Errands<T> {
         };
         let begun = Vec::from_iter(errands.into_iter().map(begin));
         let answer = |(name, receiver): (String, Option<Receiver<Result<T>>>)| {
-            let silent = || Error::failed("it does not answer; check its mounts and its storage");
+            let silent = || {
+                Error::failed(
+                    "it does not answer; check the mounts and services that it depends on",
+                )
+            };
             let receiver = receiver.ok_or_else(silent)?;
             match receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(answer) => answer,

@@ -23,6 +23,13 @@ pub(crate) struct Typed {
 impl Typed {
     pub fn read(settings: &Settings) -> Result<Self> {
         let file = settings.file.as_deref().map(absolute).transpose()?;
+        if let Some(file) = file.as_ref().filter(|file| is_named_like_defaults(file)) {
+            let message = format!(
+                "{} is no target; as {DEFAULTS_FILE}, in lower case, it holds what targets share",
+                file.display()
+            );
+            return Err(Error::new(Code::Usage, message));
+        }
         let folder = folder_of(settings)?;
         let defaults = folder.as_deref().map(defaults_in).transpose()?.flatten();
         let folder = folder.map_or_else(|| absolute(Path::new(".")), Ok)?;
@@ -76,6 +83,10 @@ pub(crate) fn stem(file: &Path) -> String {
 /// Where the folder's defaults may be.
 pub(crate) fn places_of_defaults(folder: &Path) -> [PathBuf; 3] {
     ENDINGS.map(|ending| folder.join(DEFAULTS_FILE).with_extension(ending))
+}
+
+fn is_named_like_defaults(file: &Path) -> bool {
+    stem(file).eq_ignore_ascii_case(&stem(DEFAULTS_FILE.as_ref()))
 }
 
 fn defaults_in(folder: &Path) -> Result<Option<PathBuf>> {

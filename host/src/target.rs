@@ -13,7 +13,7 @@ use crate::server::{self, Host, Purpose};
 use crate::settings::Settings;
 use crate::spec::{Typed, places_of_defaults};
 use savepoint_engine::access;
-use savepoint_engine::error::Result;
+use savepoint_engine::error::{Code, Error, Result};
 use savepoint_engine::points::Owner;
 use savepoint_engine::restore;
 
@@ -81,6 +81,21 @@ impl HostTarget {
             folder,
             discovery,
         })
+    }
+
+    /// Of a target that was loaded under its own name. Whoever names another server may think
+    /// that it is that one's files which will be replaced.
+    pub fn refuse_another_name(&self) -> Result<()> {
+        let (name, source) = (&self.target.name, self.settings.source());
+        match self.settings.server.as_ref().filter(|other| *other != name) {
+            None => Ok(()),
+            Some(other) => Err(Error::new(
+                Code::Usage,
+                format!(
+                    "--server names {other}, but {source} is the target of {name}; name the target whose files are to be replaced with -f or --targets"
+                ),
+            )),
+        }
     }
 
     /// The server's name, if the user gave one in any way.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use jiff::SignedDuration;
-use savepoint_engine::error::Result;
+use savepoint_engine::error::{Code, Error, Result};
 use savepoint_engine::{Control, tether};
 use savepoint_host::search::{Scope, Search, existing_default_folder};
 use savepoint_host::{Credentials, HostTarget, Settings};
@@ -60,7 +60,7 @@ pub struct Global {
         long = "targets"
     )]
     targets: Option<PathBuf>,
-    /// Take each container that is labelled savepoint.enable=true as a server
+    /// Take each container that is labelled savepoint.enable=true as a server [env: SAVEPOINT_DOCKER]
     #[arg(long, global = true, conflicts_with = "file")]
     docker: bool,
     /// The repository, in restic's syntax [default: the target's, or RESTIC_REPOSITORY]
@@ -154,7 +154,17 @@ impl Cli {
             }
             command => {
                 let control = process::prepare()?;
-                call(command, &self.global.scope()?, self.global.json, &control)
+                let scope = self.global.scope()?;
+                // Only beside a typed -f does `--server` name the server whose point is wanted.
+                let replaces = matches!(&command, Command::Restore(args) if args.to.is_none());
+                if replaces
+                    && self.global.file.is_none()
+                    && self.global.server.is_some()
+                    && scope.settings.has_target()
+                {
+                    HostTarget::load_under_own_name(&scope.settings)?.refuse_another_name()?;
+                }
+                call(command, &scope, self.global.json, &control)
             }
         }
     }
@@ -165,6 +175,11 @@ impl Global {
     fn scope(&self) -> Result<Scope> {
         let mut settings = self.settings()?;
         let variable = std::env::var_os("SAVEPOINT_TARGETS").filter(|path| !path.is_empty());
+        let by_variable = std::env::var("SAVEPOINT_DOCKER")
+            .unwrap_or_default()
+            .to_lowercase();
+        let docker =
+            self.docker || !matches!(by_variable.trim(), "" | "0" | "false" | "no" | "off");
         if self.targets.is_some() || self.docker {
             settings.file = None;
         }
@@ -175,11 +190,15 @@ impl Global {
         let named = self.targets.clone().or(variable.map(PathBuf::from));
         let mut searches = Vec::from_iter(named.clone().map(Search::Folder));
         // With --docker, the default folder gives only its defaults.
-        let usual = existing_default_folder().filter(|_| self.docker || !names_a_repository);
-        if self.docker {
+        let usual = existing_default_folder().filter(|_| docker || !names_a_repository);
+        if docker {
             searches.push(Search::Docker);
         } else if named.is_none() {
             searches.extend(usual.clone().map(Search::Folder));
+        }
+        // With variables for both one target and many, a name picks among the many.
+        if self.file.is_none() && self.server.is_some() && (docker || named.is_some()) {
+            settings.file = None;
         }
         match settings.file {
             Some(_) => searches.clear(),
@@ -224,11 +243,19 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
     // What changes a server or its points must be told which. What only reads need not be.
     let (one, any) = (|| scope.one(), || scope.one_or_their_repository());
     match command {
-        Command::Init if settings.server.is_none() => {
-            init::run(&any().unwrap_or(settings.clone()), control)
+        // Before its first target, a folder has only its defaults.
+        Command::Init if settings.server.is_none() && scope.all().is_err() => {
+            init::run(settings, control)
         }
-        Command::Init => init::run(&one()?, control),
-        Command::Backup(args) if !args.volumes.is_empty() => backup::run(&one()?, args, control),
+        Command::Init => init::run(&any()?, control),
+        Command::Backup(args) if !args.volumes.is_empty() => {
+            if settings.server.is_none() && !scope.searches.is_empty() {
+                let message =
+                    "say whose volumes these are with --server, or name a repository with -r";
+                return Err(Error::new(Code::Usage, message));
+            }
+            backup::run(&one()?, args, control)
+        }
         Command::Backup(args) => each::server(scope, InTurn, control, |one, control| {
             backup::run(one, args.clone(), control)
         }),
@@ -238,8 +265,8 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
         }
         Command::Manifest(command) => manifest::run(&any()?, command, as_json, control),
         Command::Restore(args) if args.to.is_some() => restore::run(&any()?, args, control),
-        Command::Restore(args) => restore::run(&one()?, args, control),
-        Command::Wipe(args) => wipe::run(&one()?, args, control),
+        Command::Restore(args) => restore::run(&scope.one_beyond_doubt()?, args, control),
+        Command::Wipe(args) => wipe::run(&scope.one_beyond_doubt()?, args, control),
         Command::Recover(args) => each::server(scope, Recovery, control, |one, control| {
             recover::run(one, &args, control)
         }),

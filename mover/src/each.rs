@@ -1,12 +1,12 @@
 //! Runs one command for each server of a host, and puts their outputs together.
 
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_host::pool::{self, Size};
-use savepoint_host::search::{Found, Scope, one_of_each_repository};
+use savepoint_host::search::{Found, Scope, ways_into_each_repository};
 use savepoint_host::{Errands, Settings};
 use savepoint_manifest::{count, printable};
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ use crate::output::Output;
 /// How many servers are worked on at once. A few, so that one that hangs does not hold up the rest.
 const AT_ONCE: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(5);
+const LOG_EVERY: Duration = Duration::from_secs(10);
 
 /// How the servers are taken.
 #[derive(Clone, Copy)]
@@ -101,8 +102,19 @@ pub fn repository(scope: &Scope, run: impl Fn(&Settings) -> Result<Output>) -> R
     let errors = all.iter().filter_map(|found| found.usable().err());
     errors.for_each(|error| tracing::warn!("{}", printable(&error.with_causes())));
     let (mut lines, mut items, mut failure) = (Vec::new(), Vec::new(), None);
-    for settings in one_of_each_repository(&all) {
-        let (text, json, error) = run(&settings).unwrap_or_else(Output::from).into_parts();
+    for ways in ways_into_each_repository(&all) {
+        let is_turned_away = |listed: &Result<Output>| {
+            (listed.as_ref())
+                .is_err_and(|error| matches!(error.code, Code::WrongPassword | Code::Usage))
+        };
+        let mut listed = Err(Error::failed("no server names the repository"));
+        for settings in &ways {
+            listed = run(settings);
+            if !is_turned_away(&listed) {
+                break;
+            }
+        }
+        let (text, json, error) = listed.unwrap_or_else(Output::from).into_parts();
         lines.extend(lines.first().map(|_| String::new()));
         lines.extend(text.lines().map(String::from));
         items.extend(json.as_array().into_iter().flatten().cloned());
@@ -133,9 +145,19 @@ fn in_turn(
     std::thread::scope(|threads| {
         let start = |_| std::thread::Builder::new().spawn_scoped(threads, work).ok();
         let workers = Vec::from_iter((0..at_once).filter_map(start));
+        let mut logged = Instant::now();
         while workers.iter().any(|worker| !worker.is_finished()) {
             if control.is_cancelled() {
                 controls.iter().for_each(Control::cancel);
+            }
+            if logged.elapsed() >= LOG_EVERY {
+                for (found, own) in all.iter().zip(&controls) {
+                    let name = printable(&found.name);
+                    own.progress()
+                        .now()
+                        .inspect(|now| tracing::info!("{name}: {now}"));
+                }
+                logged = Instant::now();
             }
             std::thread::sleep(Duration::from_millis(20));
         }

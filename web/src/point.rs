@@ -11,7 +11,7 @@ pub fn page(server: &Server, point: &Point, times: Times) -> Markup {
     let body = html! {
         @if let Some(problem) = &point.problem { p.bad { (printable(problem)) } }
         (suspicions(point))
-        @if point.state == "legacy" {
+        @if point.is_legacy() {
             p { "Another tool wrote this snapshot. It has no manifest, so what it covers and how consistent it is are unknown." }
         }
         dl {
@@ -29,7 +29,7 @@ pub fn page(server: &Server, point: &Point, times: Times) -> Markup {
         @if let Some(restore) = &point.restore {
             h2 { "Restore it" }
             @if restore.starts_with("apiVersion") { p { "Give this to " code { "kubectl create -f -" } "." } }
-            @if point.state == "legacy" && restore.contains("=VOLUME") {
+            @if point.is_legacy() && restore.contains("=VOLUME") {
                 p { "Put a volume's name in place of each " code { "VOLUME" } "." }
             }
             pre { @for line in restore.lines() { (printable(line)) "\n" } }

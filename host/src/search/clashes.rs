@@ -9,6 +9,15 @@ pub struct Claim<'a> {
     /// The folders that it backs up.
     pub roots: &'a [PathBuf],
     pub right: Right,
+    /// This machine has recorded a point of it, so it was here before a new copy was.
+    pub has_points: bool,
+}
+
+impl Claim<'_> {
+    /// The lowest is the strongest.
+    fn rank(&self) -> (bool, bool, Right) {
+        (self.right > Right::File, !self.has_points, self.right)
+    }
 }
 
 /// The first is the strongest.
@@ -25,7 +34,14 @@ pub enum Right {
 /// For each claim, why it must not be run.
 pub fn clashes(claims: &[Claim]) -> Vec<Option<String>> {
     let mut order = Vec::from_iter(0..claims.len());
-    order.sort_by_key(|index| claims[*index].right);
+    order.sort_by_key(|index| {
+        let claim = &claims[*index];
+        // A copy's name is longer than that of its original.
+        (
+            claim.rank(),
+            (claim.right <= Right::File).then_some(claim.source.len()),
+        )
+    });
     let (mut refusals, mut accepted) = (vec![None; claims.len()], Vec::new());
     for index in order {
         let claim = &claims[index];
@@ -38,7 +54,7 @@ pub fn clashes(claims: &[Claim]) -> Vec<Option<String>> {
 /// Of two with equal rights neither is run: the wrong one's retention would forget the other's points.
 fn same_name(claim: &Claim, all: &[Claim]) -> Option<String> {
     let other = all.iter().find(|other| {
-        other.source != claim.source && other.name == claim.name && other.right <= claim.right
+        other.source != claim.source && other.name == claim.name && other.rank() <= claim.rank()
     })?;
     Some(format!(
         "{} is not run, because {} also names its server {}; give one of them another `name`",
@@ -77,6 +93,7 @@ mod tests {
             name,
             roots,
             right: *right,
+            has_points: false,
         });
         let refusals = clashes(&Vec::from_iter(claims));
         refusals.iter().map(Option::is_some).collect()

@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use savepoint_engine::error::{Code, Error};
@@ -12,6 +12,7 @@ use super::clashes::{Claim, Right, clashes};
 use super::containers::Containers;
 use super::found::Found;
 use super::places::Search;
+use crate::errands::Errands;
 use crate::settings::Settings;
 use crate::spec::{Typed, folder_of, places_of_defaults, stem};
 use crate::target::HostTarget;
@@ -28,7 +29,8 @@ pub struct Finder {
     searches: Vec<Search>,
     /// For each search, what it listed when it last succeeded.
     listed: Vec<Vec<Entry>>,
-    containers: Containers,
+    containers: Arc<Mutex<Containers>>,
+    listings: Errands<Vec<Settings>>,
 }
 
 struct Entry {
@@ -43,6 +45,7 @@ struct Reading {
     found: Found,
     roots: Vec<PathBuf>,
     profile: Option<PathBuf>,
+    has_points: bool,
 }
 
 #[derive(PartialEq)]
@@ -65,7 +68,8 @@ impl Finder {
             settings: settings.clone(),
             searches: searches.to_vec(),
             listed,
-            containers: Containers::default(),
+            containers: Arc::default(),
+            listings: Errands::default(),
         }
     }
 
@@ -73,8 +77,15 @@ impl Finder {
     /// It waits as long as `patience` for the targets that are new or have changed.
     pub fn look(&mut self, patience: Duration) -> Vec<Found> {
         let mut failures = Vec::new();
-        for (search, entries) in self.searches.iter().zip(&mut self.listed) {
-            match search.list(&self.settings, &mut self.containers) {
+        let errands = self.searches.iter().map(|search| {
+            let (search, settings) = (search.clone(), self.settings.clone());
+            let containers = Arc::clone(&self.containers);
+            (search.name(), move || search.list(&settings, &containers))
+        });
+        let listings = self.listings.run(errands, patience);
+        for ((search, listing), entries) in self.searches.iter().zip(listings).zip(&mut self.listed)
+        {
+            match listing {
                 Ok(now) => *entries = carry_over(std::mem::take(entries), now),
                 Err(error) => failures.push(Found {
                     name: search.name(),
@@ -118,26 +129,40 @@ fn settle(readings: &[&Reading]) -> Vec<Found> {
         })
     };
     let readings = Vec::from_iter(readings.iter().filter(|reading| !is_a_profile(reading)));
-    let claims = readings.iter().map(|Reading { found, roots, .. }| Claim {
-        source: &found.source,
-        name: &found.name,
-        roots,
-        right: match (
-            &found.settings.file,
-            found.name == own_name(&found.settings),
-        ) {
-            (Some(_), true) => Right::FileNamedAfterServer,
-            (Some(_), false) => Right::File,
-            (None, true) => Right::ContainerNamedAfterServer,
-            (None, false) => Right::Container,
+    // One that has never loaded may be any stray file, and so takes nothing from a sound one.
+    let has_loaded = |reading: &Reading| !reading.roots.is_empty();
+    let claimants = readings.iter().filter(|reading| has_loaded(reading));
+    let claims = claimants.map(
+        |Reading {
+             found,
+             roots,
+             has_points,
+             ..
+         }| Claim {
+            has_points: *has_points,
+            source: &found.source,
+            name: &found.name,
+            roots,
+            right: match (
+                &found.settings.file,
+                found.name == own_name(&found.settings),
+            ) {
+                (Some(_), true) => Right::FileNamedAfterServer,
+                (Some(_), false) => Right::File,
+                (None, true) => Right::ContainerNamedAfterServer,
+                (None, false) => Right::Container,
+            },
         },
-    });
-    let refusals = clashes(&Vec::from_iter(claims));
-    let found = |(reading, refusal): (&&&Reading, Option<String>)| Found {
-        clash: refusal.map(|why| Error::new(Code::Usage, why)),
-        ..reading.found.clone()
+    );
+    let mut refusals = clashes(&Vec::from_iter(claims)).into_iter();
+    let found = |reading: &&&Reading| {
+        let refusal = has_loaded(reading).then(|| refusals.next().flatten());
+        Found {
+            clash: refusal.flatten().map(|why| Error::new(Code::Usage, why)),
+            ..reading.found.clone()
+        }
     };
-    readings.iter().zip(refusals).map(found).collect()
+    readings.iter().map(found).collect()
 }
 
 impl Entry {
@@ -156,6 +181,7 @@ impl Entry {
                 found,
                 roots: Vec::new(),
                 profile: None,
+                has_points: false,
             },
             loading: None,
             began: None,
@@ -205,6 +231,8 @@ fn load(mut reading: Reading, sender: &Sender<Reading>) {
         found.name.clone_from(&loaded.target.name);
         let volumes = loaded.target.volumes.iter().filter(|v| v.is_captured());
         reading.roots = volumes.filter_map(|volume| volume.path.clone()).collect();
+        let record = loaded.logbook().ok().and_then(|logbook| logbook.read());
+        reading.has_points = record.is_some_and(|record| record.standing.newest().is_some());
         let _ = sender.send(reading.clone());
         for root in &mut reading.roots {
             *root = root.canonicalize().unwrap_or(root.clone());

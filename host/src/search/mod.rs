@@ -16,4 +16,4 @@ pub use crate::spec::DEFAULTS_FILE;
 pub use finder::Finder;
 pub use found::Found;
 pub use places::{Search, default_folder, existing_default_folder};
-pub use scope::{Scope, one_of_each_repository};
+pub use scope::{Scope, ways_into_each_repository};

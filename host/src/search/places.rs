@@ -1,6 +1,7 @@
 //! Where targets are looked for, and what is there.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::process::geteuid;
 use savepoint_engine::error::{Code, Context, Result};
@@ -43,7 +44,7 @@ impl Search {
     pub(super) fn list(
         &self,
         settings: &Settings,
-        containers: &mut Containers,
+        containers: &Mutex<Containers>,
     ) -> Result<Vec<Settings>> {
         let settings = Settings {
             server: None,
@@ -64,6 +65,7 @@ impl Search {
                     container: Some(labelled),
                     ..settings.clone()
                 };
+                let mut containers = containers.lock().unwrap_or_else(PoisonError::into_inner);
                 Ok(containers.list()?.into_iter().map(of_container).collect())
             }
         }

@@ -1,6 +1,7 @@
 //! Which servers a command is about.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use savepoint_engine::error::{Code, Error, Result};
@@ -8,7 +9,9 @@ use savepoint_engine::error::{Code, Error, Result};
 use super::finder::Finder;
 use super::found::Found;
 use super::places::Search;
+use crate::server;
 use crate::settings::Settings;
+use crate::target::HostTarget;
 
 /// For a target that names a dead mount, or an engine that hangs.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -41,7 +44,9 @@ impl Scope {
         {
             let named = all.iter().filter(|found| found.name == *name);
             // If one of them has the right to the name, that is the one.
-            let named = named.min_by_key(|found| found.clash.is_some()).cloned();
+            let named = named
+                .min_by_key(|found| (found.clash.is_some(), found.target.is_err()))
+                .cloned();
             all = vec![named.ok_or_else(|| self.unknown(name, &all))?];
         }
         match &all[..] {
@@ -67,11 +72,28 @@ impl Scope {
 
     /// For a command that can also work on a whole repository, if that is the same for all.
     pub fn one_or_their_repository(&self) -> Result<Settings> {
-        self.narrow(|all| {
-            <[Settings; 1]>::try_from(one_of_each_repository(all))
-                .ok()
-                .map(|[one]| one)
+        self.narrow(|all| match &ways_into_each_repository(all)[..] {
+            [ways] => ways.first().cloned(),
+            _ => None,
         })
+    }
+
+    /// For a restore or wipe. The only server that is found need not be the only one: another may
+    /// be a container that is down, or that this search does not cover.
+    pub fn one_beyond_doubt(&self) -> Result<Settings> {
+        let settings = self.one()?;
+        if self.searches.is_empty() || self.settings.server.is_some() {
+            return Ok(settings);
+        }
+        let target = HostTarget::load(&settings)?.target;
+        match &server::others_here(&target)?[..] {
+            [] => Ok(settings),
+            others => Err(usage(format!(
+                "only {0} is found, but this machine has also backed up {1}; say --server {0} if that is the one",
+                target.name,
+                others.join(", ")
+            ))),
+        }
     }
 
     fn narrow(&self, of_many: impl FnOnce(&[Found]) -> Option<Settings>) -> Result<Settings> {
@@ -105,12 +127,25 @@ impl Scope {
     }
 }
 
-/// Settings that open each repository of these servers, and name no server.
-pub fn one_of_each_repository(all: &[Found]) -> Vec<Settings> {
-    let mut seen = HashSet::new();
-    let loaded = all.iter().filter_map(|found| found.target.as_ref().ok());
-    let first = loaded.filter(|loaded| seen.insert(loaded.repository_key()));
-    first.map(|loaded| loaded.repository_alone()).collect()
+/// For each repository of these servers, the settings that they open it with, which name no
+/// server. The most common come first, since a single target may have a wrong password.
+pub fn ways_into_each_repository(all: &[Found]) -> Vec<Vec<Settings>> {
+    let mut repositories = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for loaded in all.iter().filter_map(|found| found.target.as_ref().ok()) {
+        let ways = repositories.entry(loaded.repository_key()).or_default();
+        ways.entry(loaded.target.password_file.clone())
+            .or_default()
+            .push(loaded);
+    }
+    let each = repositories.into_values().map(|ways| {
+        let mut ways = Vec::from_iter(ways.into_values());
+        ways.sort_by_key(|users| Reverse(users.len()));
+        Vec::from_iter(
+            ways.iter()
+                .filter_map(|users| Some(users.first()?.repository_alone())),
+        )
+    });
+    each.collect()
 }
 
 fn names(all: &[Found]) -> String {

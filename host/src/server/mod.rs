@@ -40,4 +40,5 @@ pub use purpose::Purpose;
 pub(crate) use state::made_base;
 pub use state::{owner, state_dir};
 pub use traces::Traces;
+pub(crate) use traces::others_here;
 pub use watchdog::watchdog;

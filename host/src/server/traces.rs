@@ -3,9 +3,11 @@
 //! The check before a server's start must still know whether a restore is unfinished. It has two
 //! sources: the paths that can be picked out of the text, and the cards of earlier commands.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
+use savepoint_manifest::Target;
 
 use super::owner::Holder;
 use super::{debt, state};
@@ -79,6 +81,23 @@ impl Traces {
         }
         Ok(false)
     }
+}
+
+/// The names of the other servers that have used this state folder, and whose files are still there.
+pub fn others_here(target: &Target) -> Result<Vec<String>> {
+    let own = target
+        .volumes
+        .iter()
+        .filter_map(|volume| volume.path.as_ref()?.canonicalize().ok());
+    let own = Vec::from_iter(own);
+    let is_another = |card: &Holder| {
+        let mut roots = card.roots.iter();
+        card.server != target.name && roots.any(|root| !own.contains(root) && root.exists())
+    };
+    let folders = state::all_in(&state::base(target.state_dir.clone())?);
+    let cards = folders.iter().filter_map(|folder| Holder::last_in(folder));
+    let names = BTreeSet::from_iter(cards.filter(is_another).map(|card| card.server));
+    Ok(Vec::from_iter(names))
 }
 
 /// What follows `key` in YAML or JSON that may not parse.

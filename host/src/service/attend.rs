@@ -1,24 +1,19 @@
 //! A server's thread: it waits until the target can be used, and then keeps the server.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
-use savepoint_hooks::webhook::Webhook;
+use savepoint_engine::error::{Code, Result};
 use savepoint_manifest::printable;
 use savepoint_monitor::Work;
 
 use super::diary::Diary;
-use super::keeper::Keeper;
+use super::follower::Follower;
 use super::post::Post;
 use super::roster::{Desk, Presence};
+use super::sidelined::{Sidelined, tell_unless_it_returns};
 use super::upkeep::Commons;
 use crate::record::Record;
-use crate::search::Found;
-use crate::settings::Settings;
-use crate::target::HostTarget;
-use crate::tasks::outcome::{self, Outcome};
 
 const TICK: Duration = Duration::from_secs(1);
 
@@ -30,7 +25,7 @@ pub enum Mistakes {
     AreReported,
 }
 
-/// Returns the server's record, unless its target never could be used.
+/// Returns the server's record, unless its target never could be used or is gone.
 pub fn attend(
     desk: &Arc<Desk>,
     commons: &Arc<Commons>,
@@ -44,13 +39,20 @@ pub fn attend(
         Some(schedule) => tracing::info!("backing up at {}", printable(&schedule.cron)),
         None => tracing::warn!("it has no `schedule`, so only a backup by hand makes a point"),
     }
-    let mut keeper = Keeper::new(Post::new(diary, desk, commons), may_create);
-    match keeper.start() {
+    let mut follower = Follower::new(Post::new(diary, desk, commons), may_create);
+    match follower.start() {
         Err(error) if mistakes == Mistakes::EndTheService => return Err(error),
-        Err(error) => keeper.report_failure(Work::Start, &error),
+        Err(error) => follower.report_failure(Work::Start, &error),
         Ok(()) => {}
     }
-    Ok(Some(keeper.follow()))
+    let Diary { loaded, record, .. } = follower.follow();
+    if desk.papers().found.is_some() {
+        return Ok(Some(record));
+    }
+    if record.standing.newest().is_some() {
+        tell_unless_it_returns(&loaded, desk, commons);
+    }
+    Ok(None)
 }
 
 fn await_a_sound_target(
@@ -58,7 +60,7 @@ fn await_a_sound_target(
     commons: &Commons,
     mistakes: Mistakes,
 ) -> Result<Option<Diary>> {
-    let (mut logged, mut first_seen) = (String::new(), Some(Instant::now()));
+    let mut sidelined = Sidelined::new(commons);
     loop {
         let found = desk.papers().found.clone();
         let Some(found) = found.filter(|_| !commons.queue.is_closed()) else {
@@ -72,24 +74,7 @@ fn await_a_sound_target(
             return Err(error);
         }
         desk.papers().presence = Presence::Absent;
-        if logged != error.with_causes() {
-            logged = error.with_causes();
-            tracing::error!("{}", printable(&logged));
-        }
-        // A file that was only half written wakes nobody.
-        if (first_seen.take_if(|time| time.elapsed() > commons.queue.patience())).is_some() {
-            tell_the_shared_webhook(&found, &error, &commons.queue.control);
-        }
+        sidelined.tick(&found, error);
         desk.rest(TICK);
     }
-}
-
-fn tell_the_shared_webhook(found: &Found, error: &Error, control: &Control) {
-    let shared = HostTarget::load(&Settings {
-        folder: found.settings.folder.clone(),
-        ..Settings::default()
-    });
-    let webhook = shared.and_then(|shared| Webhook::of(shared.target.monitor.as_ref()));
-    let (outcome, webhook) = (Outcome::failed(Work::Start, error), webhook.ok().flatten());
-    outcome::report(&outcome, &found.name, webhook.as_ref(), |_| {}, control);
 }

@@ -5,8 +5,9 @@
 //!
 //! - `supervisor`: starts a thread for each server that is found, and ends them all.
 //! - `attend`: a server's thread, from a target that cannot be used yet to its end.
-//! - `keeper`: what is due for one server. `post`: its dealings with the other threads.
+//! - `follower`: what is due for one server. `post`: its dealings with the other threads.
 //!   `diary`: how its work has gone.
+//! - `sidelined`: a server that is not being backed up. `recovery`: when that is tried again.
 //! - `upkeep`: the prunes and verifications, which the servers of a repository share.
 //! - `roster`: what those threads know of each other.
 //! - `order`, `queue`: whose turn it is, as a pure rule and as something to wait in.
@@ -16,14 +17,16 @@
 mod attend;
 mod crew;
 mod diary;
+mod follower;
 mod gauges;
-mod keeper;
 mod memory;
 mod order;
 mod post;
 mod pulse;
 mod queue;
+mod recovery;
 mod roster;
+mod sidelined;
 mod supervisor;
 mod upkeep;
 

@@ -1,4 +1,4 @@
-//! A keeper's dealings with the rest of the service: turns, edits, restores and shared chores.
+//! A follower's dealings with the rest of the service: turns, edits, restores and shared chores.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -127,7 +127,7 @@ impl Post {
         self.desk.papers().presence = Presence::Present(Arc::new(member));
     }
 
-    /// What must not wait for the keeper's own work.
+    /// What must not wait for the follower's own work.
     pub fn attend(&mut self) {
         if !precedence::is_claimed(self.diary.logbook.folder()) {
             self.restore = None;

@@ -90,10 +90,15 @@ mod tests {
         );
         let pulse = Pulse::new(Control::default());
         pulse.count_this_thread();
-        let (mut longest, began) = (Duration::ZERO, Instant::now());
-        while longest <= Duration::from_millis(1) || pulse.silence() >= longest {
-            longest = longest.max(pulse.silence()).min(Duration::from_millis(2));
-            assert!(began.elapsed() < Duration::from_secs(180));
+        // Had the spinning not counted, the silence would only ever grow.
+        let mut last = Duration::ZERO;
+        loop {
+            let now = pulse.silence();
+            if now < last {
+                break;
+            }
+            assert!(now < Duration::from_secs(180));
+            last = now;
         }
     }
 }

@@ -86,6 +86,14 @@ impl Queue {
         !self.is_working() && self.has_worked.swap(false, Ordering::Relaxed)
     }
 
+    /// The servers whose work is running in this repository.
+    pub fn servers_in(&self, repository: &str) -> Vec<String> {
+        let places = self.places();
+        let entries = places.iter().map(|place| &place.entry);
+        let running = entries.filter(|entry| entry.is_running() && entry.repository == repository);
+        running.filter_map(|entry| entry.server.clone()).collect()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.control.is_cancelled()
     }

@@ -11,7 +11,7 @@ use crate::search::Found;
 use crate::target::HostTarget;
 use crate::tasks::outcome::Outcome;
 
-/// One server, where its keeper and the other threads leave things for each other.
+/// One server, where its follower and the other threads leave things for each other.
 pub struct Desk {
     papers: Mutex<Papers>,
     changed: Condvar,
@@ -27,7 +27,7 @@ pub struct Papers {
 
 #[derive(Clone)]
 pub enum Presence {
-    /// Its keeper has not read its record yet.
+    /// Its follower has not read its record yet.
     Unknown,
     /// Nothing can be done for it.
     Absent,
@@ -71,13 +71,13 @@ impl Desk {
         }
     }
 
-    /// Also wakes its keeper.
+    /// Also wakes its follower.
     pub fn leave(&self, change: impl FnOnce(&mut Papers)) {
         change(&mut self.papers());
         self.changed.notify_all();
     }
 
-    /// For its keeper. It ends early if something is left here.
+    /// For its follower. It ends early if something is left here.
     pub fn rest(&self, time: Duration) {
         drop(self.changed.wait_timeout(self.papers(), time));
     }
@@ -89,7 +89,7 @@ impl Roster {
         self.has_looked.store(true, Ordering::Release);
     }
 
-    /// Whether every keeper has said what it knows.
+    /// Whether every follower has said what it knows.
     pub fn is_complete(&self) -> bool {
         let is_unknown = |desk: &Arc<Desk>| matches!(desk.papers().presence, Presence::Unknown);
         !self.desks().iter().any(is_unknown)

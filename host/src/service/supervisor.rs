@@ -178,7 +178,7 @@ impl Supervisor {
         }
         for Thread { name, desk, .. } in &self.threads {
             if !desks.iter().any(|kept| Arc::ptr_eq(kept, desk)) && desk.papers().found.is_some() {
-                span(name).in_scope(|| tracing::info!("it is no longer followed"));
+                span(name).in_scope(|| tracing::warn!("it is no longer followed"));
                 desk.leave(|papers| papers.found = None);
             }
         }

@@ -4,20 +4,25 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_engine::upkeep::{self, PRUNED};
 use savepoint_manifest::{Chore, Verification};
+use savepoint_repository::{Access, Repository};
 
 use super::crew;
 use super::order::Kind;
 use super::queue::{Queue, Ticket};
 use super::roster::{Desk, Member, Roster};
 use crate::credentials::LOCK_WAIT;
+use crate::target::HostTarget;
 use crate::tasks::outcome::Outcome;
 
 const POLL: Duration = Duration::from_millis(200);
 /// Between two tries to prune a repository that another program has locked.
 const RETRY: Duration = Duration::from_secs(30);
+/// A prune waits out a first upload. Only work that hangs takes this long, and then someone is told.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// What all the threads of the service hold.
 pub struct Commons {
@@ -86,13 +91,13 @@ impl Commons {
 
     /// It waits for a lock outside of its turn, since backups wait for its turn to end.
     fn keep_trying_to_prune(&self, member: &Member) -> Result<()> {
-        let (began, settings) = (Instant::now(), &member.loaded.settings);
-        let limit = settings.lock_wait.unwrap_or(LOCK_WAIT);
+        let limit = member.loaded.settings.lock_wait.unwrap_or(LOCK_WAIT);
+        let mut first_refused = None;
         loop {
-            let ticket = self.turn(Kind::Prune, member, limit.max(LOCK_WAIT))?;
-            let loaded = Arc::clone(&member.loaded);
+            let ticket = self.turn(Kind::Prune, member, LONGEST_WAIT)?;
+            let targets = self.targets_beside(member);
             let prune = move |control: &_| {
-                let mut access = loaded.access(false)?;
+                let mut access = first_that_opens(&targets, control)?;
                 access.lock_wait = Duration::ZERO;
                 upkeep::prune(&access, false, control).map(drop)
             };
@@ -101,7 +106,10 @@ impl Commons {
             drop(ticket);
             match pruned {
                 Err(_) if has_given_way => {}
-                Err(error) if error.code == Code::Busy && began.elapsed() < limit => {
+                Err(error)
+                    if error.code == Code::Busy
+                        && first_refused.get_or_insert_with(Instant::now).elapsed() < limit =>
+                {
                     let since = Instant::now();
                     while since.elapsed() < RETRY.min(limit) && !self.queue.is_closed() {
                         std::thread::sleep(POLL);
@@ -122,11 +130,11 @@ impl Commons {
                 && other.standing.newest().is_some()
         });
         let members = Vec::from_iter(servers.iter().map(|(_, member)| Arc::clone(member)));
-        let (loaded, sample) = (Arc::clone(&member.loaded), verification.sample);
+        let (targets, sample) = (self.targets_beside(member), verification.sample);
         let verify = move |control: &_| {
             let each = members.iter();
             let each = each.map(|one| (one.loaded.target.name.as_str(), one.last_good()));
-            let (access, sample) = (loaded.access(false)?, sample.unwrap_or(100));
+            let (access, sample) = (first_that_opens(&targets, control)?, sample.unwrap_or(100));
             upkeep::verify_each(&access, &Vec::from_iter(each), sample, control)
         };
         let mut findings = crew::run(&ticket, verify, || {}).map(Vec::into_iter);
@@ -149,6 +157,13 @@ impl Commons {
         }
     }
 
+    /// Its own first.
+    fn targets_beside(&self, member: &Member) -> Vec<Arc<HostTarget>> {
+        let others = self.roster.sharing(&member.repository).into_iter();
+        let others = others.map(|(_, other)| Arc::clone(&other.loaded));
+        Vec::from_iter([Arc::clone(&member.loaded)].into_iter().chain(others))
+    }
+
     fn turn(&self, kind: Kind, member: &Member, limit: Duration) -> Result<Ticket> {
         let (began, ticket) = (
             Instant::now(),
@@ -157,7 +172,10 @@ impl Commons {
         while !ticket.has_its_turn(POLL) {
             ticket.pulse.control.check()?;
             if began.elapsed() > limit {
-                let message = "other work kept the repository in use; see which server hangs, or raise --lock-wait";
+                let servers = self.queue.servers_in(&member.repository).join(", ");
+                let message = format!(
+                    "other work has kept the repository in use for a day; see what hangs, among: {servers}"
+                );
                 return Err(Error::new(Code::Busy, message));
             }
         }
@@ -167,4 +185,23 @@ impl Commons {
     fn begun(&self) -> MutexGuard<'_, Vec<(String, Shared)>> {
         self.begun.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// One target's wrong password fails its own backups, and must not fail what the others share.
+fn first_that_opens(targets: &[Arc<HostTarget>], control: &Control) -> Result<Access> {
+    let open = |loaded: &HostTarget| -> Result<Access> {
+        let access = loaded.access(false)?;
+        Repository::open(&control.govern(&access))?;
+        Ok(access)
+    };
+    let mut refusal = Error::failed("no server names the repository");
+    for loaded in targets {
+        match open(loaded) {
+            Err(error) if matches!(error.code, Code::WrongPassword | Code::Usage) => {
+                refusal = error
+            }
+            opened => return opened,
+        }
+    }
+    Err(refusal)
 }

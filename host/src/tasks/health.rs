@@ -10,6 +10,7 @@ use crate::target::HostTarget;
 
 const NEVER_RUN: &str =
     "`savepoint run` has never run for this target, repository and state folder";
+const NEVER_DUE: &str = "it has no point, and no `schedule` that would make one; add one";
 
 /// What `savepoint health` says.
 pub struct Report {
@@ -25,9 +26,10 @@ pub fn health(loaded: &HostTarget, control: &Control) -> Result<Report> {
     let record = record.ok_or_else(|| Error::failed(NEVER_RUN))?;
     let now = Timestamp::now();
     let mut health = record.health(&loaded.target, now);
-    health.unusable = match record.only_by_hand && loaded.target.schedule.is_some() {
-        true => Some(NEVER_RUN.into()),
-        false => (recover::check(loaded, false, control).err()).map(|error| error.to_string()),
+    health.unusable = match (record.only_by_hand, &loaded.target.schedule) {
+        (true, Some(_)) => Some(NEVER_RUN.into()),
+        (false, None) if record.standing.newest().is_none() => Some(NEVER_DUE.into()),
+        _ => (recover::check(loaded, false, control).err()).map(|error| error.to_string()),
     };
     let illness = health.illness(now);
     Ok(Report { record, illness })

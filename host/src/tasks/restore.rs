@@ -101,7 +101,8 @@ fn load(
 ) -> Result<(HostTarget, Request)> {
     let mut request = request.clone();
     let Wanted::Point(wanted) = request.wanted.clone() else {
-        return Ok((HostTarget::load_under_own_name(settings)?, request));
+        let own = HostTarget::load_under_own_name(settings)?;
+        return own.refuse_another_name().map(|()| (own, request));
     };
     let named = HostTarget::load(settings)?;
     if !settings.has_target() {

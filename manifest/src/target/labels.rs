@@ -72,6 +72,7 @@ impl Labelled {
     /// The shared settings, as the labels change them.
     pub fn spec(&self, shared: &Shared) -> Result<TargetSpec, Problem> {
         self.is_enabled()?;
+        let shared = without_the_hosts_console(shared);
         let mut root = Node::of(&shared.0.clone().into());
         for (label, value) in self.labels.iter().filter(|(key, _)| *key != ENABLE_LABEL) {
             let keys = label[PREFIX.len()..].splitn(DEEPEST_KEY, '.');
@@ -147,6 +148,21 @@ impl Node {
     }
 }
 
+/// Labels choose the commands, and the container hears the password. So the defaults give it
+/// neither a password from a file of the host nor another machine's console.
+fn without_the_hosts_console(shared: &Shared) -> Shared {
+    let mut shared = shared.clone();
+    if let Some(Value::Object(rcon)) = shared.0.get_mut("rcon") {
+        rcon.retain(|key, value| key == "passwordEnv" || (key == "address" && is_local(value)));
+    }
+    shared
+}
+
+fn is_local(address: &Value) -> bool {
+    let parts = address.as_str().and_then(|text| text.rsplit_once(':'));
+    matches!(parts, Some(("localhost" | "127.0.0.1", _)))
+}
+
 /// Fails unless a label may turn `before` into `after` at `path`.
 fn check(path: &[&str], before: &Value, after: &Value) -> Result<(), Problem> {
     if before == after || is_allowed(path, after) {
@@ -176,9 +192,7 @@ fn is_allowed(path: &[&str], value: &Value) -> bool {
         // A prune locks every server out of the repository.
         ["retention", key] => *key != "prune",
         ["monitor", "maxAge"] | ["rcon", "passwordEnv"] => true,
-        ["rcon", "address"] => {
-            matches!(text.rsplit_once(':'), Some(("localhost" | "127.0.0.1", _)))
-        }
+        ["rcon", "address"] => is_local(value),
         ["hooks", hook] if HOOKS.contains(hook) => items().all(|step| {
             has_only(step, &OF_A_STEP) && (step["exec"].is_null() || step["inside"] == true)
         }),
@@ -225,7 +239,9 @@ fn without_line(mut problem: Problem) -> Problem {
 mod tests {
     use super::*;
 
-    const SHARED: &str = "repository: /r\nschedule: {cron: '0 * * * *', timeZone: Europe/Berlin}\n\
+    // No container gets this console.
+    const SHARED: &str = "rcon: {address: 'example.invalid:1', passwordFile: /secret}\n\
+                          repository: /r\nschedule: {cron: '0 * * * *', timeZone: Europe/Berlin}\n\
                           monitor: {webhookEnv: HOOK}\nhooks: {flush: [{exec: [sync]}]}\n";
 
     fn labelled(lines: &[&str]) -> Option<Labelled> {

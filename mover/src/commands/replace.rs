@@ -79,8 +79,8 @@ pub fn done(report: &Report) -> Output {
     let mut lines = vec![match (done.course, point) {
         (Course::Unchanged, Some(point)) => format!("The volumes already equal point {point}."),
         (Course::Unchanged, None) => "The volumes are already empty.".into(),
-        (_, Some(point)) => format!("Restored point {point}."),
-        (_, None) => "Wiped.".into(),
+        (_, Some(point)) => format!("Restored point {point} to {}.", done.server),
+        (_, None) => format!("Wiped {}.", done.server),
     }];
     match done.course {
         Course::Unchanged => lines.push(

@@ -17,6 +17,7 @@ use tokio::runtime::Runtime;
 
 use super::model::{Fleet, Point, Server, Source, Unread};
 use savepoint_engine::error::{Context, Result};
+use savepoint_engine::points::State;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const ONLY_RECORDED: &str = "These are the points that Backup objects still record. Retention may have forgotten some, and the repository may hold more.";
@@ -208,15 +209,18 @@ fn server(
 
 fn point(target: &BackupTarget, id: &str, parsed: Result<SnapshotPoint, Problem>) -> Point {
     let flawed = |state, why: String| Point {
-        id: id.to_owned(),
-        state,
         problem: Some(why),
-        ..Point::default()
+        ..Point::bare(id.to_owned(), state)
     };
     let found = match parsed {
         Ok(found) if found.id == id => found,
-        Ok(_) => return flawed("altered", "the recorded manifest is another point's".into()),
-        Err(problem) => return flawed("unreadable", problem.to_string()),
+        Ok(_) => {
+            return flawed(
+                State::Altered,
+                "the recorded manifest is another point's".into(),
+            );
+        }
+        Err(problem) => return flawed(State::Unreadable, problem.to_string()),
     };
     let (namespace, name) = (target.namespace().unwrap_or_default(), target.name_any());
     let is_accepted = target.status.iter().any(|status| status.counts_as_good(id));
@@ -230,11 +234,9 @@ fn point(target: &BackupTarget, id: &str, parsed: Result<SnapshotPoint, Problem>
             "apiVersion: savepoint.dev/v1alpha1\nkind: Restore\nmetadata:\n  generateName: restore-\n  namespace: {namespace:?}\nspec:\n  target: {name:?}\n  point: {:?}\n",
             found.label()
         )),
-        id: found.id,
         time: Some(found.manifest.captured_at),
-        state: "pinned",
         manifest: Some(found.manifest),
-        ..Point::default()
+        ..Point::bare(found.id, State::Pinned)
     }
 }
 

@@ -49,7 +49,7 @@ impl ThisHost {
         }
     }
 
-    /// By repository, with a target that opens it. The rest go to `failed`.
+    /// By repository and password, since one may be wrong, with a target that opens it. The rest go to `failed`.
     fn servers(
         &mut self,
         failed: &mut Vec<Fleet>,
@@ -69,7 +69,11 @@ impl ThisHost {
         for (found, answer) in all.into_iter().zip(answers) {
             match answer.and_then(|on_host| Ok((on_host, found.target?))) {
                 Ok((on_host, loaded)) => {
-                    let entry = servers.entry(loaded.repository_key());
+                    let entry = servers.entry(format!(
+                        "{}\0{:?}",
+                        loaded.repository_key(),
+                        loaded.target.password_file
+                    ));
                     entry.or_insert((loaded, Vec::new())).1.push(on_host);
                 }
                 Err(error) => failed.push(Fleet::unread(found.source, error.with_causes())),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use savepoint_engine::points::State;
 use savepoint_manifest::{Manifest, Suspicion, VolumeRecord};
 use savepoint_monitor::Health;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 /// Where servers are read from, again and again.
@@ -56,14 +57,15 @@ pub struct Server {
 }
 
 /// A point, or another tool's snapshot.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Point {
     /// The point's id if its manifest can be believed, or else its snapshot's.
     pub id: String,
     /// Unknown for one that cannot be read.
     pub time: Option<Timestamp>,
-    /// `pinned`, `legacy`, `altered` or `unreadable`.
-    pub state: &'static str,
+    /// How it relates to its manifest.
+    #[serde(serialize_with = "by_name")]
+    pub state: State,
     /// Why it is altered or unreadable.
     pub problem: Option<String>,
     /// Why it is suspect, unless it was accepted.
@@ -162,6 +164,25 @@ impl Server {
 }
 
 impl Point {
+    /// One of which nothing else is known.
+    pub(super) fn bare(id: String, state: State) -> Self {
+        Self {
+            id,
+            time: None,
+            state,
+            problem: None,
+            suspect: Vec::new(),
+            manifest: None,
+            paths: Vec::new(),
+            restore: None,
+        }
+    }
+
+    /// Whether another tool wrote it, so that it has no manifest.
+    pub fn is_legacy(&self) -> bool {
+        self.state == State::Legacy
+    }
+
     /// The start of its id, which is what a user types.
     pub fn label(&self) -> &str {
         self.id.get(..12).unwrap_or(&self.id)
@@ -170,7 +191,7 @@ impl Point {
     /// Such as `backup` or, without a manifest, its state.
     pub fn kind(&self) -> &'static str {
         let manifest = self.manifest.as_ref();
-        manifest.map_or(self.state, |manifest| manifest.kind.as_str())
+        manifest.map_or(self.state.name(), |manifest| manifest.kind.as_str())
     }
 
     /// `None` also for CSI snapshots, whose files nobody has counted.
@@ -186,4 +207,8 @@ impl Point {
     pub fn pause_ms(&self) -> Option<u64> {
         Some(self.manifest.as_ref()?.consistency.pause_ms)
     }
+}
+
+fn by_name<S: Serializer>(state: &State, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(state.name())
 }

@@ -143,7 +143,7 @@ impl InRepository {
         Point {
             id: id.unwrap_or(point.snapshot_id).to_string(),
             time: manifest.as_ref().map(|all| all.captured_at).or(time),
-            state: point.state.name(),
+            state: point.state,
             manifest: manifest.filter(|_| problem.is_none()),
             paths: Vec::from_iter(point.snapshot.paths.iter().filter(|_| is_legacy).cloned()),
             restore: self.command(point, on_host, problem.is_none()),

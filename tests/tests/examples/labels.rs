@@ -45,7 +45,11 @@ fn labelled_containers_come_and_go_and_their_labels_reach_nothing_else() {
     logged("creative.*no longer followed");
     let good = savepoint("list --json").ok().json()[0]["id"].take();
     first.set_level("griefed");
-    savepoint(&format!("restore {good} --yes")).ok();
+    let restore = format!("restore {good} --yes");
+    savepoint(&restore)
+        .exits(2)
+        .says("has also backed up creative");
+    savepoint(&format!("{restore} --server first")).ok();
     assert_eq!([first.state(), first.level()], ["running no", "good"]);
     host.sh("systemctl stop many").ok();
     savepoint("recover --check").ok();

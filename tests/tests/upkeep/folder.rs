@@ -140,3 +140,44 @@ fn defaults_that_a_stranger_has_left_beside_a_target_are_refused() {
     backup.exits(2).says("belongs to another user");
     assert!(!sandbox.exists("ran"));
 }
+
+#[test]
+fn a_name_never_sends_a_restore_or_wipe_to_another_servers_files() {
+    let sandbox = host(&["a", "b"], "");
+    all(&sandbox, "backup").ok();
+    let of_b = |verb| {
+        let command =
+            sandbox.savepoint_without_target(&format!("{verb} --server b --yes --assume-stopped"));
+        command.env("SAVEPOINT_TARGET", "targets/a.yaml")
+    };
+    for verb in ["wipe", "wipe -f targets/a.yaml", "restore latest"] {
+        of_b(verb).exits(2).says("is the target of a");
+    }
+    of_b("wipe")
+        .env("SAVEPOINT_TARGETS", "targets")
+        .ok()
+        .says("Wiped b.");
+
+    sandbox.remove("targets/b.yaml");
+    let wipe = all(&sandbox, "wipe --yes --assume-stopped");
+    wipe.exits(2).says("has also backed up b");
+    all(&sandbox, "backup world=data/b").exits(2);
+    assert_eq!(sandbox.read("data/a/level.dat"), "a");
+}
+
+#[test]
+fn a_stray_file_a_copy_and_a_wrong_password_take_nothing_from_a_sound_server() {
+    let sandbox = host(&["survival"], "");
+    put(&sandbox, "survival.json", "{\"motd\": 1}");
+    let original = sandbox.read("targets/survival.yaml");
+    put(&sandbox, "survival copy.yaml", &original);
+    all(&sandbox, "--server survival backup").ok();
+    put(&sandbox, "a.yaml", &original);
+    all(&sandbox, "--server survival backup").ok();
+
+    put(&sandbox, "wrong", "wrong");
+    add(&sandbox, "aa", "passwordFile: wrong");
+    assert_eq!(all(&sandbox, "list").json().as_array().unwrap().len(), 2);
+    let status = all(&sandbox, "status --json").exits(1).json();
+    assert_eq!(column(&status["servers"], "/server"), ["survival"]);
+}

@@ -232,6 +232,8 @@ fn a_shared_repository_is_pruned_and_verified_once_and_each_server_has_its_own_r
     all(&sandbox, "--server b backup").ok();
     sandbox.remove(packs().trim());
     share(&sandbox, &format!("verification: {{schedule: {YEARLY}}}"));
+    put(&sandbox, "wrong", "wrong");
+    add(&sandbox, "a", "passwordFile: wrong");
     age_the_records(&sandbox, &servers);
     let _service = Service::start(&sandbox, 3, FOR_EVER);
     assert_eq!(outcomes("verify"), [true, false, true]);
@@ -280,4 +282,37 @@ fn a_key_that_was_withdrawn_opens_nothing_although_the_service_has_used_it() {
         let message = record(&sandbox, "a")["lastBackup"]["message"].to_string();
         message.contains("opens no key")
     });
+}
+
+#[test]
+fn a_server_that_gives_way_is_resumed_and_one_that_gives_way_or_goes_is_reported() {
+    let (url, posts) = webhook(0);
+    let sandbox = host(&["gone", "unscheduled"], "");
+    let monitor = format!("monitor: {{webhook: '{url}'}}\n");
+    let hooks = "hooks: {quiesce: [{exec: ['true']}], unquiesce: [{exec: [test, -e, ../mended]}]}";
+    add(&sandbox, "a", &format!("{monitor}{hooks}"));
+    add(&sandbox, "gone", &monitor);
+    all(&sandbox, "--server gone backup").ok();
+    all(&sandbox, "--server a backup").exits(22);
+    put(&sandbox, "a.yml", &sandbox.read("targets/a.yaml"));
+    let _service = Service::start(&sandbox, 1, Duration::from_millis(50));
+    let heard = |words: &str| {
+        let has_them = |(_, body): &(String, Value)| body.to_string().contains(words);
+        wait_for(words, || posts.lock().unwrap().iter().any(has_them));
+    };
+    heard("a.yaml is not run");
+    sandbox.write("mended", "");
+    wait_for("the resume", || {
+        all(&sandbox, "recover --check").run().status.success()
+    });
+
+    wait_for("a start", || {
+        record(&sandbox, "gone")["onlyByHand"] == false
+    });
+    sandbox.remove("targets/gone.yaml");
+    heard("no longer backed up");
+    wait_for("a start", || record(&sandbox, "unscheduled").is_object());
+    all(&sandbox, "--server unscheduled health")
+        .exits(1)
+        .says("no `schedule`");
 }

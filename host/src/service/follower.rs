@@ -1,6 +1,6 @@
 //! Follows one server's schedule.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use jiff::{SignedDuration, Timestamp};
 use savepoint_engine::error::{Code, Error, Result};
@@ -9,38 +9,32 @@ use savepoint_engine::{access, upkeep};
 use savepoint_manifest::{Calendar, Chore};
 use savepoint_monitor::Work;
 
+use super::diary::Diary;
 use super::order::Kind;
 use super::post::Post;
+use super::recovery::Recovery;
 use super::upkeep::Shared;
-use crate::record::Record;
 use crate::tasks::outcome::Outcome;
 use crate::tasks::{backup, recover};
 
 const TICK: Duration = Duration::from_secs(2);
 /// While nothing changes, this is how often it asks whether a chore is due.
 const REPLAN: SignedDuration = SignedDuration::from_secs(10);
-/// After a reboot the server may be barred from starting, and its engine not be up yet.
-const RECOVER_AGAIN: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
 
-pub struct Keeper {
+pub struct Follower {
     post: Post,
     may_create: bool,
-    failed_recovery: Option<FailedRecovery>,
+    recovery: Recovery,
     /// When the record had last been written as it planned, and when to plan again regardless.
     plan: Option<(Option<SystemTime>, Timestamp)>,
 }
 
-struct FailedRecovery {
-    at: Instant,
-    wait: Duration,
-}
-
-impl Keeper {
+impl Follower {
     pub fn new(post: Post, may_create: bool) -> Self {
         Self {
             post,
             may_create,
-            failed_recovery: None,
+            recovery: Recovery::Untried,
             plan: None,
         }
     }
@@ -66,7 +60,7 @@ impl Keeper {
     }
 
     /// Returns when the server is gone or the service stops.
-    pub fn follow(mut self) -> Record {
+    pub fn follow(mut self) -> Diary {
         self.post.diary.note(|_| {});
         while self.post.is_wanted() {
             self.tick();
@@ -79,7 +73,7 @@ impl Keeper {
                 .rest(until.unwrap_or_default().clamp(TICK / 40, TICK));
         }
         self.post.attend();
-        self.post.diary.record
+        self.post.diary
     }
 
     /// The chores get their turn even if the next backup is due already.
@@ -93,7 +87,7 @@ impl Keeper {
         {
             self.report_failure(Work::Start, &error);
         }
-        if (self.failed_recovery.as_ref()).is_some_and(|last| last.at.elapsed() >= last.wait) {
+        if self.recovery.is_due() {
             self.recover();
         }
         let (written, now) = (self.post.diary.logbook.written_at(), Timestamp::now());
@@ -125,18 +119,10 @@ impl Keeper {
         // With a broken target, the last sound one still says what to resume.
         let loaded = (self.post.load_anew()).unwrap_or_else(|_| self.post.loaded());
         let recovered = (self.post).run(turn, move |control| recover::recover(&loaded, control));
-        let [first, longest] = RECOVER_AGAIN;
-        let wait = match (recovered, self.failed_recovery.take()) {
-            (Ok(_), None) => return,
-            (Ok(_), Some(_)) => return tracing::info!("recover: nothing is left to do"),
-            (Err(_), Some(last)) => (last.wait * 2).min(longest),
-            (Err(error), None) => {
-                self.report_failure(Work::Recover, &error);
-                first
-            }
-        };
-        let at = Instant::now();
-        self.failed_recovery = Some(FailedRecovery { at, wait });
+        if let (Err(error), Recovery::Untried) = (&recovered, self.recovery) {
+            self.report_failure(Work::Recover, error);
+        }
+        self.recovery = self.recovery.after(recovered.is_ok());
     }
 
     /// The repository, not the record, says which points there are.
