@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use table::{Job, Results};
+use table::{Results, Task};
 use tool::{Bench, Tool, run};
 use world::Set;
 
@@ -88,8 +88,8 @@ fn measure(
 ) -> Result<()> {
     bench.reset_repository()?;
     let first = bench.backup(tool)?;
-    results.add(Job::PauseFirst, tool, first.only_held());
-    results.add(Job::First, tool, first);
+    results.add(Task::PauseFirst, tool, first.only_held());
+    results.add(Task::First, tool, first);
     results.add_size(tool, world::size(&bench.repository())?);
     history::add(&bench.repository(), args.points)?;
     if args.points > 0 {
@@ -99,20 +99,20 @@ fn measure(
 
     world::play(&bench.data(), round)?;
     let next = bench.backup(tool)?;
-    results.add(Job::PauseAfterPlay, tool, next.only_held());
-    results.add(Job::AfterPlay, tool, next);
+    results.add(Task::PauseAfterPlay, tool, next.only_held());
+    results.add(Task::AfterPlay, tool, next);
     if args.no_restore {
         return Ok(());
     }
 
     let (restore, copy) = bench.restore_to_empty(tool)?;
-    results.add(Job::RestoreToEmpty, tool, restore);
+    results.add(Task::RestoreToEmpty, tool, restore);
     same(&bench.data(), &copy)?;
 
     world::play(&bench.data(), round + 1)?;
     let restore = bench.restore_in_place(tool)?;
-    results.add(Job::Downtime, tool, restore.only_held());
-    results.add(Job::RestoreInPlace, tool, restore);
+    results.add(Task::Downtime, tool, restore.only_held());
+    results.add(Task::RestoreInPlace, tool, restore);
     same(&bench.data(), &copy)?;
     bench.remove_copy()
 }

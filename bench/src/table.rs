@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::tool::{Sample, Tool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Job {
+pub enum Task {
     PauseAfterPlay,
     PauseFirst,
     First,
@@ -15,7 +15,7 @@ pub enum Job {
     RestoreInPlace,
 }
 
-impl Job {
+impl Task {
     fn name(self) -> &'static str {
         match self {
             Self::PauseAfterPlay => "Pause, backup after play",
@@ -31,14 +31,14 @@ impl Job {
 
 #[derive(Default)]
 pub struct Results {
-    samples: BTreeMap<Job, HashMap<Tool, Vec<Sample>>>,
+    samples: BTreeMap<Task, HashMap<Tool, Vec<Sample>>>,
     sizes: HashMap<Tool, Vec<f64>>,
 }
 
 impl Results {
-    pub fn add(&mut self, job: Job, tool: Tool, sample: Sample) {
+    pub fn add(&mut self, task: Task, tool: Tool, sample: Sample) {
         self.samples
-            .entry(job)
+            .entry(task)
             .or_default()
             .entry(tool)
             .or_default()
@@ -64,9 +64,9 @@ impl Results {
             ("CPU seconds", |sample| Some(sample.cost?.0)),
             ("peak MiB", |sample| Some(sample.cost?.1)),
         ];
-        for (job, samples) in &self.samples {
+        for (task, samples) in &self.samples {
             for (measure, pick) in measures {
-                lines.extend(row(job.name(), measure, tools, |tool| {
+                lines.extend(row(task.name(), measure, tools, |tool| {
                     median(samples.get(&tool)?.iter().filter_map(pick).collect())
                 }));
             }
@@ -79,7 +79,7 @@ impl Results {
 }
 
 fn row(
-    job: &str,
+    task: &str,
     measure: &str,
     tools: &[Tool],
     value: impl Fn(Tool) -> Option<f64>,
@@ -104,7 +104,7 @@ fn row(
         ))
     };
     Some(format!(
-        "| {job} | {measure} | {} |",
+        "| {task} | {measure} | {} |",
         tools
             .iter()
             .map(cell)

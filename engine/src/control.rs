@@ -13,7 +13,8 @@ use crate::error::{Code, Context, Error, Result};
 use crate::progress::Progress;
 
 /// Clones share the cancellation and the progress. Long loops call [`Control::check`]; a resume and
-/// a swap never do, since they must finish.
+/// a swap by renames never do, since they must finish. A swap that writes data in place can be
+/// cancelled, and is then left to `recover`; no deadline ends it.
 #[derive(Clone, Default)]
 pub struct Control {
     cancelled: Arc<AtomicBool>,
@@ -130,6 +131,13 @@ impl Control {
         mentioned
             .unwrap_or_else(PoisonError::into_inner)
             .insert(topic)
+    }
+
+    pub(crate) fn without_deadline(&self) -> Self {
+        Self {
+            deadline: None,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn spool_bytes(&self) -> Option<u64> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process};
-use savepoint_repository::{Access, Repository};
+use savepoint_repository::{Access, Repository, Variables};
 
 use crate::control::Control;
 use crate::error::{Context, Error, Result};
@@ -122,7 +122,11 @@ impl<'a> Restic<'a> {
         let (mut stdin, stdout, stderr) = (file()?, file()?, file()?);
         stdin.write_all(input)?;
         stdin.rewind()?;
-        let child = tether::command("restic", control)
+        let mut command = tether::command("restic", control);
+        for name in Variables::inherited() {
+            command.env_remove(name);
+        }
+        let child = command
             .args([
                 "--no-cache",
                 &format!("--retry-lock={}s", self.access.lock_wait.as_secs()),

@@ -10,8 +10,9 @@ pub fn replaced(report: &Report) -> OperationStatus {
     });
     let message = match report.done.course {
         Course::Unchanged => {
-            "the volumes were already as asked, so nothing was changed and no safety point was made"
-                .into()
+            let said = "the volumes were already as asked, so nothing was changed and no safety point was made";
+            let warnings = report.done.warnings.iter().map(|each| format!("; {each}"));
+            format!("{said}{}", String::from_iter(warnings))
         }
         _ => format!("{written} files written, {removed} removed"),
     };

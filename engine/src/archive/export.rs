@@ -7,7 +7,7 @@ use lzma_rust2::{XzOptions, XzWriter};
 use savepoint_repository::Session;
 
 use super::destination::{Compression, Destination, Format};
-use super::listing::{CANNOT_WRITE, Listing};
+use super::listing::{CANNOT_WRITE, Catalog};
 use super::{write_tar, write_zip};
 use crate::control::Control;
 use crate::error::{Context, Error, Result};
@@ -33,7 +33,7 @@ pub fn export(
     Ok(point)
 }
 
-fn tar(listing: &Listing, compression: Compression, out: impl Write) -> Result<()> {
+fn tar(listing: &Catalog, compression: Compression, out: impl Write) -> Result<()> {
     let finished: io::Result<_> = match compression {
         Compression::None => Ok(write_tar::write(listing, out)?),
         Compression::Gzip => {
@@ -63,7 +63,7 @@ fn with_listing(
     session: &Session,
     point: &Point,
     control: &Control,
-    write: impl FnOnce(&Listing) -> Result<()>,
+    write: impl FnOnce(&Catalog) -> Result<()>,
 ) -> Result<()> {
     let (Some(manifest), Some(bytes)) = (point.pinned(), &point.bytes) else {
         return Err(Error::failed(format!(
@@ -79,7 +79,7 @@ fn with_listing(
             entries.push((path.to_owned(), entry));
         });
     }
-    write(&Listing {
+    write(&Catalog {
         session,
         control,
         manifest: bytes,

@@ -9,12 +9,12 @@ use tar::{Builder, EntryType, Header};
 
 use super::content::Content;
 use super::exact::Exact;
-use super::listing::{CANNOT_WRITE, Listing, total_size};
+use super::listing::{CANNOT_WRITE, Catalog, total_size};
 use crate::error::{Context, Result};
 use crate::points::MANIFEST;
 use crate::tree::{Body, Entry};
 
-pub fn write<W: Write>(listing: &Listing, out: W) -> Result<W> {
+pub fn write<W: Write>(listing: &Catalog, out: W) -> Result<W> {
     let (mut entries, mut first_names) = (Vec::new(), HashMap::new());
     for (path, entry) in &listing.entries {
         let volume = path.iter().nth(1);

@@ -9,12 +9,12 @@ use zip::{CompressionMethod, DateTime, ZIP64_BYTES_THR, ZipWriter};
 
 use super::content::Content;
 use super::exact::{Exact, RECORDS, Record, member_name};
-use super::listing::{CANNOT_WRITE, Listing, total_size};
+use super::listing::{CANNOT_WRITE, Catalog, total_size};
 use crate::error::{Context, Result};
 use crate::points::MANIFEST;
 use crate::tree::{Body, Entry};
 
-pub fn write<W: Write + Seek>(listing: &Listing, out: W) -> Result<W> {
+pub fn write<W: Write + Seek>(listing: &Catalog, out: W) -> Result<W> {
     let entries = listing.entries.iter().map(|(_, entry)| *entry);
     let _activity = listing
         .control
@@ -32,7 +32,7 @@ pub fn write<W: Write + Seek>(listing: &Listing, out: W) -> Result<W> {
     zip.finish().context(|| CANNOT_WRITE)
 }
 
-fn describe(zip: &mut ZipWriter<impl Write + Seek>, listing: &Listing) -> io::Result<()> {
+fn describe(zip: &mut ZipWriter<impl Write + Seek>, listing: &Catalog) -> io::Result<()> {
     let options = options(listing.captured_at.as_second());
     zip.start_file(MANIFEST, options)?;
     zip.write_all(listing.manifest)?;

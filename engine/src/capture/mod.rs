@@ -5,7 +5,7 @@
 //! - `source` opens a volume, and `gaps` refuses or warns if it lacks something.
 //! - `parents` takes over what is unchanged, by the rules in `trust`. `read` opens the rest, which
 //!   goes in `chunks` to a `sink`. The target's `engine` chooses that: ours, or `stock` restic.
-//! - `pause` surrounds the `cut`, which copies to the `spool`.
+//! - `pause` surrounds the `cut`, which runs on `threads` of its own and copies to the `spool`.
 //! - `draft` makes the manifest, and `commit` the point.
 
 mod backup;
@@ -24,6 +24,7 @@ mod sink;
 mod source;
 mod spool;
 mod stock;
+mod threads;
 mod trust;
 
 pub use backup::{Backup, Request, backup, check_repository};

@@ -8,6 +8,7 @@ use savepoint_manifest::{
 };
 
 use super::cut::{BRIEF, PATIENT};
+use super::threads::{in_scope, pool_unless_in_one};
 use crate::control::Control;
 use crate::error::{Code, Error, Result};
 use crate::server::{Debt, Quiesced, Server};
@@ -79,7 +80,8 @@ impl<'a> Pause<'a> {
         Ok(pause)
     }
 
-    /// Runs `cut`, which is given a control that ends with the pause, and its waits, and returns the paths that kept changing.
+    /// Runs `cut`, which is given a control that ends with the pause, and how long to wait between
+    /// rounds. It returns the paths that kept changing.
     pub fn around(
         mut self,
         mut cut: impl FnMut(&Control, &[Duration]) -> Result<Vec<String>> + Send,
@@ -174,6 +176,7 @@ impl<'a> Pause<'a> {
         cut: &mut (impl FnMut(&Control, &[Duration]) -> Result<Vec<String>> + Send),
         seen: &mut Seen,
     ) -> Result<Option<Error>> {
+        let own_pool = pool_unless_in_one()?;
         let recorded = self.server.record_debt(if approach == Approach::Stop {
             Debt::Start
         } else {
@@ -182,9 +185,8 @@ impl<'a> Pause<'a> {
         let started = Instant::now();
         let deadline = started + self.target.max_pause;
         let control = &self.control.until(deadline, PAUSE_EXCEEDED);
-        // The cut has its own thread, so that stalled storage cannot hold up the resume. It is
-        // one of the caller's pool, which other servers' work may not share.
-        rayon::in_place_scope(|scope| {
+        // The cut has its own thread, so that stalled storage cannot hold up the resume.
+        in_scope(own_pool.as_ref(), |scope| {
             let held = recorded.and_then(|()| self.hold(approach, deadline, seen));
             let taken = held.and_then(|is_held| {
                 if !is_held {

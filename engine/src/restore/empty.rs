@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use savepoint_manifest::{Role, Selection, Volume};
+use savepoint_manifest::{Globs, Role, Selection, Volume};
 
 use crate::capture::{bad_globs, boundaries, links_on_the_way, root_of};
 use crate::disk::{Dir, MAX_DEPTH, Stat};
@@ -40,15 +40,32 @@ fn is_empty(subject: &Subject, volume: &Volume) -> Result<bool> {
     (coverage.boundaries).extend(boundaries(target, &volume.name, &root, protected)?);
     (coverage.boundaries).extend(links_on_the_way(target, &volume.name, &root, protected));
     let selection = Selection::new(&coverage).map_err(bad_globs)?;
-    let found = Dir::open(&root).and_then(|dir| holds_a_file(&dir, Path::new(""), &selection));
-    found
-        .map(|found| !found)
-        .context(|| format!("cannot tell whether {} is empty", root.display()))
+    let look_for = |counts: &dyn Fn(&Path) -> bool| {
+        holds_a_file(&Dir::open(&root)?, Path::new(""), &selection, counts)
+    };
+    let found = look_for(&|_| true);
+    let found = found.context(|| format!("cannot tell whether {} is empty", root.display()))?;
+    if found && !volume.essential.is_empty() {
+        let essential = Globs::new(&volume.essential).map_err(bad_globs)?;
+        if look_for(&|path| essential.matches(path, false)).is_ok_and(|found| !found) {
+            tracing::warn!(
+                "volume {} has files, so it is not filled, but none of them is {:?}; if its world is lost, stop the server and restore without --if-empty",
+                volume.name,
+                volume.essential
+            );
+        }
+    }
+    Ok(!found)
 }
 
 /// Ends at the first one, since this runs before each start. What is mounted into the volume, such
 /// as a file of settings, does not count. A folder that cannot be looked into does.
-fn holds_a_file(dir: &Dir, path: &Path, selection: &Selection) -> io::Result<bool> {
+fn holds_a_file(
+    dir: &Dir,
+    path: &Path,
+    selection: &Selection,
+    counts: &dyn Fn(&Path) -> bool,
+) -> io::Result<bool> {
     let folder = Stat::of(dir)?;
     for name in dir.names()? {
         let Some(stat) = dir.stat(&name)?.filter(|stat| !stat.is_mount_in(&folder)) else {
@@ -56,9 +73,9 @@ fn holds_a_file(dir: &Dir, path: &Path, selection: &Selection) -> io::Result<boo
         };
         let path = path.join(&name);
         let scope = selection.scope(&path, stat.is_dir());
-        let look_below = || holds_a_file(&dir.child(&name)?, &path, selection);
+        let look_below = || holds_a_file(&dir.child(&name)?, &path, selection, counts);
         let found = match stat.is_dir() {
-            false => scope.is_covered(),
+            false => scope.is_covered() && counts(&path),
             true if scope.is_skipped() => false,
             true => path.iter().count() > MAX_DEPTH || look_below().unwrap_or(true),
         };

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use savepoint_manifest::{Preparation, Problem};
 use savepoint_repository::{Id, Session};
 
@@ -12,6 +13,7 @@ use super::keeper::{Keeper, SafetyPoint};
 use super::late_writes::Expected;
 use super::prepare::Prepared;
 use super::request::{Method, Safety};
+use super::run::Run;
 use super::staging::{Staging, remove_leftovers};
 use super::stop::{is_stopped, stop};
 use super::unfinished::{refuse_unless_finished, unfinished};
@@ -19,7 +21,8 @@ use super::workspace::{IN_PLACE, STAGE};
 use super::{deadline, low_space, rights, room, swap, writers};
 use crate::capture::{Cut, HashOnly, PATIENT, Pass, Stopped, worse};
 use crate::error::{Code, Error, Result};
-use crate::points::hold;
+use crate::points::{Point, hold};
+use crate::verdict::Replacement;
 
 #[derive(Default)]
 pub struct Executed {
@@ -61,7 +64,23 @@ pub fn skip(prepared: &mut Prepared) -> Result<()> {
     if let Some((session, _)) = prepared.run.repository {
         hold::release_all(session, &subject.owner, None);
     }
+    note_replacement(prepared);
     subject.server.pay_debt()
+}
+
+/// Tells the next backup, and an init step of the start that follows, what the volumes now hold, in
+/// case no safety point does.
+fn note_replacement(prepared: &Prepared) {
+    if prepared.run.repository.is_some() {
+        let names = prepared.volumes.covered().map(|volume| volume.name.clone());
+        let replacement = Replacement {
+            time: Timestamp::now(),
+            point: prepared.point.as_ref().map(Point::label),
+            volumes: names.collect(),
+            is_partial: prepared.request.only.iter().any(|item| item.contains('/')),
+        };
+        replacement.save(&prepared.run.subject.scratch);
+    }
 }
 
 /// A failure is only logged: a repository that is full must not stop a restore that needs no
@@ -105,6 +124,7 @@ impl Execution<'_, '_> {
         self.prepared.new_roots.keep();
         // From here on, a failure keeps the debt: the server must not start on a mixture.
         self.replace().map_err(unfinished)?;
+        note_replacement(self.prepared);
         let stayed_down = is_stopped(server, self.prepared.request.if_unknown);
         let resumed = server.pay_debt();
         let downtime = self.stopped_at.elapsed();
@@ -226,7 +246,12 @@ impl Execution<'_, '_> {
     }
 
     fn replace(&self) -> Result<()> {
-        let (run, volumes) = (self.prepared.run, &self.prepared.volumes);
+        let control = &self.prepared.run.control.without_deadline();
+        let run = Run {
+            control,
+            ..self.prepared.run
+        };
+        let volumes = &self.prepared.volumes;
         let (workspaces, scratch) = (&self.staging.workspaces, &run.subject.scratch);
         if let Some(label) = self.safety_point.as_ref().map(SafetyPoint::label) {
             tracing::info!("the present state is saved as safety point {label}");

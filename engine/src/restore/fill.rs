@@ -1,8 +1,10 @@
 //! `restore --if-empty`: fills empty volumes before a server starts, and destroys nothing.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use savepoint_manifest::{Problem, Role, Target, Volume, printable};
-use savepoint_repository::Access;
+use savepoint_repository::{Access, Session};
 
 use super::edits::Edit;
 use super::execute::execute;
@@ -20,7 +22,7 @@ use crate::capture::root_of;
 use crate::control::Control;
 use crate::disk::Dir;
 use crate::error::{Code, Error, Result};
-use crate::points::{self, History, Point};
+use crate::points::{self, History, Point, Selector};
 use crate::subject::Subject;
 use crate::verdict::Replacement;
 
@@ -38,6 +40,15 @@ pub enum Fill {
     Filled(Box<Report>),
 }
 
+/// Whether the caller of [`fill`] owns the server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Claim {
+    /// Volumes can be filled.
+    Owned,
+    /// Another command has it, and waits for this start. A volume that needs filling is an error.
+    Another,
+}
+
 /// Whether [`fill`] may have work to do. It needs no repository and no ownership of the server.
 pub fn needs_fill(subject: &Subject) -> Result<bool> {
     roster::refuse_if_unmounted(&subject.scratch)?;
@@ -45,17 +56,21 @@ pub fn needs_fill(subject: &Subject) -> Result<bool> {
 }
 
 /// Restores the request's point into those volumes that are empty. Of the request's other fields,
-/// only `accept` counts. The caller must own the server, which is not stopped or started.
+/// only `accept` counts. The server is not stopped or started.
 pub fn fill(
     subject: &Subject,
     access: impl FnOnce() -> Result<Access>,
     request: &Request,
+    claim: Claim,
     control: &Control,
 ) -> Result<Fill> {
     let Wanted::Point(wanted) = &request.wanted else {
         return Err(Error::new(Code::Usage, "only a point can fill a volume"));
     };
-    let settled = finish_earlier(subject, control)?;
+    let settled = match claim {
+        Claim::Owned => finish_earlier(subject, control)?,
+        Claim::Another => refuse_if_unfinished(subject.target).map(|()| Settled::None)?,
+    };
     let mut empty = empty::lacking(subject)?;
     match settled {
         Settled::Completed if empty.is_empty() => return Ok(Fill::Finished),
@@ -66,7 +81,8 @@ pub fn fill(
         let session = run.session()?;
         // An unreadable snapshot may be anyone's, so it is among these.
         let history = History::recent(session, &subject.owner)?;
-        if history.points.is_empty() {
+        if history.points.is_empty() && matches!(wanted, Selector::Good | Selector::Latest) {
+            warn_of_other_names(session, &subject.owner.name);
             return Ok(Fill::NewServer);
         }
         empty.retain(|volume| !was_wiped(subject, &history, volume));
@@ -77,6 +93,15 @@ pub fn fill(
         let only = held_by(&point, subject.target, &empty)?;
         if only.is_empty() {
             return Ok(Fill::MeantToBeEmpty);
+        }
+        if claim == Claim::Another {
+            let names = only.join(", ");
+            return Err(Error::new(
+                Code::Busy,
+                format!(
+                    "the server must not start with {names} empty, and another command has the volumes; start it again when that has ended"
+                ),
+            ));
         }
         let request = Request {
             accept: request.accept.clone(),
@@ -95,6 +120,15 @@ pub fn fill(
         let report = conclude(&prepared, Course::WhileDown, executed);
         Ok(Fill::Filled(report.into()))
     })
+}
+
+/// A server that was renamed looks like a new one.
+fn warn_of_other_names(session: &Session, name: &str) {
+    let snapshots = session.snapshots().iter().flat_map(|(_, read)| read);
+    let others = BTreeSet::from_iter(snapshots.map(|snapshot| &snapshot.hostname).take(100));
+    if !others.is_empty() {
+        tracing::warn!("the repository has no point of {name:?}, but has some of {others:?}");
+    }
 }
 
 /// Completes or drops a fill that was killed. Any other unfinished restore is left to `recover`, and

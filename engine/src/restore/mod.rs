@@ -64,7 +64,7 @@ mod writers;
 
 pub use edits::{Edit, Summary};
 pub use extract::{Extracted, Extraction, extract};
-pub use fill::{Fill, fill, needs_fill};
+pub use fill::{Claim, Fill, fill, needs_fill};
 pub(crate) use goals::check_data;
 pub use keeper::{Keeper, SafetyPoint};
 pub use recover::{Settled, recover};

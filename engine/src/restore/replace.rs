@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use savepoint_manifest::{Problem, ServerState, printable};
 use savepoint_repository::Access;
 
@@ -19,7 +18,6 @@ use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::points::Point;
 use crate::subject::Subject;
-use crate::verdict::Replacement;
 
 /// Where a server's points are kept.
 pub enum Store<'a> {
@@ -61,7 +59,7 @@ pub struct Proposal {
 pub enum Course {
     /// The volumes hold what is wanted already. Nothing is stopped, and no safety point is made.
     Unchanged,
-    /// Only in a dry run: they hold it now, but the server runs and has not been asked to save.
+    /// They hold it now, but the server runs and has not been asked to save yet. No report has this.
     UnchangedSoFar,
     /// The server runs. It is stopped for the swap, and started again.
     Restart,
@@ -89,6 +87,9 @@ pub struct Report {
 
 /// Makes the volumes hold what is wanted: validates, stages, stops the server, commits a safety
 /// point, swaps under a journal, and starts the server. The caller must own the server.
+///
+/// If it gives up at `maxPause`, it cancels `control`, which alone ends a wait for storage. The
+/// error is then `Failed` and not `Interrupted`.
 pub fn replace(
     subject: &Subject,
     store: Store,
@@ -107,15 +108,12 @@ pub fn replace(
             Approval::Impossible => return Err(not_confirmed(&request.wanted)),
         };
         let mut prepared = prepare(run, request.clone(), Reach::Replace)?;
-        let course = match is_unchanged(&mut prepared)? {
-            true => Course::Unchanged,
-            false => Course::of_swap(prepared.server_state),
-        };
-        ask(&Proposal::of(&prepared, course))?;
-        if course == Course::Unchanged {
+        ask(&Proposal::of(&prepared, Course::foreseen(&prepared)))?;
+        if is_unchanged(&mut prepared)? {
             skip(&mut prepared)?;
-            return Ok(conclude(&prepared, course, Executed::default()));
+            return Ok(conclude(&prepared, Course::Unchanged, Executed::default()));
         }
+        let course = Course::of_swap(prepared.server_state);
         let keeper = InRepository::keeper_for(&prepared).or(snapshots);
         let executed = execute(&mut prepared, keeper)?;
         Ok(conclude(&prepared, course, executed))
@@ -134,11 +132,7 @@ pub fn preview(
         let mut prepared = prepare_dry(run, request.clone(), Reach::Replace)?;
         let obstacles = prepared.warnings.extract_if(.., |each| each.is_error());
         let obstacles = obstacles.collect();
-        let course = match (prepared.volumes.has_edits(), prepared.server_state) {
-            (true, state) => Course::of_swap(state),
-            (false, ServerState::Running) => Course::UnchangedSoFar,
-            (false, _) => Course::Unchanged,
-        };
+        let course = Course::foreseen(&prepared);
         Ok(Preview {
             proposal: Proposal::of(&prepared, course),
             obstacles,
@@ -147,6 +141,14 @@ pub fn preview(
 }
 
 impl Course {
+    fn foreseen(prepared: &Prepared) -> Self {
+        match (prepared.volumes.has_edits(), prepared.server_state) {
+            (true, state) => Self::of_swap(state),
+            (false, ServerState::Running) => Self::UnchangedSoFar,
+            (false, _) => Self::Unchanged,
+        }
+    }
+
     fn of_swap(state: ServerState) -> Self {
         match state {
             ServerState::Running => Self::Restart,
@@ -172,18 +174,7 @@ impl Proposal {
     }
 }
 
-/// Also tells the next backup what the volumes now hold, in case no safety point does.
 pub(super) fn conclude(prepared: &Prepared, course: Course, executed: Executed) -> Report {
-    if prepared.run.repository.is_some() {
-        let names = prepared.volumes.covered().map(|volume| volume.name.clone());
-        let replacement = Replacement {
-            time: Timestamp::now(),
-            point: prepared.point.as_ref().map(Point::label),
-            volumes: names.collect(),
-            is_partial: prepared.request.only.iter().any(|item| item.contains('/')),
-        };
-        replacement.save(&prepared.run.subject.scratch);
-    }
     Report {
         done: Proposal::of(prepared, course),
         safety_point: executed.safety_point,

@@ -29,7 +29,7 @@ pub fn is_unchanged(prepared: &mut Prepared) -> Result<bool> {
     prepared.warnings.extend((look == Look::Unsaved).then(|| {
         Problem::warning(
             "server-not-saved",
-            "the server could not be asked to save, and keeps what it holds only in memory",
+            "the server could not be asked to save, so the running game is not rolled back: it keeps what it holds only in memory",
             "to undo that too, stop the server and run this again",
         )
     }));

@@ -10,7 +10,7 @@ use savepoint_repository::{Node, NodeKind, Session};
 
 use super::entry::{Body, Data, Entry, Folder};
 use crate::disk::{MAX_DEPTH, Stat, is_plain_name};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// Loads what `selection` covers of the folder `root`. Trees outside it are not fetched.
 pub fn load(session: &Session, root: Node, selection: &Selection) -> Result<Entry> {
@@ -54,7 +54,11 @@ impl Loader<'_> {
         let id = node.subtree.ok_or_else(|| bad("has no tree"))?;
         let tree = self.session.read_tree(&id);
         let mut nodes = tree
-            .map_err(|error| bad(&format!("cannot be read: {}", Error::from(error))))?
+            .map_err(|error| match Error::from(error) {
+                // Callers take any other failure for damage.
+                error if error.code == Code::Interrupted => error,
+                error => bad(&format!("cannot be read: {error}")),
+            })?
             .nodes;
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         if let Some(node) = nodes.iter().find(|node| !is_plain_name(&node.name)) {

@@ -7,7 +7,7 @@
 //!   `fate`, and a `fingerprint`. `essentials` watches for the files that must be there, also
 //!   behind `links`.
 //! - `rules`: from those figures to reasons. Pure.
-//! - `snapshots`: the same for a point of CSI snapshots, which has only a `listing`.
+//! - `snapshots`: the same for a point of CSI snapshots, which has only an `inventory`.
 //!
 //! A new check of a world gets its words in `rules`, and is called from `survey`.
 
@@ -18,8 +18,8 @@ mod evidence;
 mod fate;
 mod fingerprint;
 mod held;
+mod inventory;
 mod links;
-mod listing;
 mod replacement;
 mod rules;
 mod snapshots;
@@ -28,7 +28,7 @@ mod survey;
 pub(crate) use baseline::{Baselines, Made, Reference};
 pub(crate) use evidence::Evidence;
 pub(crate) use held::Held;
-pub use listing::{Listing, Listings};
+pub use inventory::{Inventories, Inventory};
 pub(crate) use replacement::Replacement;
 pub(crate) use rules::by_counts;
 pub use snapshots::{Counts, Past, judge_snapshots};

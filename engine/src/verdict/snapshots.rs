@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use savepoint_manifest::{Counted, Manifest, Role, Suspicion, VolumeRecord};
 
 use super::census::{Census, Censuses, Tally};
-use super::listing::{Listing, Listings};
+use super::inventory::{Inventories, Inventory};
 use super::{fingerprint, rules};
 
 /// The good points that a new one is compared with.
@@ -35,7 +35,7 @@ impl Counts {
 }
 
 /// Fills in the manifest's `suspect`, its `fingerprint` and its counts.
-pub fn judge_snapshots(manifest: &mut Manifest, past: &Past, listings: &Listings) {
+pub fn judge_snapshots(manifest: &mut Manifest, past: &Past, listings: &Inventories) {
     let listed = listings.as_ref().and_then(|listed| listed.as_ref().ok());
     let earlier = past.last_good.iter().flat_map(|last| &last.volumes);
     let mut unmatched = Vec::from_iter(
@@ -72,7 +72,7 @@ fn reasons(
     now: &VolumeRecord,
     name: &str,
     past: &Past,
-    listing: Option<&Listing>,
+    listing: Option<&Inventory>,
 ) -> Vec<Suspicion> {
     let then = past.last_good.as_ref().and_then(|last| last.volume(name));
     let shrunk = |(label, then): (&str, &VolumeRecord)| {
@@ -170,13 +170,13 @@ mod tests {
     }
 
     /// The world's essential file is missing only if all are.
-    fn listed(files: u64) -> Listings {
-        let mut listing = Listing {
+    fn listed(files: u64) -> Inventories {
+        let mut listing = Inventory {
             is_empty: files == 0,
             lacks_essentials: Vec::from_iter(
                 (files == 0).then(|| rules::essential("world", "", "")),
             ),
-            ..Listing::default()
+            ..Inventory::default()
         };
         listing.census.volume.all = Tally {
             files,
@@ -186,7 +186,7 @@ mod tests {
     }
 
     /// Of the volume `world` on the claim `ours`.
-    fn codes(last_good: Value, replaced: Value, listings: Listings) -> String {
+    fn codes(last_good: Value, replaced: Value, listings: Inventories) -> String {
         let mut manifest: Manifest = from_value(json!({
             "schemaVersion": 1, "kind": "backup", "scanStartedAt": TIME, "capturedAt": TIME,
             "server": {"name": ""}, "operation": {"uid": "", "generation": 1},

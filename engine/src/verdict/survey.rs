@@ -14,7 +14,7 @@ use super::census::{Censuses, Fate, Sort, is_log};
 use super::essentials::{Essentials, Found, Seen};
 use super::fate::Fates;
 use super::held::Held;
-use super::listing::Listing;
+use super::inventory::Inventory;
 use super::{fingerprint, links, rules};
 use crate::disk::MAX_DEPTH;
 use crate::error::{Error, Result};
@@ -68,7 +68,7 @@ struct Totals {
 }
 
 /// Counts volumes that were scanned and not read. Their links may lead from one to another.
-pub fn list(volumes: &[Held]) -> Result<BTreeMap<String, Listing>> {
+pub fn list(volumes: &[Held]) -> Result<BTreeMap<String, Inventory>> {
     let list = |held: &Held| {
         Ok((
             held.volume.name.clone(),
@@ -140,9 +140,9 @@ impl<'a> Survey<'a> {
         })
     }
 
-    fn list(&self) -> Result<Listing> {
+    fn list(&self) -> Result<Inventory> {
         let mut totals = self.folder(Path::new(""), Then::Absent, Some(self.held.tree))?;
-        Ok(Listing {
+        Ok(Inventory {
             is_empty: self.is_wrongly_empty(&totals),
             lacks_essentials: self.lacking_essentials(&mut totals),
             digest: totals.content,

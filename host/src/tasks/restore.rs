@@ -5,7 +5,7 @@ use std::path::Path;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_engine::points::{self, Selector};
 use savepoint_engine::restore::{
-    self, Approval, Extracted, Extraction, Fill, Preview, Report, Request, Store, Wanted,
+    self, Approval, Claim, Extracted, Extraction, Fill, Preview, Report, Request, Store, Wanted,
 };
 use savepoint_engine::{Control, Subject};
 use savepoint_manifest::{Accept, local_path};
@@ -57,18 +57,20 @@ pub fn fill(settings: &Settings, request: &Request, control: &Control) -> Result
     if !restore::needs_fill(&before_start(&loaded, &watched)?)? {
         return Ok(Fill::NotEmpty);
     }
+    let (loaded, request) = load(settings, request, control)?;
+    let access = || loaded.access(false);
     // The command that stopped the server, such as a wipe, has the lock and waits for this start.
     if watched.is_being_started()? {
-        return Ok(Fill::MeantToBeEmpty);
+        let subject = before_start(&loaded, &watched)?;
+        return restore::fill(&subject, access, &request, Claim::Another, control);
     }
-    let (loaded, request) = load(settings, request, control)?;
     let _first = precedence::claim(watched.state_dir(), control)?;
     let host = loaded.own_as_it_is(Purpose::Restore, control)?;
     let subject = Subject {
         server: &BeforeStart(&host),
         ..before_start(&loaded, &host)?
     };
-    restore::fill(&subject, || loaded.access(false), &request, control)
+    restore::fill(&subject, access, &request, Claim::Owned, control)
 }
 
 /// A repository that lies inside a volume does not keep that from being empty. One elsewhere is not

@@ -57,10 +57,8 @@ pub fn run(
         return preview(settings, request, control).map(|preview| dry_run(&preview, request));
     }
     let ask = |proposal: &Proposal| {
-        if proposal.course == Course::Unchanged {
-            let warnings = proposal.warnings.iter().map(ToString::to_string);
-            warnings.for_each(|warning| tracing::warn!("{}", printable(&warning)));
-        } else if !confirm(&question(proposal, request), control)? {
+        if proposal.course != Course::Unchanged && !confirm(&question(proposal, request), control)?
+        {
             return Err(Error::refused(Vec::new()));
         }
         Ok(())
@@ -87,6 +85,9 @@ pub fn done(report: &Report) -> Output {
             "Nothing was changed or stopped. No safety point was made, so `undo` means what it meant before.".into(),
         ),
         _ => lines.extend(done.volumes.iter().map(summary_line)),
+    }
+    if done.course == Course::Unchanged {
+        lines.extend(done.warnings.iter().map(describe));
     }
     lines.extend(report.safety_point.iter().map(|point| {
         format!(
@@ -137,7 +138,8 @@ fn how(proposal: &Proposal, request: &Request) -> Vec<String> {
     let course: &[&str] = match proposal.course {
         Course::Unchanged => &["There is nothing to change."],
         Course::UnchangedSoFar => &[
-            "There is nothing to change now. A real run has the server save first, and stops it only if there is then.",
+            "There is nothing to change now. The server will be asked to save, and is stopped only if there is then.",
+            safety,
         ],
         Course::Restart => &[
             "The server is running. It will be stopped, and started again afterwards.",

@@ -23,7 +23,7 @@ struct Buffers {
     expanded: Vec<u8>,
 }
 
-struct Plan {
+struct Fetch {
     /// One copy of each blob, in pack order.
     entries: Vec<Entry>,
     /// The runs of `entries` that one request covers.
@@ -70,7 +70,7 @@ impl Session {
     /// After many backups, each subfolder may be in another pack. This opens them all at once.
     fn prefetch_subtrees(&self, tree: &Tree) {
         let ids: Vec<Id> = tree.nodes.iter().filter_map(|node| node.subtree).collect();
-        let mut wanted = self.plan(BlobKind::Tree, &ids).entries;
+        let mut wanted = self.locate(BlobKind::Tree, &ids).entries;
         wanted.retain(|entry| {
             let pack = self.index.read().pack(entry.slot).id();
             entry.length <= MAX_PREFETCH && pack.is_some_and(|pack| !self.read_ahead.knows(&pack))
@@ -100,11 +100,11 @@ impl Session {
             Err(error) if error.kind() == ErrorKind::Damaged => each(id, Err(error)),
             Err(error) => Err(error.into()),
         };
-        let Plan {
+        let Fetch {
             entries,
             spans,
             unindexed,
-        } = self.plan(kind, ids);
+        } = self.locate(kind, ids);
         unindexed.iter().try_for_each(try_every_copy)?;
         let largest = spans
             .iter()
@@ -130,7 +130,7 @@ impl Session {
         )
     }
 
-    fn plan(&self, kind: BlobKind, ids: &[Id]) -> Plan {
+    fn locate(&self, kind: BlobKind, ids: &[Id]) -> Fetch {
         let index = self.index.read();
         let (mut entries, mut unindexed) = (Vec::new(), Vec::new());
         for id in ids {
@@ -144,7 +144,7 @@ impl Session {
         entries.dedup_by_key(|entry| entry.id);
         unindexed.sort_unstable();
         unindexed.dedup();
-        Plan {
+        Fetch {
             spans: spans(&entries),
             entries,
             unindexed,

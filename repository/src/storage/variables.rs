@@ -65,17 +65,25 @@ impl Variables {
 
     /// What stock restic needs on top of this process's environment, to see the same values.
     pub fn for_restic(&self) -> impl Iterator<Item = (&str, &str)> {
-        let is_for_storage = |name: &&String| {
-            let families = ["AWS_", "MINIO_", "AZURE_", "GOOGLE_", "RESTIC_REST_"];
-            FILES.contains(&name.as_str()) || families.iter().any(|start| name.starts_with(start))
-        };
-        let names = self.values.keys().filter(is_for_storage);
+        let names = self.values.keys().filter(|name| is_for_storage(name));
         names.filter_map(|name| Some((name.as_str(), self.get(name)?)))
+    }
+
+    /// The storage variables of this process. They must be kept from stock restic, which would mix
+    /// them with those of [`Self::for_restic`].
+    pub fn inherited() -> impl Iterator<Item = OsString> {
+        let names = std::env::vars_os().map(|(name, _)| name);
+        names.filter(|name| name.to_str().is_some_and(is_for_storage))
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.values.keys().map(String::as_str)
     }
+}
+
+fn is_for_storage(name: &str) -> bool {
+    let families = ["AWS_", "MINIO_", "AZURE_", "GOOGLE_", "RESTIC_REST_"];
+    FILES.contains(&name) || families.iter().any(|start| name.starts_with(start))
 }
 
 /// Also returns a path to it that works in a child process.

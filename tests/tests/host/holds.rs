@@ -38,7 +38,14 @@ fn the_point_and_its_safety_point_stay_until_recover_has_used_them() {
     forget_from_afar(&sandbox, &point);
     forget_from_afar(&sandbox, &points[2]);
     sandbox.savepoint("prune").ok();
-    assert_eq!(sandbox.points(), points);
+    // A prune may change the repository's size, which is listed with each point.
+    let without_size = |mut points: Vec<Value>| {
+        points
+            .iter_mut()
+            .for_each(|point| drop(point["repositoryBytes"].take()));
+        points
+    };
+    assert_eq!(without_size(sandbox.points()), without_size(points));
 
     sandbox.savepoint("recover").ok();
     volumes(&sandbox).without_folder_times().assert_eq(&saved);

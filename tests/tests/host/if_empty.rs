@@ -1,6 +1,6 @@
 //! `restore --if-empty` fills what is empty, destroys nothing, and lets no empty world pass for sound.
 
-use savepoint_tests::{Cmd, Sandbox, Tree, binary};
+use savepoint_tests::{Cmd, PASSWORD, Sandbox, Tree, binary};
 
 use crate::common::{Checkpoint, repository_files, volumes};
 
@@ -85,6 +85,7 @@ fn only_a_repository_that_is_seen_to_have_no_point_lets_the_server_start_empty()
     sandbox.savepoint("init").ok();
     fill(&sandbox).env("RESTIC_PASSWORD", "wrong").exits(12);
     fill(&sandbox).ok().says("starts empty");
+    sandbox.savepoint("restore 3fa9 --if-empty").exits(20);
 
     assert!(sandbox.backup()["suspect"].is_array());
     fill(&sandbox).exits(20).says("no good point");
@@ -127,9 +128,25 @@ fn a_wipe_is_not_undone_by_the_start_that_it_causes_nor_by_a_later_one() {
         "{:?} -f target.yaml restore good --if-empty",
         binary("savepoint")
     );
-    sandbox.write_script("start", &format!("{init} && echo active >said"));
+    sandbox.write_script(
+        "start",
+        &format!("RESTIC_PASSWORD={PASSWORD:?} {init} && echo active >said"),
+    );
+    // Only a wipe excuses an empty world, and not just any command that starts the server.
+    empty(&sandbox, &["world"]);
+    sandbox.write("data/extra/mod.cfg", "other");
     sandbox.write("said", "active");
-    sandbox.savepoint("wipe --yes").ok();
+    let partial = sandbox.savepoint("restore good --only extra --yes").run();
+    assert!(
+        !partial
+            .says("must not start with world empty")
+            .status
+            .success()
+    );
+    assert_eq!(sandbox.read("said"), "inactive\n");
+    sandbox.savepoint("restore good --yes").ok();
+    sandbox.write("said", "active");
+    sandbox.savepoint("wipe --yes --no-safety-point").ok();
     assert_eq!(sandbox.read("said"), "active\n");
     sandbox.write("said", "activating");
     fill(&sandbox).ok().says("was wiped");

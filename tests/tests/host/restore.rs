@@ -301,3 +301,18 @@ fn a_restore_warns_when_it_changes_what_is_excluded_today() {
         assert!(words.iter().all(|it| found.contains(it)), "{found}");
     }
 }
+
+#[test]
+fn a_cancel_while_a_point_is_loaded_is_not_taken_for_damage() {
+    let (sandbox, control) = (
+        Sandbox::new("builtin"),
+        savepoint_engine::Control::default(),
+    );
+    sandbox.backup();
+    let loaded = savepoint_host::HostTarget::load(&sandbox.settings()).unwrap();
+    let session = loaded.session(&control).unwrap();
+    let point = savepoint_engine::points::find(&session, "latest", None).unwrap();
+    control.cancel();
+    let code = point.load(&session).err().map(|error| error.code);
+    assert_eq!(code, Some(savepoint_engine::error::Code::Interrupted));
+}

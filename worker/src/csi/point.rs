@@ -13,7 +13,7 @@ use crate::link::{Link, retry};
 use savepoint_engine::Subject;
 use savepoint_engine::capture::{Draft, Medium, count};
 use savepoint_engine::error::{Context, Error, Result};
-use savepoint_engine::verdict::Listings;
+use savepoint_engine::verdict::Inventories;
 
 /// Waits for the snapshots to be ready, and gives each included volume its own.
 pub fn manifest_of(
@@ -37,7 +37,7 @@ pub fn manifest_of(
 }
 
 /// Lists the live volumes. After the cut, so that a loss which the snapshots hold is not missed.
-pub fn list(link: &Link, orders: &Orders) -> Listings {
+pub fn list(link: &Link, orders: &Orders) -> Inventories {
     if !orders.counts_files {
         return None;
     }

@@ -8,7 +8,7 @@ use super::census::Censuses;
 
 /// What the names, sizes and times of a volume's files show.
 #[derive(Default)]
-pub struct Listing {
+pub struct Inventory {
     pub(super) census: Censuses,
     /// It has no file, and the target does not allow that.
     pub(super) is_empty: bool,
@@ -17,4 +17,4 @@ pub struct Listing {
 }
 
 /// By volume. `None` if the files were not to be counted, and an error if they could not be.
-pub type Listings = Option<Result<BTreeMap<String, Listing>, String>>;
+pub type Inventories = Option<Result<BTreeMap<String, Inventory>, String>>;
