@@ -84,12 +84,9 @@ impl Plan {
             return Err(Problem::error("BadTarget", message, "set repositorySecret"));
         }
         target.anchor(Path::new(Self::HOOK_SECRET));
-        let password = target
-            .rcon
-            .as_ref()
-            .and_then(|rcon| rcon.password_env.as_ref());
+        let endpoints = target.endpoints();
         let is_password = |variable: &EnvVar| {
-            Some(&variable.name) == password
+            endpoints.reads_password_from(&variable.name)
                 && variable
                     .value_from
                     .as_ref()

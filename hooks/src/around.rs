@@ -54,7 +54,7 @@ impl<S: Site> Around<'_, S> {
         Ok(())
     }
 
-    /// Runs every step, since a failed announcement must not keep a disk mounted. Returns a
+    /// Runs every step, since a failed announcement must not skip a clean-up. Returns a
     /// sentence for each that fails.
     pub fn after(mut self, steps: &[Step], account: &Account) -> Vec<String> {
         let outcome = match account.ending {

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use regex::Regex;
-use savepoint_manifest::{Action, Agent, Hooks, Rcon, Step};
+use savepoint_manifest::{Action, Agent, Endpoints, Hooks, Step};
 
 use super::rcon::Connection;
 use super::{
@@ -31,8 +31,7 @@ const NOT_PAUSED: &str = "is not paused";
 /// Runs the steps of one server.
 pub struct Runner<S> {
     site: S,
-    rcon: Option<Rcon>,
-    agent: Option<Agent>,
+    endpoints: Endpoints,
     connection: Option<Connection>,
     logins: usize,
     /// Whether a quiesce step may have taken effect. `None` until this runner has run one.
@@ -41,11 +40,10 @@ pub struct Runner<S> {
 
 impl<S: Site> Runner<S> {
     /// Connects to nothing until a step needs it.
-    pub fn new(site: S, rcon: Option<Rcon>, agent: Option<Agent>) -> Self {
+    pub fn new(site: S, endpoints: Endpoints) -> Self {
         Self {
             site,
-            rcon,
-            agent,
+            endpoints,
             connection: None,
             logins: 0,
             has_paused: None,
@@ -174,7 +172,8 @@ impl<S: Site> Runner<S> {
     /// Whether anything listens on the RCON port.
     pub fn rcon_answers(&self) -> bool {
         let deadline = Instant::now() + CONNECT_TIMEOUT;
-        self.rcon
+        self.endpoints
+            .rcon
             .as_ref()
             .is_some_and(|rcon| self.connect(&rcon.address, deadline).is_ok())
     }
@@ -230,6 +229,7 @@ impl<S: Site> Runner<S> {
             return Ok(self.connection.insert(open));
         }
         let rcon = self
+            .endpoints
             .rcon
             .as_ref()
             .ok_or_else(|| Failure::refused("the target has no rcon section"))?;
@@ -254,7 +254,8 @@ impl<S: Site> Runner<S> {
     }
 
     fn agent(&self) -> Result<&Agent> {
-        self.agent
+        self.endpoints
+            .agent
             .as_ref()
             .ok_or_else(|| Error::failed("the target has no agent section"))
     }

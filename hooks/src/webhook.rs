@@ -51,10 +51,11 @@ impl Webhook {
     }
 
     /// Sends the notice, if `monitor.on` asks for it. `follows_trouble` is whether the same work
-    /// last ended badly. A webhook that is down must not stop the backups, so this only warns.
-    pub fn post(&self, notice: &Notice, follows_trouble: bool, control: &Control) {
+    /// last ended badly. A webhook that is down must not stop the backups, so this only warns, and
+    /// returns `false`.
+    pub fn post(&self, notice: &Notice, follows_trouble: bool, control: &Control) -> bool {
         let Some(tone) = notice.tone(self.monitor.occasion(), follows_trouble) else {
-            return;
+            return true;
         };
         let format = self.monitor.format.unwrap_or(MessageFormat::Json);
         let Message { mut headers, body } = Message::new(notice, tone, format);
@@ -69,9 +70,9 @@ impl Webhook {
             body: Some(body),
             ..Http::default()
         };
-        if let Err(error) = deliver(&http, control) {
-            tracing::warn!("the webhook was not reached: {error}");
-        }
+        deliver(&http, control)
+            .inspect_err(|error| tracing::warn!("the webhook was not reached: {error}"))
+            .is_ok()
     }
 
     /// The suffix extends the path. What it has after a `?` or `&` joins the query.

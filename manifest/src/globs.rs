@@ -35,11 +35,12 @@ impl Globs {
     /// A pattern, or a part of one, that matches exactly this text.
     pub fn literal(text: &str) -> String {
         let mut glob = String::new();
-        for letter in text.chars() {
+        let mut letters = text.chars().peekable();
+        while let Some(letter) = letters.next() {
             match letter {
                 // A backslash would not keep these two at the end of a glob.
-                ' ' | '\\' => glob.extend(['[', letter, ']']),
-                '*' | '?' | '[' | ']' | '{' | '}' => glob.extend(['\\', letter]),
+                ' ' | '\\' if letters.peek().is_none() => glob.extend(['[', letter, ']']),
+                '*' | '?' | '[' | ']' | '{' | '}' | '\\' => glob.extend(['\\', letter]),
                 _ => glob.push(letter),
             }
         }

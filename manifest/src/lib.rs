@@ -48,9 +48,10 @@ pub use snapshots::{Atomicity, ClaimShape, Counted, SnapshotRecord};
 pub use standing::{LastGood, Suspect};
 pub use suspicion::Suspicion;
 pub use target::{
-    Action, Agent, AgentCall, BasicAuth, ENABLE_LABEL, Hooks, Http, Labelled, MAX_TARGET_BYTES,
-    MessageFormat, Monitor, Occasion, Profile, ProfileVolume, Rcon, Retention, Schedule, Shared,
-    Step, Target, TargetSpec, Verification, Volume, VolumeSpec, duration, local_path,
+    Action, Agent, AgentCall, BasicAuth, ENABLE_LABEL, Endpoints, Hooks, Http, Labelled,
+    MAX_TARGET_BYTES, MessageFormat, Monitor, Occasion, Profile, ProfileVolume, Rcon, Retention,
+    Schedule, Shared, Step, Target, TargetSpec, Verification, Volume, VolumeSpec, duration,
+    local_path,
 };
 pub use target::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
 pub use text::{count, decode as decode_text, human_bytes, printable};

@@ -92,9 +92,39 @@ impl Health {
 
     /// The concerns that fail `savepoint health`, on one line.
     pub fn illness(&self, now: Timestamp) -> Option<String> {
-        let grave = self.judge(now).into_iter().filter(Concern::is_illness);
-        let sentences = Vec::from_iter(grave.map(|concern| concern.to_string()));
+        let mut grave = self.judge(now);
+        grave.retain(Concern::is_illness);
+        let sentences = Vec::from_iter(grave.iter().map(|one| self.spell_out(one, &grave)));
         (!sentences.is_empty()).then(|| sentences.join("; "))
+    }
+
+    /// `savepoint health` has no table beside its line, so that gives the dates itself. People's
+    /// alerts match these words.
+    fn spell_out(&self, concern: &Concern, all: &[Concern]) -> String {
+        const NEVER: &str = "no backup has ever succeeded";
+        let says_age = |other: &Concern| matches!(other, Concern::TooOld | Concern::NoPointInTime);
+        match (concern, self.last_point.as_ref().map(|point| point.time)) {
+            (Concern::NoPointInTime, _) => NEVER.into(),
+            (Concern::TooOld, Some(time)) => {
+                format!("the last good point, of {time:.0}, is too old")
+            }
+            (Concern::InTheFuture, Some(time)) => {
+                format!("the last point is dated {time:.0}, in the future; check the clock")
+            }
+            (Concern::Failed(Work::Verify, why), _) => {
+                format!("the last verification failed: {why}")
+            }
+            (Concern::Failed(Work::Backup, _), _) if all.iter().any(says_age) => {
+                concern.to_string()
+            }
+            (Concern::Failed(Work::Backup, _), Some(time)) => {
+                format!("the last good point is of {time:.0}; {concern}")
+            }
+            (Concern::Failed(Work::Backup, _), None) if self.suspect.is_none() => {
+                format!("{NEVER}; {concern}")
+            }
+            _ => concern.to_string(),
+        }
     }
 
     /// A pause is normal while its operation runs, for a while.
@@ -131,14 +161,16 @@ mod tests {
             message: "why".into(),
         };
         let failed = "the last backup failed: why";
-        let too_old = format!("the last good point is too old; {failed}");
+        let too_old = format!("the last good point, of 1970-01-01T00:00:00Z, is too old; {failed}");
+        let no_limit = format!("the last good point is of 1970-01-01T00:00:00Z; {failed}");
+        let never = format!("no backup has ever succeeded; {failed}");
         for (has_point, limit, has_failed, illness) in [
             (true, Some(20), true, None),
             (true, Some(9), true, Some(too_old.as_str())),
-            (true, None, true, Some(failed)),
-            (false, Some(20), true, Some(failed)),
+            (true, None, true, Some(&no_limit)),
+            (false, Some(20), true, Some(&never)),
             (false, Some(20), false, None),
-            (false, Some(9), false, Some("there is no good point")),
+            (false, Some(9), false, Some("no backup has ever succeeded")),
         ] {
             let health = Health {
                 last_point: has_point.then(|| point.clone()),

@@ -15,6 +15,8 @@ pub struct Notice {
     pub work: Work,
     pub done: Done,
     pub outlook: Outlook,
+    /// Whoever started the work has stopped it, and so knows.
+    pub was_called_off: bool,
 }
 
 /// Where the server stands after a new point. The default says nothing of that.
@@ -41,7 +43,8 @@ pub enum Tone {
     Relief,
 }
 
-/// The kinds of work that last ended in trouble. The caller stores it, so that it outlasts a restart.
+/// The kinds of work whose trouble the webhook has heard of, and not yet its end. The caller stores
+/// it, so that it outlasts a restart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Alarms(BTreeSet<Work>);
 
@@ -50,20 +53,25 @@ impl Alarms {
         self.0.is_empty()
     }
 
-    /// Raises or clears the alarm for the notice's work. Returns whether one had been raised.
-    pub fn note(&mut self, notice: &Notice) -> bool {
-        let is_answered = |raised: &Work| match raised {
-            // These are not tried again. A backup cannot succeed while their trouble lasts.
-            Work::Start | Work::Recover => notice.work == Work::Backup,
-            work => *work == notice.work,
-        };
-        let was_raised = self.0.iter().any(is_answered);
-        match notice.is_well() {
-            true => self.0.retain(|raised| !is_answered(raised)),
-            false => self.0.extend([notice.work]),
-        }
-        was_raised
+    pub fn raise(&mut self, work: Work) {
+        self.0.insert(work);
     }
+
+    /// Whether a success of `work` would end some trouble.
+    pub fn is_raised_for(&self, work: Work) -> bool {
+        self.0.iter().any(|raised| ends(work, *raised))
+    }
+
+    /// Once the webhook has heard that `work` has succeeded.
+    pub fn clear(&mut self, work: Work) {
+        self.0.retain(|raised| !ends(work, *raised));
+    }
+}
+
+/// A backup cannot succeed while a failed start or recovery still has its cause.
+fn ends(success: Work, trouble: Work) -> bool {
+    success == trouble
+        || (success == Work::Backup && matches!(trouble, Work::Start | Work::Recover))
 }
 
 impl Notice {
@@ -75,6 +83,7 @@ impl Notice {
     /// `None` if the webhook is not to hear of it.
     pub fn tone(&self, occasion: Occasion, follows_trouble: bool) -> Option<Tone> {
         match occasion {
+            Occasion::Failure if self.was_called_off => None,
             _ if !self.done.succeeded => Some(Tone::Failure),
             _ if !self.is_well() => Some(Tone::Warning),
             // A receiver that watches for silence must not take a chore for a backup.
@@ -87,7 +96,7 @@ impl Notice {
 #[cfg(test)]
 mod tests {
     use super::Tone::{Failure, Relief, Routine};
-    use super::Work::{Backup, Start, Verify};
+    use super::Work::{Backup, Recover, Start, Verify};
     use super::*;
 
     #[test]
@@ -105,6 +114,8 @@ mod tests {
             (Backup, true, None, Some(Routine)),
             (Start, false, Some(Failure), Some(Failure)),
             (Backup, true, Some(Relief), Some(Routine)),
+            (Recover, false, Some(Failure), Some(Failure)),
+            (Recover, true, Some(Relief), None),
         ] {
             let done = Done {
                 time: jiff::Timestamp::UNIX_EPOCH,
@@ -116,8 +127,13 @@ mod tests {
                 work,
                 done,
                 outlook: Outlook::default(),
+                was_called_off: false,
             };
-            let follows_trouble = alarms.note(&notice);
+            let follows_trouble = alarms.is_raised_for(work);
+            match succeeded {
+                true => alarms.clear(work),
+                false => alarms.raise(work),
+            }
             assert_eq!(notice.tone(Occasion::Failure, follows_trouble), on_failure);
             assert_eq!(notice.tone(Occasion::Always, follows_trouble), always);
         }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use rustic_cdc::Polynom;
 
+use crate::format::blob::MAX_CHUNK;
 use crate::{Error, Result, format::crypto::random};
 
 const MIN_CHUNK: usize = 512 << 10;
-pub(crate) const MAX_CHUNK: usize = 8 << 20;
 const WINDOW: usize = 64;
 const MASK: u64 = (1 << 20) - 1;
 const DEGREE: i32 = 53;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use savepoint_engine::error::Result;
 use savepoint_engine::points::{Point, Selector};
 use savepoint_engine::restore::{Approval, Extraction, IfUnknown, Request, Wanted};
-use savepoint_engine::{Control, Rig, browse};
+use savepoint_engine::{Control, Rig};
 use savepoint_host::tasks::{backup, recover, restore};
 use savepoint_host::{Credentials, HostTarget, Settings, pool};
 use serde_json::Value;
@@ -121,7 +121,7 @@ impl InProcess<'_> {
     pub fn points(self) -> Vec<Value> {
         let list = self.call("list", |settings, control| {
             let loaded = HostTarget::load(settings)?;
-            let listing = browse::list(&loaded.session(control)?, loaded.server().as_ref())?;
+            let listing = savepoint_host::tasks::browse::list(&loaded, control)?;
             Ok(listing.points.iter().map(Point::to_json).collect())
         });
         list.exits(0).json().as_array().unwrap().clone()

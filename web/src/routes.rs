@@ -28,7 +28,8 @@ pub fn router(gate: Gate, readings: Readings) -> Router {
         .route("/api/fleet", get(fleet_json))
         .route("/api/server", get(server_json))
         .route("/api/point", get(point_json))
-        .fallback(get(unknown))
+        .method_not_allowed_fallback(read_only)
+        .fallback(get(unknown).fallback(read_only))
         .layer(from_fn_with_state(Arc::new(gate), guard))
         .with_state(readings)
 }
@@ -72,6 +73,10 @@ async fn server_json(view: View) -> Response {
 
 async fn point_json(view: View) -> Response {
     view.json(view.point().map(|found| json!(found)))
+}
+
+async fn read_only() -> Response {
+    Response::text(405, "this server is read-only")
 }
 
 async fn unknown(view: View) -> Response {

@@ -53,6 +53,8 @@ pub fn backup(link: &Link, outcome: &Result<()>) -> Result<()> {
         work: Work::Backup,
         done,
         outlook,
+        // A deadline or an eviction interrupts a worker just as a cancellation does.
+        was_called_off: false,
     };
     match Webhook::of(target.monitor.as_ref()) {
         Ok(Some(webhook)) => post(link, webhook, notice),
@@ -73,7 +75,7 @@ pub fn backup(link: &Link, outcome: &Result<()>) -> Result<()> {
 /// `follows_trouble` is whether the same chore failed when it last ran.
 pub fn chore(monitor: Option<&Monitor>, notice: &Notice, follows_trouble: bool, control: &Control) {
     match Webhook::of(monitor) {
-        Ok(Some(webhook)) => webhook.post(notice, follows_trouble, control),
+        Ok(Some(webhook)) => _ = webhook.post(notice, follows_trouble, control),
         Ok(None) => {}
         Err(error) => tracing::warn!("the webhook is not told: {error}"),
     }
@@ -81,28 +83,39 @@ pub fn chore(monitor: Option<&Monitor>, notice: &Notice, follows_trouble: bool, 
 
 fn post(link: &Link, webhook: Webhook, notice: Notice) {
     let occasion = link.plan.target.monitor.as_ref().map(Monitor::occasion);
-    let follows_trouble = occasion == Some(Occasion::Failure)
-        && set_alarm(link, !notice.is_well())
-            .inspect_err(|error| tracing::warn!("{error}"))
-            .unwrap_or(false);
+    let (remembers, is_well) = (occasion == Some(Occasion::Failure), notice.is_well());
+    let alarm = |change| {
+        let outcome = change_alarm(link, change);
+        outcome.inspect_err(|error| tracing::warn!("{error}")).ok()
+    };
+    let first = if is_well { Alarm::Read } else { Alarm::Raise };
+    let follows_trouble = remembers && alarm(first) == Some(true);
     let (control, (sender, posted)) = (link.control.clone(), mpsc::channel());
-    std::thread::spawn(move || {
-        webhook.post(&notice, follows_trouble, &control);
-        sender.send(())
-    });
-    if posted.recv_timeout(PATIENCE).is_err() {
-        tracing::warn!("the webhook was not reached within {PATIENCE:?}");
+    std::thread::spawn(move || sender.send(webhook.post(&notice, follows_trouble, &control)));
+    match posted.recv_timeout(PATIENCE) {
+        // Otherwise the alarm stays, so that the next success tells of the end of the trouble.
+        Ok(true) if is_well && follows_trouble => _ = alarm(Alarm::Clear),
+        Ok(_) => {}
+        Err(_) => tracing::warn!("the webhook was not reached within {PATIENCE:?}"),
     }
 }
 
+#[derive(Clone, Copy)]
+enum Alarm {
+    Read,
+    Raise,
+    Clear,
+}
+
 /// Returns whether it was raised before.
-fn set_alarm(link: &Link, is_raised: bool) -> Result<bool> {
+fn change_alarm(link: &Link, change: Alarm) -> Result<bool> {
     let target = link.plan.task.target();
     let before = link.annotate(|annotations| {
         let mut targets = alarms(annotations);
-        match is_raised {
-            true => targets.insert(target),
-            false => targets.remove(target),
+        match change {
+            Alarm::Read => return,
+            Alarm::Raise => targets.insert(target),
+            Alarm::Clear => targets.remove(target),
         };
         match Vec::from_iter(targets).join(",") {
             none if none.is_empty() => annotations.remove(ALARMS),

@@ -7,6 +7,8 @@ use savepoint_manifest::Step;
 use crate::link::Link;
 use crate::site::PodSite;
 
+const NO_POD: &str = "the after hook has not run, since the server's pod is down; for a backup that stops the server, use monitor.webhook instead";
+
 /// A backup in two stages runs it in the first.
 pub fn before(link: &Link) -> Result<()> {
     let steps = &link.plan.target.hooks.before;
@@ -16,11 +18,14 @@ pub fn before(link: &Link) -> Result<()> {
     around(link, steps)?.map_or(Ok(()), |around| around.before(steps, &link.control))
 }
 
-/// Returns a sentence for each step that has failed.
+/// Returns a sentence for each step that has failed, or one for a hook that could not run.
 pub fn after(link: &Link, account: &Account) -> Vec<String> {
     let steps = &link.plan.target.hooks.after;
     match around(link, steps) {
-        Ok(around) => around.map_or_else(Vec::new, |around| around.after(steps, account)),
+        Ok(Some(around)) => around.after(steps, account),
+        // A server that slept all along has had no `before` either.
+        Ok(None) if steps.is_empty() || link.holder.preparation.pod.is_none() => Vec::new(),
+        Ok(None) => vec![NO_POD.into()],
         Err(error) => vec![format!("the after hook has not run: {error}")],
     }
 }
@@ -35,7 +40,7 @@ fn around<'a>(link: &'a Link, steps: &[Step]) -> Result<Option<Around<'a, PodSit
     };
     let site = PodSite::new(link, &pod);
     Ok(Some(Around {
-        runner: Runner::new(site, target.rcon.clone(), target.agent.clone()),
+        runner: Runner::new(site, target.endpoints()),
         server: &target.name,
         is_up: &|| true,
     }))

@@ -79,6 +79,7 @@ pub fn run(
             work: (*chore).into(),
             done,
             outlook: Outlook::default(),
+            was_called_off: false,
         };
         announce::chore(calendar.monitor, &notice, follows_trouble, control);
     }

@@ -66,7 +66,7 @@ impl<'a> PodServer<'a> {
         }
         let (pod, target) = (self.running_pod()?, &self.link.plan.target);
         let site = PodSite::new(self.link, &pod);
-        work(slot.insert(Runner::new(site, target.rcon.clone(), target.agent.clone())))
+        work(slot.insert(Runner::new(site, target.endpoints())))
     }
 
     fn run(&self, hook: &str, steps: &[Step], deadline: Option<Instant>) -> Result<Quiesced> {

@@ -7,7 +7,7 @@ use lzma_rust2::{XzOptions, XzWriter};
 use savepoint_repository::Session;
 
 use super::destination::{Compression, Destination, Format};
-use super::listing::{CANNOT_WRITE, Catalog};
+use super::inventory::{CANNOT_WRITE, Inventory};
 use super::{write_tar, write_zip};
 use crate::control::Control;
 use crate::error::{Context, Error, Result};
@@ -21,11 +21,11 @@ pub fn export(
     control: &Control,
 ) -> Result<Point> {
     let point = named.resolve(session)?;
-    with_listing(session, &point, control, |listing| match to {
-        Destination::Stream(out, compression) => tar(listing, compression, BufWriter::new(out)),
+    with_inventory(session, &point, control, |inventory| match to {
+        Destination::Stream(out, compression) => tar(inventory, compression, BufWriter::new(out)),
         Destination::File(file) => file.write(|out| match file.format {
-            Format::Tar(compression) => tar(listing, compression, BufWriter::new(out)),
-            Format::Zip => write_zip::write(listing, BufWriter::new(out))?
+            Format::Tar(compression) => tar(inventory, compression, BufWriter::new(out)),
+            Format::Zip => write_zip::write(inventory, BufWriter::new(out))?
                 .flush()
                 .context(|| CANNOT_WRITE),
         }),
@@ -33,25 +33,25 @@ pub fn export(
     Ok(point)
 }
 
-fn tar(listing: &Catalog, compression: Compression, out: impl Write) -> Result<()> {
+fn tar(inventory: &Inventory, compression: Compression, out: impl Write) -> Result<()> {
     let finished: io::Result<_> = match compression {
-        Compression::None => Ok(write_tar::write(listing, out)?),
+        Compression::None => Ok(write_tar::write(inventory, out)?),
         Compression::Gzip => {
             let encoder = flate2::write::GzEncoder::new(out, flate2::Compression::fast());
-            write_tar::write(listing, encoder)?.finish()
+            write_tar::write(inventory, encoder)?.finish()
         }
         Compression::Zstd => {
             let mut encoder = zstd::Encoder::new(out, 0).context(|| CANNOT_WRITE)?;
             encoder.include_checksum(true).context(|| CANNOT_WRITE)?;
-            write_tar::write(listing, encoder)?.finish()
+            write_tar::write(inventory, encoder)?.finish()
         }
         Compression::Xz => {
             let encoder = XzWriter::new(out, XzOptions::with_preset(1)).context(|| CANNOT_WRITE)?;
-            write_tar::write(listing, encoder)?.finish()
+            write_tar::write(inventory, encoder)?.finish()
         }
         Compression::Bzip2 => {
             let encoder = bzip2::write::BzEncoder::new(out, bzip2::Compression::default());
-            write_tar::write(listing, encoder)?.finish()
+            write_tar::write(inventory, encoder)?.finish()
         }
     };
     finished
@@ -59,11 +59,11 @@ fn tar(listing: &Catalog, compression: Compression, out: impl Write) -> Result<(
         .context(|| CANNOT_WRITE)
 }
 
-fn with_listing(
+fn with_inventory(
     session: &Session,
     point: &Point,
     control: &Control,
-    write: impl FnOnce(&Catalog) -> Result<()>,
+    write: impl FnOnce(&Inventory) -> Result<()>,
 ) -> Result<()> {
     let (Some(manifest), Some(bytes)) = (point.pinned(), &point.bytes) else {
         return Err(Error::failed(format!(
@@ -79,7 +79,7 @@ fn with_listing(
             entries.push((path.to_owned(), entry));
         });
     }
-    write(&Catalog {
+    write(&Inventory {
         session,
         control,
         manifest: bytes,

@@ -110,5 +110,5 @@ impl Rule {
 
 /// Matches that one folder, whatever characters its name has.
 fn folder_glob(folder: &Path) -> String {
-    format!("/{}/", Globs::literal(&folder.to_string_lossy()))
+    Globs::literal(&format!("/{}/", folder.to_string_lossy()))
 }

@@ -1,6 +1,6 @@
 //! Points as tar or zip archives: `manifest.json` first, then `volumes/<name>/…`.
 //!
-//! - `export` makes a `listing` of a point for `write_tar` or `write_zip`, and `content` streams
+//! - `export` makes an `inventory` of a point for `write_tar` or `write_zip`, and `content` streams
 //!   its data to the `destination`.
 //! - `import` has `unpack` read any archive, through `read_tar` or `read_zip`. It either proves the
 //!   result against its manifest or, with a `map`, makes a `foreign` one a point of unknown
@@ -14,7 +14,7 @@ mod exact;
 mod export;
 mod foreign;
 mod import;
-mod listing;
+mod inventory;
 mod map;
 mod members;
 mod nest;

@@ -9,14 +9,14 @@ use tar::{Builder, EntryType, Header};
 
 use super::content::Content;
 use super::exact::Exact;
-use super::listing::{CANNOT_WRITE, Catalog, total_size};
+use super::inventory::{CANNOT_WRITE, Inventory, total_size};
 use crate::error::{Context, Result};
 use crate::points::MANIFEST;
 use crate::tree::{Body, Entry};
 
-pub fn write<W: Write>(listing: &Catalog, out: W) -> Result<W> {
+pub fn write<W: Write>(inventory: &Inventory, out: W) -> Result<W> {
     let (mut entries, mut first_names) = (Vec::new(), HashMap::new());
-    for (path, entry) in &listing.entries {
+    for (path, entry) in &inventory.entries {
         let volume = path.iter().nth(1);
         let key = (volume, entry.stat.device, entry.stat.inode, entry.blobs());
         let first = entry
@@ -29,24 +29,31 @@ pub fn write<W: Write>(listing: &Catalog, out: W) -> Result<W> {
         .iter()
         .filter(|(.., first)| first.is_none())
         .map(|(_, entry, _)| *entry);
-    let _activity = listing
+    let _activity = inventory
         .control
         .progress()
         .begin("exporting", total_size(whole.clone()));
-    let mut content = Content::of(listing.session, whole, listing.control);
+    let mut content = Content::of(inventory.session, whole, inventory.control);
     let mut tar = Builder::new(out);
     let mut header = Header::new_gnu();
-    header.set_size(listing.manifest.len() as u64);
+    header.set_size(inventory.manifest.len() as u64);
     header.set_mode(0o644);
     header.set_uid(0);
     header.set_gid(0);
-    header.set_mtime(listing.captured_at.as_second().try_into().unwrap_or(0));
-    tar.append_data(&mut header, MANIFEST, listing.manifest)
+    header.set_mtime(inventory.captured_at.as_second().try_into().unwrap_or(0));
+    tar.append_data(&mut header, MANIFEST, inventory.manifest)
         .context(|| CANNOT_WRITE)?;
     for (path, entry, first) in &entries {
-        let appended = append(&mut tar, path, entry, *first, listing.session, &mut content)
-            .context(|| format!("cannot export {}", path.display()));
-        if let Err(error) = listing.control.check().and(appended) {
+        let appended = append(
+            &mut tar,
+            path,
+            entry,
+            *first,
+            inventory.session,
+            &mut content,
+        )
+        .context(|| format!("cannot export {}", path.display()));
+        if let Err(error) = inventory.control.check().and(appended) {
             // Dropped, the builder would write an end mark, and a pipe would get an archive that looks whole.
             let _ = tar
                 .get_mut()

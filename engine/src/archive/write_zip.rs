@@ -9,36 +9,36 @@ use zip::{CompressionMethod, DateTime, ZIP64_BYTES_THR, ZipWriter};
 
 use super::content::Content;
 use super::exact::{Exact, RECORDS, Record, member_name};
-use super::listing::{CANNOT_WRITE, Catalog, total_size};
+use super::inventory::{CANNOT_WRITE, Inventory, total_size};
 use crate::error::{Context, Result};
 use crate::points::MANIFEST;
 use crate::tree::{Body, Entry};
 
-pub fn write<W: Write + Seek>(listing: &Catalog, out: W) -> Result<W> {
-    let entries = listing.entries.iter().map(|(_, entry)| *entry);
-    let _activity = listing
+pub fn write<W: Write + Seek>(inventory: &Inventory, out: W) -> Result<W> {
+    let entries = inventory.entries.iter().map(|(_, entry)| *entry);
+    let _activity = inventory
         .control
         .progress()
         .begin("exporting", total_size(entries.clone()));
-    let mut content = Content::of(listing.session, entries, listing.control);
+    let mut content = Content::of(inventory.session, entries, inventory.control);
     let mut zip = ZipWriter::new(out);
-    describe(&mut zip, listing).context(|| CANNOT_WRITE)?;
-    for (path, entry) in &listing.entries {
-        listing.control.check()?;
-        Exact::of(listing.session, entry)
+    describe(&mut zip, inventory).context(|| CANNOT_WRITE)?;
+    for (path, entry) in &inventory.entries {
+        inventory.control.check()?;
+        Exact::of(inventory.session, entry)
             .and_then(|exact| append(&mut zip, path, entry, content.by_ref().take(exact.size())))
             .context(|| format!("cannot export {}", path.display()))?;
     }
     zip.finish().context(|| CANNOT_WRITE)
 }
 
-fn describe(zip: &mut ZipWriter<impl Write + Seek>, listing: &Catalog) -> io::Result<()> {
-    let options = options(listing.captured_at.as_second());
+fn describe(zip: &mut ZipWriter<impl Write + Seek>, inventory: &Inventory) -> io::Result<()> {
+    let options = options(inventory.captured_at.as_second());
     zip.start_file(MANIFEST, options)?;
-    zip.write_all(listing.manifest)?;
+    zip.write_all(inventory.manifest)?;
     zip.start_file(RECORDS, options)?;
-    for (path, entry) in &listing.entries {
-        let mut line = serde_json::to_vec(&Record::of(listing.session, path, entry)?)?;
+    for (path, entry) in &inventory.entries {
+        let mut line = serde_json::to_vec(&Record::of(inventory.session, path, entry)?)?;
         line.push(b'\n');
         zip.write_all(&line)?;
     }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::points::{self, History, Owner, Point};
 
 /// What `savepoint list` shows.
-pub struct Listing {
+pub struct Catalog {
     /// Oldest first.
     pub points: Vec<Point>,
     /// Of suspect points and shared names. Each begins with its server's name.
@@ -18,7 +18,7 @@ pub struct Listing {
 }
 
 /// Lists one server's points and other tools' snapshots or, without a `server`, everything.
-pub fn list(session: &Session, server: Option<&Owner>) -> Result<Listing> {
+pub fn list(session: &Session, server: Option<&Owner>) -> Result<Catalog> {
     let points = points::list(session, server.map(|owner| owner.name.as_str()))?;
     let mut by_server: BTreeMap<&str, Vec<Point>> = BTreeMap::new();
     for point in points.iter().filter(|point| point.pinned().is_some()) {
@@ -31,7 +31,7 @@ pub fn list(session: &Session, server: Option<&Owner>) -> Result<Listing> {
         let found = History::of(session, &owner, own).standing().warnings();
         warnings.extend(found.iter().map(|text| format!("{name}: {text}")));
     }
-    Ok(Listing {
+    Ok(Catalog {
         points,
         warnings,
         repository_bytes: session.stored_bytes(),

@@ -10,5 +10,5 @@ mod manifest;
 
 pub use changes::{Against, changes};
 pub use files::files;
-pub use list::{Listing, list};
+pub use list::{Catalog, list};
 pub use manifest::{StoredManifest, Validation};

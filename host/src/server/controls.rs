@@ -8,7 +8,7 @@ use std::time::Instant;
 use savepoint_engine::error::Error;
 use savepoint_engine::server::Debt;
 use savepoint_hooks::{Exited, Failure, Runner, Site, Variables};
-use savepoint_manifest::{Agent, Hooks, Rcon, RuntimeRef, ServerState, Target};
+use savepoint_manifest::{Endpoints, Hooks, RuntimeRef, ServerState, Target};
 use serde::{Deserialize, Serialize};
 
 use super::exec;
@@ -22,8 +22,8 @@ pub struct Means {
     /// Without one, the hooks `status`, `stop` and `start` take its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<RuntimeRef>,
-    rcon: Option<Rcon>,
-    agent: Option<Agent>,
+    #[serde(flatten)]
+    endpoints: Endpoints,
     pub work_dir: PathBuf,
 }
 
@@ -78,8 +78,7 @@ impl Means {
         Self {
             hooks: target.hooks.clone(),
             runtime: target.runtime.as_ref().map(runtime::unambiguous),
-            rcon: target.rcon.clone(),
-            agent: target.agent.clone(),
+            endpoints: target.endpoints(),
             work_dir: work_dir.to_owned(),
         }
     }
@@ -107,7 +106,7 @@ impl Means {
             work_dir: self.work_dir.clone(),
             container: self.runtime.as_ref().and_then(runtime::site),
         };
-        Runner::new(site, self.rcon.clone(), self.agent.clone())
+        Runner::new(site, self.endpoints.clone())
     }
 
     /// Whether anything is set up to tell the server's state.
@@ -138,10 +137,7 @@ impl Means {
             .into_iter()
             .flatten()
             .any(|step| step.action.may_hold_secret())
-            || self
-                .agent
-                .as_ref()
-                .is_some_and(|agent| agent.url.contains(['@', '?']));
+            || self.endpoints.may_hold_secret();
         (!has_secret).then(|| Self {
             hooks,
             ..self.clone()

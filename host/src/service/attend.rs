@@ -67,7 +67,13 @@ fn await_a_sound_target(
             return Ok(None);
         };
         let error = match found.usable().cloned().and_then(Diary::open) {
-            Ok(diary) => return Ok(Some(diary)),
+            Ok(mut diary) => {
+                // The webhook has heard of it, when there was no record to note that in.
+                if sidelined.has_told {
+                    diary.note(|record| record.alarms.raise(Work::Start));
+                }
+                return Ok(Some(diary));
+            }
             Err(error) => error,
         };
         if mistakes == Mistakes::EndTheService && error.code == Code::Usage {

@@ -72,9 +72,10 @@ impl Diary {
             tracing::warn!("the webhook stays as it was: {error}");
             self.webhook.take()
         });
+        let mut also = Some(also);
         let note = |change: &mut dyn FnMut(&mut Record)| {
             self.note(|record| {
-                also(record);
+                also.take().inspect(|also| also(record));
                 change(record);
             })
         };

@@ -119,8 +119,13 @@ impl Follower {
         // With a broken target, the last sound one still says what to resume.
         let loaded = (self.post.load_anew()).unwrap_or_else(|_| self.post.loaded());
         let recovered = (self.post).run(turn, move |control| recover::recover(&loaded, control));
-        if let (Err(error), Recovery::Untried) = (&recovered, self.recovery) {
-            self.report_failure(Work::Recover, error);
+        match (&recovered, self.recovery) {
+            (Err(error), Recovery::Untried) => self.report_failure(Work::Recover, error),
+            (Ok(_), Recovery::Failed { .. }) => {
+                let outcome = Outcome::succeeded(Work::Recover, "nothing is left to do");
+                self.post.report(&outcome, |_| {});
+            }
+            _ => {}
         }
         self.recovery = self.recovery.after(recovered.is_ok());
     }

@@ -24,10 +24,6 @@ impl Recovery {
 
     pub fn after(self, has_succeeded: bool) -> Self {
         let wait = match (self, has_succeeded) {
-            (Self::Failed { .. }, true) => {
-                tracing::info!("recover: nothing is left to do");
-                return Self::Done;
-            }
             (_, true) => return Self::Done,
             (Self::Failed { wait, .. }, false) => (wait * 2).min(LONGEST_WAIT),
             (_, false) => FIRST_WAIT,

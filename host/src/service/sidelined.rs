@@ -31,6 +31,8 @@ pub struct Sidelined<'a> {
     /// The cause as it was last logged, and with what was added to it.
     trouble: Option<(String, Error)>,
     tell_at: Option<Timestamp>,
+    /// Whether the trouble has lasted long enough for the webhook to be told.
+    pub has_told: bool,
 }
 
 impl<'a> Sidelined<'a> {
@@ -39,6 +41,7 @@ impl<'a> Sidelined<'a> {
             commons,
             recovery: Recovery::Untried,
             trouble: None,
+            has_told: false,
             // A file that was only half written wakes nobody.
             tell_at: Timestamp::now().checked_add(commons.queue.patience()).ok(),
         }
@@ -54,8 +57,14 @@ impl<'a> Sidelined<'a> {
         let loaded = found.target.as_ref().ok();
         if let Some(loaded) = loaded.filter(|_| self.recovery.is_due()) {
             let recovered = self.recover(loaded);
-            if let (Err(error), Recovery::Untried) = (&recovered, self.recovery) {
-                tracing::error!("recover failed: {}", printable(&error.with_causes()));
+            match (&recovered, self.recovery) {
+                (Err(error), Recovery::Untried) => {
+                    tracing::error!("recover failed: {}", printable(&error.with_causes()))
+                }
+                (Ok(()), Recovery::Failed { .. }) => {
+                    tracing::info!("recover: nothing is left to do")
+                }
+                _ => {}
             }
             self.recovery = self.recovery.after(recovered.is_ok());
         }
@@ -74,6 +83,7 @@ impl<'a> Sidelined<'a> {
             };
             let target = loaded.cloned().or_else(shared);
             target.inspect(|target| tell(target, &found.name, error, self.commons));
+            self.has_told = true;
             let schedule = loaded.and_then(|loaded| loaded.target.schedule.as_ref());
             let timetable = schedule.and_then(|schedule| schedule.timetable(&found.name).ok());
             self.tell_at = timetable.and_then(|timetable| timetable.next_after(now));

@@ -68,7 +68,7 @@ pub(crate) fn take(loaded: &HostTarget, request: &Request, control: &Control) ->
 }
 
 /// Runs `backup` between the hooks `before` and `after`. The server is ours meanwhile, so a second
-/// backup cannot undo with its `after` what this one's `before` has set up.
+/// backup of it cannot undo with its `after` what this one's `before` has set up.
 fn surrounded(
     host: &Host,
     target: &Target,

@@ -1,6 +1,8 @@
 //! The use cases on a host. Each takes a target, a request and a `Control`, and returns a report.
 
 pub mod backup;
+pub mod browse;
+pub mod export;
 pub mod forget;
 pub mod health;
 pub mod import;

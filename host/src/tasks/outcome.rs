@@ -61,6 +61,17 @@ impl Outcome {
         }
     }
 
+    /// Of work that has succeeded just now, and has made no point.
+    pub fn succeeded(work: Work, message: &str) -> Self {
+        Self {
+            work,
+            done: upkeep::done(Timestamp::now(), Ok(message)),
+            standing: None,
+            warnings: Vec::new(),
+            is_interrupted: false,
+        }
+    }
+
     /// Of work that has failed just now.
     pub fn failed(work: Work, error: &Error) -> Self {
         Self {
@@ -88,6 +99,7 @@ impl Outcome {
             server: server.to_owned(),
             work: self.work,
             done: self.done.clone(),
+            was_called_off: self.is_interrupted,
             outlook: Outlook {
                 warnings: [standing.warnings(), self.warnings.clone()].concat(),
                 suspect: standing.suspect.map(|point| point.reasons),
@@ -106,20 +118,26 @@ impl Outcome {
 }
 
 /// Records the outcome, and tells the webhook if its `monitor.on` asks for that.
-/// `note` applies a change to the server's record, wherever the caller keeps that.
+/// `note` applies a change to the server's record, wherever the caller keeps that. It is called
+/// a second time to clear an alarm.
 pub fn report(
     outcome: &Outcome,
     server: &str,
     webhook: Option<&Webhook>,
-    note: impl FnOnce(&mut dyn FnMut(&mut Record)),
+    mut note: impl FnMut(&mut dyn FnMut(&mut Record)),
     control: &Control,
 ) {
     let (notice, mut follows_trouble) = (outcome.notice(server), false);
     note(&mut |record| {
         outcome.enter_in(record);
-        follows_trouble = record.alarms.note(&notice);
+        follows_trouble = record.alarms.is_raised_for(notice.work);
+        if webhook.is_some() && !notice.is_well() && !notice.was_called_off {
+            record.alarms.raise(notice.work);
+        }
     });
-    if let Some(webhook) = webhook {
-        webhook.post(&notice, follows_trouble, control);
+    let is_told = webhook.is_some_and(|webhook| webhook.post(&notice, follows_trouble, control));
+    // Otherwise the alarm stays, so that the next success tells of the end of the trouble.
+    if is_told && follows_trouble && notice.is_well() {
+        note(&mut |record| record.alarms.clear(notice.work));
     }
 }

@@ -1,13 +1,24 @@
-//! Accepting, pruning and verifying by hand. Each is the engine's, with its outcome recorded.
+//! Looking after a repository by hand. Each is the engine's, with what `health` needs recorded.
 
 use jiff::Timestamp;
-use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Result};
 use savepoint_engine::points::Named;
-use savepoint_engine::upkeep::{self, Accepted, Findings, Scope};
+use savepoint_engine::upkeep::{self, Accepted, Findings, Marked, Scope};
+use savepoint_engine::{Control, access};
 use savepoint_manifest::Chore;
 
 use crate::target::HostTarget;
+
+/// Creates the target's repository, and returns its id.
+pub fn init(loaded: &HostTarget, control: &Control) -> Result<String> {
+    access::init(&loaded.access(true)?, &loaded.target, control)
+}
+
+/// Puts a point out of every retention's reach, or back within it.
+pub fn keep(loaded: &HostTarget, point: &str, is_kept: bool, control: &Control) -> Result<Marked> {
+    let (session, server) = (loaded.session(control)?, loaded.server());
+    upkeep::keep(&session, Named::new(point, server.as_ref()), is_kept)
+}
 
 /// Declares a suspect point good.
 pub fn accept(loaded: &HostTarget, point: &str, control: &Control) -> Result<Accepted> {

@@ -91,6 +91,27 @@ pub struct BasicAuth {
     pub password_file: Option<PathBuf>,
 }
 
+/// Every console that a target's steps can reach. Other crates pass it on whole, so a new protocol
+/// adds its section here and changes none of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Endpoints {
+    pub rcon: Option<Rcon>,
+    pub agent: Option<Agent>,
+}
+
+impl Endpoints {
+    /// Whether it must stay out of state files: people put tokens in URLs.
+    pub fn may_hold_secret(&self) -> bool {
+        (self.agent.as_ref()).is_some_and(|agent| agent.url.contains(['@', '?']))
+    }
+
+    /// Whether a console's password comes from the variable of this name.
+    pub fn reads_password_from(&self, variable: &str) -> bool {
+        (self.rcon.as_ref()).is_some_and(|rcon| rcon.password_env.as_deref() == Some(variable))
+    }
+}
+
 impl RconSpec {
     pub(super) fn resolve(&self, defaults: Option<&Self>) -> Result<Rcon, Problem> {
         let defaults = defaults.unwrap_or(self);

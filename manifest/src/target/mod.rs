@@ -26,7 +26,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use endpoints::{Agent, BasicAuth, Http, Rcon};
+pub use endpoints::{Agent, BasicAuth, Endpoints, Http, Rcon};
 pub use hooks::{Action, AgentCall, Hooks, Step};
 pub use labels::{ENABLE_LABEL, Labelled};
 pub use location::local_path;
@@ -96,6 +96,14 @@ pub struct Volume {
 impl Target {
     pub fn volume(&self, name: &str) -> Option<&Volume> {
         self.volumes.iter().find(|volume| volume.name == name)
+    }
+
+    /// Its sections for consoles, as one value.
+    pub fn endpoints(&self) -> Endpoints {
+        Endpoints {
+            rcon: self.rcon.clone(),
+            agent: self.agent.clone(),
+        }
     }
 
     /// What a recovery must rebuild: one entry for each reconstructible volume.

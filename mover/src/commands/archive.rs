@@ -9,7 +9,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use savepoint_engine::Control;
 use savepoint_engine::archive::{self, Compression, Destination, NewFile};
 use savepoint_engine::error::{Code, Context, Error, Result};
-use savepoint_engine::points::Named;
 use savepoint_host::{HostTarget, Settings, home, tasks};
 use serde_json::json;
 
@@ -76,9 +75,7 @@ pub fn export(
         false => Destination::File(NewFile::new(path.clone(), args.compression)?),
     };
     let loaded = HostTarget::load(settings)?;
-    let (session, server) = (loaded.session(control)?, loaded.server());
-    let named = Named::new(&args.point, server.as_ref());
-    let point = archive::export(&session, named, to, control)?;
+    let point = tasks::export::export(&loaded, &args.point, to, control)?;
     if is_stream {
         return Ok(Output::from(()));
     }

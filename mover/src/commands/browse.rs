@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use savepoint_engine::Control;
-use savepoint_engine::browse::{self, Against};
 use savepoint_engine::disk::Stat;
 use savepoint_engine::error::Result;
-use savepoint_engine::points::Named;
 use savepoint_engine::tree::Difference;
+use savepoint_host::tasks::browse;
 use savepoint_host::{HostTarget, Settings};
 use savepoint_manifest::printable;
 use savepoint_repository::NodeKind;
@@ -43,9 +42,7 @@ pub struct Diff {
 
 pub fn ls(settings: &Settings, args: &Ls, as_json: bool, control: &Control) -> Result<Output> {
     let loaded = HostTarget::load(settings)?;
-    let (session, server) = (loaded.session(control)?, loaded.server());
-    let named = Named::new(&args.point, server.as_ref());
-    let files = browse::files(&session, named, args.path.as_deref())?.into_iter();
+    let files = browse::files(&loaded, &args.point, args.path.as_deref(), control)?.into_iter();
     // A point can hold millions of files, so only the form that is printed is made.
     Ok(match as_json {
         true => Output::new([], files.map(|(path, stat)| entry(&path, &stat)).collect()),
@@ -58,13 +55,7 @@ pub fn ls(settings: &Settings, args: &Ls, as_json: bool, control: &Control) -> R
 
 pub fn diff(settings: &Settings, args: &Diff, control: &Control) -> Result<Output> {
     let loaded = HostTarget::load(settings)?;
-    let (session, server) = (loaded.session(control)?, loaded.server());
-    let new = match &args.new {
-        Some(wanted) => Against::Point(Named::new(wanted, server.as_ref())),
-        None => Against::Live(&loaded.target),
-    };
-    let old = Named::new(&args.old, server.as_ref());
-    let changes = browse::changes(&session, old, new, control)?;
+    let changes = browse::changes(&loaded, &args.old, args.new.as_deref(), control)?;
     let lines = changes.iter().map(|(path, difference)| {
         let mark = match difference {
             Difference::Added => '+',

@@ -2,22 +2,20 @@
 
 use jiff::tz::TimeZone;
 use savepoint_engine::Control;
-use savepoint_engine::browse::{self, Listing};
+use savepoint_engine::browse::Catalog;
 use savepoint_engine::error::Result;
 use savepoint_engine::points::{Point, State};
-use savepoint_host::{HostTarget, Settings};
+use savepoint_host::{HostTarget, Settings, tasks};
 use savepoint_manifest::{Suspicion, human_bytes, printable};
 
 use crate::output::{Output, table};
 
 pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
-    let loaded = HostTarget::load(settings)?;
-    let session = loaded.session(control)?;
-    let Listing {
+    let Catalog {
         points,
         warnings,
         repository_bytes,
-    } = browse::list(&session, loaded.server().as_ref())?;
+    } = tasks::browse::list(&HostTarget::load(settings)?, control)?;
     let heading = [
         "POINT",
         "TIME",

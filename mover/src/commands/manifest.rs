@@ -5,8 +5,8 @@ use std::path::Path;
 use savepoint_engine::Control;
 use savepoint_engine::browse::{StoredManifest, Validation};
 use savepoint_engine::error::Result;
-use savepoint_engine::points::{self, Named};
-use savepoint_host::{HostTarget, Settings, read_up_to};
+use savepoint_engine::points;
+use savepoint_host::{HostTarget, Settings, read_up_to, tasks};
 use savepoint_manifest::{Accept, MAX_MANIFEST_BYTES, Target, point_id};
 use serde_json::json;
 
@@ -72,8 +72,7 @@ fn find(loaded: &HostTarget, source: &str, control: &Control) -> Result<StoredMa
         let path = if source == "-" { "/dev/stdin" } else { source };
         return read_up_to(path.as_ref(), MAX_MANIFEST_BYTES).map(StoredManifest::from_bytes);
     }
-    let (session, server) = (loaded.session(control)?, loaded.server());
-    StoredManifest::of_point(session, Named::new(source, server.as_ref()))
+    tasks::browse::manifest(loaded, source, control)
 }
 
 fn show(stored: StoredManifest, as_json: bool) -> Result<Output> {

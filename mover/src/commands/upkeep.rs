@@ -2,8 +2,7 @@
 
 use savepoint_engine::Control;
 use savepoint_engine::error::{Error, Result};
-use savepoint_engine::points::Named;
-use savepoint_engine::upkeep::{self, Fate, Marked};
+use savepoint_engine::upkeep::{Fate, Marked};
 use savepoint_host::tasks::forget::{Confirm, Request};
 use savepoint_host::{HostTarget, Settings, tasks};
 use serde_json::json;
@@ -117,9 +116,8 @@ fn describe(fates: &[Fate], dry_run: bool) -> Vec<String> {
 
 pub fn keep(settings: &Settings, args: &Keep, control: &Control) -> Result<Output> {
     let loaded = HostTarget::load(settings)?;
-    let (session, server) = (loaded.session(control)?, loaded.server());
-    let named = Named::new(&args.point, server.as_ref());
-    let Marked { point, snapshot } = upkeep::keep(&session, named, !args.release)?;
+    let Marked { point, snapshot } =
+        tasks::upkeep::keep(&loaded, &args.point, !args.release, control)?;
     let line = format!(
         "Point {} {}.",
         point.label(),

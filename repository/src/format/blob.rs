@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
 use super::crypto::Cipher;
-use crate::chunker::MAX_CHUNK;
 use crate::{Error, ErrorKind, Id, Result};
 
+/// The largest piece that a file is cut into.
+pub const MAX_CHUNK: usize = 8 << 20;
 /// Game data is mostly compressed already: higher levels cost twice the time and save nothing.
 pub const USUAL_LEVEL: i32 = 1;
 /// The first byte of a compressed file. An uncompressed one starts as JSON does.

@@ -75,7 +75,11 @@ fn other_host_names_and_writes_are_refused() {
             "{host}"
         );
     }
-    assert_eq!(ui.ask("/", &["-X", "POST"]).0, 405);
+    for path in ["/", "/nowhere"] {
+        let (status, head, body) = ui.ask(path, &["-X", "POST"]);
+        assert_eq!((status, body.trim()), (405, "this server is read-only"));
+        assert!(head.contains("Allow: GET"), "{head}");
+    }
     assert_eq!(ui.ask("/server?id=%ff%", &[]).0, 404);
     assert!(
         ui.ask("/", &[])

@@ -1,6 +1,8 @@
 //! When the webhook hears, and in which format.
 
-use savepoint_tests::wait_for;
+use std::net::TcpListener;
+
+use savepoint_tests::{Signal, wait_for};
 
 use crate::server;
 use crate::service::webhook;
@@ -63,4 +65,28 @@ fn ntfy_gets_a_title_a_priority_a_tag_and_the_token() {
             );
         }
     }
+}
+
+#[test]
+fn the_end_of_trouble_is_owed_until_it_is_delivered_and_an_interruption_is_no_trouble() {
+    let (url, posts) = webhook(0);
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr();
+    let sandbox = server(&format!(
+        "{FAILS_ON_REQUEST}\nmonitor: {{webhookEnv: HOOK, on: failure}}"
+    ));
+    let backup = |url: &str| sandbox.savepoint("backup").env("HOOK", url);
+    let mut interrupted = backup(&url).frozen_at("capture.live");
+    interrupted.signal(Signal::TERM);
+    interrupted.resume().exits(1);
+    sandbox.write("broken", "");
+    backup(&url).exits(1);
+    sandbox.remove("broken");
+    backup("").ok().says("is not told");
+    let down = backup(&format!("http://{}/", closed.unwrap()));
+    down.ok().says("was not reached");
+    backup(&url).ok();
+    backup(&url).ok();
+    let posts = posts.lock().unwrap();
+    let heard = Vec::from_iter(posts.iter().map(|(_, body)| body["succeeded"] == true));
+    assert_eq!(heard, [false, true]);
 }

@@ -5,7 +5,6 @@
 use std::io::ErrorKind;
 
 use http::Uri;
-use percent_encoding::percent_decode_str;
 
 use super::failure::{Failure, element};
 use super::protocol::Attempt;
@@ -23,12 +22,8 @@ pub enum Page {
 impl Page {
     pub fn asked_for(uri: &Uri) -> Option<Self> {
         let value = |name: &str| {
-            let mut pairs = uri
-                .query()?
-                .split('&')
-                .filter_map(|pair| pair.split_once('='));
-            let (_, value) = pairs.find(|(key, _)| *key == name)?;
-            Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
+            let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
+            Some(pairs.find(|(key, _)| key == name)?.1.into_owned())
         };
         match (value("list-type"), value("comp").as_deref()) {
             (Some(_), _) => Some(Self::S3(value("continuation-token"))),

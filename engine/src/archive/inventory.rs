@@ -10,7 +10,7 @@ use crate::tree::Entry;
 
 pub const CANNOT_WRITE: &str = "cannot write the archive";
 
-pub struct Catalog<'a> {
+pub struct Inventory<'a> {
     pub session: &'a Session,
     pub control: &'a Control,
     pub manifest: &'a [u8],

@@ -1,0 +1,49 @@
+//! Looking at a target's points. Nothing here changes a repository or a volume.
+
+use std::path::{Path, PathBuf};
+
+use savepoint_engine::Control;
+use savepoint_engine::browse::{self, Against, Catalog, StoredManifest};
+use savepoint_engine::disk::Stat;
+use savepoint_engine::error::Result;
+use savepoint_engine::points::Named;
+use savepoint_engine::tree::Difference;
+
+use crate::target::HostTarget;
+
+/// The server's points or, if none is named, the repository's.
+pub fn list(loaded: &HostTarget, control: &Control) -> Result<Catalog> {
+    browse::list(&loaded.session(control)?, loaded.server().as_ref())
+}
+
+/// Every entry of a point at or below `top`, which begins with a volume's name.
+pub fn files(
+    loaded: &HostTarget,
+    point: &str,
+    top: Option<&Path>,
+    control: &Control,
+) -> Result<Vec<(PathBuf, Stat)>> {
+    let (session, server) = (loaded.session(control)?, loaded.server());
+    browse::files(&session, Named::new(point, server.as_ref()), top)
+}
+
+/// How the point `new`, or else the live volumes, differ from the point `old`.
+pub fn changes(
+    loaded: &HostTarget,
+    old: &str,
+    new: Option<&str>,
+    control: &Control,
+) -> Result<Vec<(PathBuf, Difference)>> {
+    let (session, server) = (loaded.session(control)?, loaded.server());
+    let new = match new {
+        Some(point) => Against::Point(Named::new(point, server.as_ref())),
+        None => Against::Live(&loaded.target),
+    };
+    browse::changes(&session, Named::new(old, server.as_ref()), new, control)
+}
+
+/// A point's manifest, to be read or validated.
+pub fn manifest(loaded: &HostTarget, point: &str, control: &Control) -> Result<StoredManifest> {
+    let (session, server) = (loaded.session(control)?, loaded.server());
+    StoredManifest::of_point(session, Named::new(point, server.as_ref()))
+}
