@@ -42,6 +42,17 @@ pub trait Server: Sync {
     /// `Stopped` needs proof. Any sign of life is `Running`; a check that fails is `Unknown`.
     fn observe(&self) -> ServerState;
 
+    /// Names its latest start, even after that process has ended. `None` if that is not known.
+    fn last_launch(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether it has been started since `last_launch` gave this. It may be down again by now.
+    fn has_run_since(&self, launch: &Option<String>) -> bool {
+        let now = self.last_launch();
+        now.is_some() && now != *launch
+    }
+
     /// Whether the server is suspended, as when it has no players, and so would answer no hook.
     fn is_frozen(&self) -> bool {
         false

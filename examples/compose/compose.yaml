@@ -4,9 +4,8 @@ services:
   check:
     image: localhost/savepoint:0.1.0
     entrypoint: [savepoint, recover, --check, --ignore-debt]
-    environment: &environment
+    environment:
       SAVEPOINT_TARGET: /etc/savepoint/target.yaml
-      RESTIC_PASSWORD: ${RESTIC_PASSWORD:?}
     user: "0:0"
     volumes: &volumes
       - ./target.yaml:/etc/savepoint/target.yaml:ro
@@ -40,7 +39,9 @@ services:
     init: true
     # Time to turn saving on again, or to start the server.
     stop_grace_period: 3m
-    environment: *environment
+    environment:
+      SAVEPOINT_TARGET: /etc/savepoint/target.yaml
+      RESTIC_PASSWORD: ${RESTIC_PASSWORD:?}
     user: "0:0"
     volumes: *volumes
     healthcheck:

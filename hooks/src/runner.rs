@@ -50,6 +50,11 @@ impl<S: Site> Runner<S> {
         }
     }
 
+    /// Where its steps run.
+    pub fn site(&self) -> &S {
+        &self.site
+    }
+
     /// Runs the step once, for at most its timeout and `limit`.
     pub fn run(&mut self, step: &Step, limit: Duration) -> Result<Answer, Failure> {
         self.run_with(step, limit, &[])

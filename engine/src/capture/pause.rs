@@ -97,8 +97,9 @@ impl<'a> Pause<'a> {
                 }
                 Approach::AlreadyStopped => {
                     seen.unclean_stop = self.server.was_killed();
+                    let launch = self.server.last_launch();
                     seen.changing = cut(self.control, PATIENT)?;
-                    seen.disturbed = self.server.observe() != ServerState::Stopped;
+                    seen.disturbed = self.has_come_up(&launch);
                 }
                 Approach::Flush | Approach::Unprotected(_) => {
                     if approach == Approach::Flush {
@@ -162,6 +163,10 @@ impl<'a> Pause<'a> {
         Error::new(Code::PolicyNotMet, message).with_problems(vec![problem])
     }
 
+    fn has_come_up(&self, launch: &Option<String>) -> bool {
+        self.server.observe() != ServerState::Stopped || self.server.has_run_since(launch)
+    }
+
     fn without_quiesce(&self) -> Abilities {
         Abilities {
             quiesce: false,
@@ -192,6 +197,7 @@ impl<'a> Pause<'a> {
                 if !is_held {
                     return Ok(());
                 }
+                let launch = (approach == Approach::Stop).then(|| self.server.last_launch());
                 let (sender, receiver) = mpsc::channel();
                 scope.spawn(move |_| drop(sender.send(cut(control, PATIENT))));
                 let left = deadline.saturating_duration_since(Instant::now());
@@ -200,9 +206,9 @@ impl<'a> Pause<'a> {
                     .map_err(|_| Error::failed(PAUSE_EXCEEDED))??;
                 // If this whole process was held up, the watchdog has resumed the server by now.
                 control.check()?;
-                seen.disturbed = match approach {
-                    Approach::Stop => self.server.observe() != ServerState::Stopped,
-                    _ => !self.server.is_same_process(),
+                seen.disturbed = match launch {
+                    Some(launch) => self.has_come_up(&launch),
+                    None => !self.server.is_same_process(),
                 };
                 Ok(())
             });

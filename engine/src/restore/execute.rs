@@ -108,8 +108,8 @@ struct Execution<'p, 'a> {
 impl Execution<'_, '_> {
     fn run(mut self) -> Result<Executed> {
         let (server, control) = (self.prepared.run.subject.server, self.prepared.run.control);
-        match self.get_ready() {
-            Ok(()) => {}
+        let launch = match self.get_ready() {
+            Ok(launch) => launch,
             // When `recover` runs a request again, the volumes are a mixture from the start.
             Err(error) if self.prepared.first_request.is_some() => return Err(unfinished(error)),
             Err(error) => {
@@ -120,12 +120,13 @@ impl Execution<'_, '_> {
                 self.staging.discard();
                 return Err(worse(unchanged(error), resume_failure));
             }
-        }
+        };
         self.prepared.new_roots.keep();
         // From here on, a failure keeps the debt: the server must not start on a mixture.
         self.replace().map_err(unfinished)?;
         note_replacement(self.prepared);
-        let stayed_down = is_stopped(server, self.prepared.request.if_unknown);
+        let stayed_down =
+            is_stopped(server, self.prepared.request.if_unknown) && !server.has_run_since(&launch);
         let resumed = server.pay_debt();
         let downtime = self.stopped_at.elapsed();
         self.staging.discard();
@@ -143,8 +144,8 @@ impl Execution<'_, '_> {
         })
     }
 
-    /// All that comes before the first live file is touched.
-    fn get_ready(&mut self) -> Result<()> {
+    /// All that comes before the first live file is touched. Returns the server's last launch.
+    fn get_ready(&mut self) -> Result<Option<String>> {
         let (run, if_unknown) = (self.prepared.run, self.prepared.request.if_unknown);
         let (target, server, control) = (run.subject.target, run.subject.server, run.control);
         let is_first_run = self.prepared.first_request.is_none();
@@ -160,6 +161,7 @@ impl Execution<'_, '_> {
 
         self.stopped_at = Instant::now();
         let stopped = stop(server, if_unknown, target.max_pause)?;
+        let launch = server.last_launch();
         let self_timed = self.keeper.take_if(|keeper| keeper.has_time_limits());
         // `maxPause` bounds only a stop of our own. A server that was down before is not waiting
         // for us, and one on a mixture must not be started.
@@ -175,7 +177,7 @@ impl Execution<'_, '_> {
         control.step("restore.ready")?;
         control.check()?;
         server.keep_down()?;
-        if !is_stopped(server, if_unknown) {
+        if !is_stopped(server, if_unknown) || server.has_run_since(&launch) {
             return Err(Error::refused(vec![Problem::error(
                 "server-running",
                 "something started the server again",
@@ -183,7 +185,7 @@ impl Execution<'_, '_> {
             )]));
         }
         refuse_any(writers::find(target, &self.prepared.volumes.live))?;
-        self.write_journals()
+        self.write_journals().map(|()| launch)
     }
 
     /// Catches up with what the server wrote until it stopped, and commits the safety point.

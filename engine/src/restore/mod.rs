@@ -71,5 +71,5 @@ pub use recover::{Settled, recover};
 pub use replace::{Approval, Course, Preview, Proposal, Report, Store, preview, replace};
 pub use request::{IfUnknown, Method, Request, Safety, Wanted};
 pub use rewrite::Comparison;
-pub use roster::refuse_if_unmounted;
+pub use roster::{exists as has_begun_a_swap, refuse_if_unmounted};
 pub use unfinished::{is_unfinished, refuse_if_unfinished, refuse_unless_finished};

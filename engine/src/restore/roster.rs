@@ -49,6 +49,7 @@ pub fn write<'a>(scratch: &Path, roots: impl Iterator<Item = &'a Path>) {
     }
 }
 
+/// Whether this state folder lists the volumes of a swap that has not ended.
 pub fn exists(scratch: &Path) -> bool {
     scratch.join(FILE).exists()
 }

@@ -46,6 +46,11 @@ pub trait Runtime {
         Err(Error::failed("this server cannot be frozen"))
     }
 
+    /// The folders that the manager gives the server, if it knows them and answers.
+    fn storage(&mut self) -> Option<Vec<PathBuf>> {
+        None
+    }
+
     /// What could start the stopped server unasked, as after a reboot, and can be suspended.
     fn autostart(&mut self) -> Result<Option<Autostart>> {
         Ok(None)
@@ -82,8 +87,15 @@ impl Autostart {
     pub fn by_hand(&self) -> String {
         match self {
             Self::RestartPolicy {
-                container, policy, ..
-            } => format!("run `docker update --restart {policy} {container:.12}`"),
+                container,
+                policy,
+                retries,
+                ..
+            } => {
+                let limit = (*retries > 0).then(|| format!(":{retries}"));
+                let limit = limit.unwrap_or_default();
+                format!("run `docker update --restart {policy}{limit} {container:.12}`")
+            }
             Self::Unit { drop_in, .. } => format!("delete {}", drop_in.display()),
         }
     }

@@ -20,7 +20,7 @@ pub fn open(runtime: &RuntimeRef) -> Box<dyn Runtime> {
 /// Where the hooks' addresses, passwords and programs are looked for, if not on this machine.
 pub fn site(runtime: &RuntimeRef) -> Option<ContainerSite> {
     match runtime.clone() {
-        RuntimeRef::Container { name, socket } => Some(ContainerSite { name, socket }),
+        RuntimeRef::Container { name, socket } => Some(ContainerSite::new(name, socket)),
         _ => None,
     }
 }

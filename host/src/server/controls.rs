@@ -40,6 +40,13 @@ pub struct Here {
     container: Option<ContainerSite>,
 }
 
+impl Here {
+    /// Whether a step that timed out may still take effect.
+    pub fn has_step_in_flight(&self) -> bool {
+        (self.container.as_ref()).is_some_and(ContainerSite::has_step_in_flight)
+    }
+}
+
 impl Site for Here {
     fn exec(
         &self,

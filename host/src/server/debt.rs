@@ -81,6 +81,12 @@ pub fn has_debt(state_dir: &Path) -> bool {
     path(state_dir).exists()
 }
 
+/// Whether a command has died and left a debt or a swap that no watchdog is seeing to.
+pub fn is_abandoned(state_dir: &Path) -> bool {
+    (has_debt(state_dir) || savepoint_engine::restore::has_begun_a_swap(state_dir))
+        && !is_held(state_dir)
+}
+
 pub fn load(state_dir: &Path) -> Result<Option<Owed>> {
     let path = path(state_dir);
     let owed = match fs::read(&path) {
@@ -89,7 +95,7 @@ pub fn load(state_dir: &Path) -> Result<Option<Owed>> {
     };
     owed.context(|| {
         format!(
-            "the server may be paused; resume it yourself, then delete {}, which cannot be read",
+            "the server may be paused; resume it yourself, see that it starts at boot as it should (docs/runtimes.md), then delete {}, which cannot be read",
             path.display()
         )
     })

@@ -29,6 +29,8 @@ pub struct Host {
     pub(super) roots: Vec<PathBuf>,
     /// Those that hold this server's own data, and so tell which debts are its.
     pub(super) own_roots: Vec<PathBuf>,
+    /// What the runtime gave the server to write to, when this command took it.
+    pub(super) storage: Option<Vec<PathBuf>>,
     pub(super) pause: Mutex<Option<Pause>>,
     pub(super) ownership: Option<Ownership>,
     /// A frozen server has been given its time to wake up.
@@ -51,6 +53,7 @@ impl Host {
         control: &Control,
     ) -> Result<Self> {
         let mut host = Self::watch(target, work_dir, control)?;
+        host.storage = host.means.open_runtime().storage();
         let holder = Holder {
             operation: purpose.to_string(),
             server: target.name.clone(),
@@ -85,6 +88,7 @@ impl Host {
             state_dir: state_dir(target)?,
             roots: roots(|_| true),
             own_roots: roots(|volume| volume.role == Role::Required),
+            storage: None,
             pause: Mutex::default(),
             ownership: None,
             was_silent: AtomicBool::default(),

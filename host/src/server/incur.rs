@@ -49,8 +49,11 @@ impl Host {
                 _ => Some(status_before.launch().to_owned()),
             },
             found: match self.means.runtime {
-                Some(_) => found(&status_before, old.as_ref()),
-                // Hooks cannot freeze a server, and its RCON port may have contradicted them.
+                Some(_) => found(
+                    &self.means.controls().confirm(status_before.clone()),
+                    old.as_ref(),
+                ),
+                // Hooks cannot freeze a server.
                 None => Found::Running,
             },
             autostart: old.and_then(|old| old.autostart),
@@ -76,7 +79,7 @@ impl Host {
             Ok(None) => return Ok(()),
             Ok(Some(autostart)) => {
                 self.control.step("autostart.recorded")?;
-                runtime::suspend(&autostart)
+                runtime::suspend(&autostart).or_else(|_| runtime::suspend(&autostart))
             }
             Err(error) => Err(error),
         };
@@ -86,6 +89,11 @@ impl Host {
             );
         }
         self.control.step("autostart.suspended")
+    }
+
+    /// How to put back what a debt has suspended. Deleting the state folder would lose this.
+    pub fn autostart_by_hand(&self) -> Option<String> {
+        Some(debt::load(&self.state_dir).ok()??.autostart?.by_hand())
     }
 
     /// `None` if there is nothing to suspend, or an earlier command has done it.

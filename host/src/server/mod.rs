@@ -34,7 +34,7 @@ mod wait;
 mod watchdog;
 
 pub(crate) use before_start::BeforeStart;
-pub(crate) use debt::has_debt;
+pub(crate) use debt::{has_debt, is_abandoned};
 pub use host::Host;
 pub use purpose::Purpose;
 pub(crate) use state::made_base;

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::ServerState;
 
+use super::debt::{self, Owed};
 use super::host::{Host, Pause};
+use super::resume;
 use super::wait::{wait_paced, wait_until};
 use crate::runtime::{Activity, End, Status};
 
@@ -17,6 +19,15 @@ impl Host {
     pub fn status(&self) -> Status {
         let mut status = self.means.open_runtime().observe();
         if self.means.runtime.is_some() {
+            // The debt shows that the name is no typo, so somebody has deleted the server since.
+            let is_removed = |owed: Owed| resume::is_removed(&status, &owed, &self.means);
+            if debt::load(&self.state_dir)
+                .ok()
+                .flatten()
+                .is_some_and(is_removed)
+            {
+                status.activity = Activity::Stopped(End::Failed);
+            }
             return status;
         }
         // A transient unit ceases to exist when it is stopped, which is no typo if we saw it run.

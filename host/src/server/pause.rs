@@ -29,6 +29,19 @@ impl Host {
         Ok(answer)
     }
 
+    /// A container may be made anew under its old name, with other folders than ours.
+    fn confirm_storage(&self) -> Result<()> {
+        let Some(then) = &self.storage else {
+            return Ok(());
+        };
+        match self.means.open_runtime().storage() {
+            Some(now) if now != *then => Err(Error::failed(
+                "the server has been given other volumes since this command began; run it again",
+            )),
+            _ => Ok(()),
+        }
+    }
+
     fn confirm_with(&self, request: &Request) -> Result<()> {
         self.ownership()?.locks.confirm()?;
         // A watchdog that is gone starts nothing either.
@@ -79,6 +92,11 @@ impl Server for Host {
             )
     }
 
+    fn last_launch(&self) -> Option<String> {
+        self.means.runtime.as_ref()?;
+        Some(self.status().launch().to_owned()).filter(|launch| !launch.is_empty())
+    }
+
     fn is_frozen(&self) -> bool {
         self.stays_frozen()
     }
@@ -100,6 +118,7 @@ impl Server for Host {
     }
 
     fn record_debt(&self, debt: Debt) -> Result<()> {
+        self.confirm_storage()?;
         self.incur(debt)
     }
 
@@ -185,6 +204,7 @@ impl Server for Host {
 
     fn keep_down(&self) -> Result<()> {
         self.confirm_with(&Request::Hold)?;
+        self.confirm_storage()?;
         self.suspend_autostart()
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use savepoint_manifest::ServerState;
 
-use super::controls::Controls;
+use super::controls::{Controls, Means};
 use super::debt::{self, Found, Owed, Stage};
 use super::wait::wait_paced;
 use crate::runtime::{self, Activity, End, Status};
@@ -44,9 +44,10 @@ pub fn check_startable(state_dir: &Path, owed: &Owed) -> Result<()> {
     }
     restore::refuse_if_unmounted(state_dir)?;
     if restore::is_unfinished(&owed.roots)? {
-        return Err(Error::failed(
-            "a restore is unfinished, so the server stays stopped",
-        ));
+        return Err(Error::failed(format!(
+            "a restore is unfinished, so the server stays stopped (its volumes were {:?})",
+            owed.roots
+        )));
     }
     Ok(())
 }
@@ -56,14 +57,20 @@ fn unquiesce(owed: &Owed, controls: &mut Controls, age: Age) -> Result<()> {
     if age == Age::Old && is_stopped(controls) {
         return Ok(());
     }
+    let is_in_flight = controls.runner.site().has_step_in_flight();
     let outcome = controls.runner.unquiesce(&controls.means.hooks.unquiesce);
+    if is_in_flight {
+        return Err(Error::failed(
+            "a step that timed out is still running in the container, and may pause the server yet",
+        ));
+    }
     outcome.or_else(|error| {
         let status = controls.observe();
         let paused = owed.launch.as_deref().filter(|launch| !launch.is_empty());
         let is_replaced = paused.is_some_and(|launch| status.was_launched_after(launch));
         match status.activity {
             Activity::Stopped(_) => Ok(()),
-            _ if is_removed(&status, owed, controls) => Ok(()),
+            _ if is_removed(&status, owed, &controls.means) => Ok(()),
             _ if is_replaced && age == Age::Old => Ok(()),
             // Between two crashes, a server keeps the name of its last launch.
             Activity::Starting if !controls.runner.rcon_answers() => Ok(()),
@@ -74,11 +81,11 @@ fn unquiesce(owed: &Owed, controls: &mut Controls, age: Age) -> Result<()> {
 
 /// Somebody has deleted the container or unit. Only the runtime that the debt names can tell: an
 /// edited target may hold a typo, or lead to another engine.
-fn is_removed(status: &Status, owed: &Owed, controls: &Controls) -> bool {
+pub fn is_removed(status: &Status, owed: &Owed, means: &Means) -> bool {
     let owed_by = owed.means.as_ref().and_then(|means| means.runtime.as_ref());
     matches!(status.activity, Activity::Missing(_))
         && owed_by.is_some()
-        && owed_by == controls.means.runtime.as_ref()
+        && owed_by == means.runtime.as_ref()
 }
 
 fn leave_as_found(state_dir: &Path, owed: Owed, controls: &mut Controls, age: Age) -> Result<()> {
@@ -115,7 +122,7 @@ fn start(state_dir: &Path, mut owed: Owed, controls: &mut Controls, age: Age) ->
     let launch = owed.launch.as_deref().filter(|_| age == Age::Old);
     let is_ours = owed.stage == Stage::Starting
         || !launch.is_some_and(|launch| status.was_launched_after(launch));
-    let next = match is_removed(&status, &owed, controls) {
+    let next = match is_removed(&status, &owed, &controls.means) {
         true => Next::LeaveDown,
         false => next(&status, owed.stage, launch),
     };

@@ -14,6 +14,7 @@ use super::order::Kind;
 use super::post::Post;
 use super::recovery::Recovery;
 use super::upkeep::Shared;
+use crate::server;
 use crate::tasks::outcome::Outcome;
 use crate::tasks::{backup, recover};
 
@@ -95,6 +96,13 @@ impl Follower {
         let holds = |until: Timestamp| now < until && until.duration_since(now) <= REPLAN;
         if (self.plan).is_some_and(|(then, until)| then == written && holds(until)) {
             return;
+        }
+        // A restore by hand may have been killed, and the server is down until it is finished.
+        let state_dir = server::state_dir(&self.post.loaded().target);
+        if self.recovery == Recovery::Done && state_dir.is_ok_and(|dir| server::is_abandoned(&dir))
+        {
+            self.recovery = Recovery::Untried;
+            self.recover();
         }
         self.post.read_record();
         if self.is_backup_due() {

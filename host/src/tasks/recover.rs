@@ -28,8 +28,16 @@ pub struct Report {
 /// Opens the repository only if a restore has to be run again.
 pub fn recover(loaded: &HostTarget, control: &Control) -> Result<Report> {
     let host = loaded.own_as_it_is(Purpose::Recover, control)?;
-    let debt = host.debt()?;
-    let restore = restore::recover(&loaded.subject(&host)?, || loaded.access(false), control)?;
+    let advise = |_: &Error| {
+        if let Some(how) = host.autostart_by_hand() {
+            tracing::warn!(
+                "the server's automatic start is off; if you delete the state folder, also {how}"
+            );
+        }
+    };
+    let debt = host.debt().inspect_err(advise)?;
+    let restore = restore::recover(&loaded.subject(&host)?, || loaded.access(false), control)
+        .inspect_err(advise)?;
     host.pay_debt()?;
     Ok(Report { restore, debt })
 }

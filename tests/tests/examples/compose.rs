@@ -55,7 +55,16 @@ fn the_compose_example_works_as_its_page_says() {
     run(&format!("echo griefed >{LEVEL}")).ok();
     let killed = "docker compose run --rm -e SAVEPOINT_TEST_FAULT=kill:restore.swap savepoint";
     run(&format!("{killed} restore latest --yes")).exits(137);
-    follow("docker compose up", "").exits(1).says("check");
+    await_good_game();
+
+    // This time the service does not come back before the next boot.
+    run(&format!(
+        "echo griefed >{LEVEL}; docker compose stop savepoint
+        docker update --restart always mc-savepoint-1"
+    ))
+    .ok();
+    run(&format!("{killed} restore latest --yes")).exits(137);
+    follow("docker compose up", "mc").exits(1).says("check");
     host.power_cycle();
     await_good_game();
     run("docker inspect -f {{.HostConfig.RestartPolicy.Name}} mc | grep -x unless-stopped").ok();

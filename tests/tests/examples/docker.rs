@@ -82,6 +82,14 @@ fn a_step_runs_inside_the_container_and_is_judged_as_any_other() {
     flush("echo flushed >/data/level.dat; echo saved").ok();
     assert_eq!(game.level(), "flushed");
     flush("echo no room >&2; exit 3").exits(1).says("no room");
+    game.target(
+        "runtime: {docker: inner}\nhooks: {unquiesce: [{exec: [touch, /on], inside: true}], quiesce: [{inside: true,
+        timeout: 5s, exec: [sh, -c, 'until [ -e /go ]; do sleep 0.1; done; rm /on']}]}",
+    );
+    game.savepoint("backup").exits(22).says("still running");
+    host.sh("docker exec inner touch /go").ok();
+    host.wait_for("savepoint -f /srv/inner.yaml recover --check");
+    host.sh("docker exec inner ls /on").ok();
     flush("yes").exits(1).says("longer than");
 }
 
@@ -120,6 +128,44 @@ fn a_volume_that_is_mounted_only_while_the_container_runs_is_never_taken_for_its
         .ok();
     game.savepoint("restore latest --yes").ok();
     host.sh("grep -x a /srv/bound/mod").ok();
+}
+
+#[test]
+fn a_container_that_is_started_made_anew_or_removed_in_mid_restore_is_noticed() {
+    let Some(host) = shared_host() else { return };
+    let game = Game::run(&host, "docker", "fickle", "");
+    game.savepoint("backup --init").ok();
+    let anew = |folder: &str| {
+        format!(
+            "docker rm -f fickle; docker create --name fickle -v /srv/{folder}:/data itzg/minecraft-server"
+        )
+    };
+    for (job, step, meanwhile, words) in [
+        (
+            "started",
+            "restore.swap",
+            "docker start fickle; docker kill fickle; docker wait fickle".to_owned(),
+            "read a mixture",
+        ),
+        ("anew", "restore.staged", anew("elsewhere"), "other volumes"),
+    ] {
+        game.set_level("griefed");
+        host.suspend(job, "-f /srv/fickle.yaml restore latest --yes", step);
+        host.sh(&format!("{meanwhile}; systemctl kill -s CONT {job}"))
+            .ok();
+        host.wait_for(&format!(
+            "systemctl is-failed {job} && journalctl -t savepoint | grep '{words}'"
+        ));
+    }
+
+    host.sh(&format!("{}; docker start fickle", anew("fickle")))
+        .ok();
+    game.await_up();
+    let kill = "SAVEPOINT_TEST_FAULT=kill:restore.swap";
+    assert!(game.with(kill, "restore latest --yes").run().fault_fired());
+    game.order("rm");
+    game.savepoint("recover").ok();
+    assert_eq!(game.level(), "good");
 }
 
 #[test]

@@ -169,6 +169,32 @@ fn with_hooks_after_a_power_cut_only_an_unfinished_restore_keeps_the_game_down_a
 }
 
 #[test]
+fn a_unit_whose_game_outlives_the_stop_is_neither_wiped_nor_started_twice() {
+    let Some(host) = Machine::boot(&[]) else {
+        return;
+    };
+    let unit =
+        "[Service]\nExecStart=sh -c 'sleep 4242 & wait'\nKillMode=process\nTimeoutStopSec=1\n";
+    host.put("/etc/systemd/system/wrapped.service", unit);
+    let target = "repository: /srv/repo\npasswordFile: password\nmaxPause: 3s
+runtime: {systemd: wrapped}\nvolumes: [{name: world, path: /srv/minecraft}]";
+    host.put("/etc/savepoint/target.yaml", target);
+    host.sh(
+        "mkdir /srv/minecraft; echo good >/srv/minecraft/level.dat; echo p >/etc/savepoint/password
+        systemctl start wrapped; savepoint backup --init",
+    )
+    .ok();
+    host.sh("savepoint doctor").ok().says("KillMode=process");
+    host.sh("savepoint wipe world --yes")
+        .exits(22)
+        .says("still run");
+    host.sh(&format!("{IS_GOOD}; pgrep -cx sleep | grep -x 1"))
+        .ok();
+    host.sh("systemctl kill wrapped").ok();
+    host.wait_for("systemctl is-active wrapped");
+}
+
+#[test]
 fn a_users_unit_is_found_stopped_barred_and_started() {
     let Some(host) = Machine::boot(&[]) else {
         return;

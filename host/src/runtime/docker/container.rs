@@ -172,6 +172,8 @@ fn status(state: ContainerState, is_restarted: bool) -> Status {
     let activity = match word.as_deref().unwrap_or("") {
         // Podman's word between a crash and the restart. One that stays down becomes `exited`.
         "stopped" if is_restarted => Activity::Starting,
+        // A wrapper may exit with 0 after the kernel has killed the game.
+        "exited" if state.oom_killed == Some(true) => Activity::Stopped(End::Killed),
         "dead" => Activity::Stopped(End::Failed),
         word => Activity::named(word, code.map_or(End::Failed, End::of_exit))
             .unwrap_or_else(|| Activity::Unknown(format!("the container's state is {word:?}"))),

@@ -1,5 +1,6 @@
 //! Observes, stops and starts a container.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use bollard::errors::Error as ApiError;
@@ -10,7 +11,7 @@ use savepoint_manifest::{ContainerName, Socket};
 
 use super::client::{Docker, missing};
 use super::container::Container;
-use super::policy;
+use super::{policy, sharing};
 use crate::runtime::blocking::ANSWER;
 use crate::runtime::contract::{Autostart, Runtime};
 use crate::runtime::status::{Activity, Status};
@@ -100,8 +101,15 @@ impl Runtime for InContainer {
         paused.map(drop)
     }
 
+    fn storage(&mut self) -> Option<Vec<PathBuf>> {
+        let mounts = self.existing().ok()?.1.mounts;
+        Some(mounts.into_iter().map(|mount| mount.source).collect())
+    }
+
     fn autostart(&mut self) -> Result<Option<Autostart>> {
-        let (docker, container) = self.existing()?;
+        let (docker, Some(container)) = self.look()? else {
+            return Ok(None);
+        };
         let autostart = |(policy, retries)| Autostart::RestartPolicy {
             socket: docker.socket().to_owned(),
             container: container.id,
@@ -112,8 +120,12 @@ impl Runtime for InContainer {
     }
 
     fn caveats(&mut self) -> Vec<String> {
-        let found = self.existing().ok();
-        Vec::from_iter(found.and_then(|(docker, container)| policy::obstacle(&docker, &container)))
+        let Ok((docker, container)) = self.existing() else {
+            return Vec::new();
+        };
+        let mut caveats = sharing::warnings(&docker, &container).unwrap_or_default();
+        caveats.extend(policy::obstacle(&docker, &container));
+        caveats
     }
 }
 

@@ -109,7 +109,8 @@ fn folders(docker: &Docker, container: &Container) -> Result<Vec<Folder>> {
     let own = own_container(docker)?;
     let is_system = |mount: &&Mount| {
         mount.source.extension().is_some_and(|end| end == "sock")
-            || SYSTEM.iter().any(|top| mount.source.starts_with(top))
+            // A world may be kept in memory.
+|| (SYSTEM.iter().any(|top| mount.source.starts_with(top)) && !mount.source.parent().is_some_and(|above| above.starts_with("/dev/shm")))
     };
     let folder = |mount: &Mount| {
         Ok(Folder {

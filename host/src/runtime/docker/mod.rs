@@ -4,7 +4,7 @@
 //! - `control`, `policy`: the runtime, and its restart policy.
 //! - `site`: hooks' addresses, passwords and programs in the container.
 //! - `discovery`, `volumes`, `memory`: from its mounts to a target's volumes.
-//! - `own`: the container that Savepoint itself runs in.
+//! - `own`: the container that Savepoint itself runs in. `sharing`: others with the same folders.
 
 mod client;
 mod container;
@@ -13,6 +13,7 @@ mod discovery;
 mod memory;
 mod own;
 mod policy;
+mod sharing;
 mod site;
 mod volumes;
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use bollard::container::LogOutput;
@@ -19,11 +20,33 @@ use super::own::own_container;
 
 /// It asks the engine each time, since a container gets another address at each start.
 pub struct ContainerSite {
-    pub name: ContainerName,
-    pub socket: Socket,
+    name: ContainerName,
+    socket: Socket,
+    /// The engine's id of the first program that was not seen to end.
+    abandoned: OnceLock<String>,
 }
 
 impl ContainerSite {
+    pub fn new(name: ContainerName, socket: Socket) -> Self {
+        let abandoned = OnceLock::new();
+        Self {
+            name,
+            socket,
+            abandoned,
+        }
+    }
+
+    /// Whether the abandoned program is still running. In doubt, it is.
+    pub fn has_step_in_flight(&self) -> bool {
+        self.abandoned.get().is_some_and(|id| {
+            let inspect = |docker: Docker| docker.ask(async |api| api.inspect_exec(id).await);
+            let state = Docker::find(&self.socket).and_then(inspect);
+            state.map_or(true, |state| {
+                state.is_some_and(|state| state.running == Some(true))
+            })
+        })
+    }
+
     fn look(&self) -> Result<(Docker, Container)> {
         let docker = Docker::find(&self.socket)?;
         let container = docker.container(&self.name)?;
@@ -90,6 +113,9 @@ impl Site for ContainerSite {
         let created = created.map_err(not_run)?;
         let created = created.ok_or_else(|| Failure::refused(missing(&self.name)).not_run())?;
         let ended = docker.attempt(time_left(deadline), async |api| run(api, &created.id).await);
+        if !matches!(ended, Ok(Some(Ok(Some(_))))) {
+            self.abandoned.get_or_init(|| created.id.clone());
+        }
         match ended.map_err(not_run)?.ok_or_else(Failure::timed_out)? {
             Ok(exited) => exited.ok_or_else(Failure::too_much_output),
             Err(error) => Err(Failure::new(

@@ -31,6 +31,9 @@ pub fn merge(
     folders: &[Folder],
     profile: &Profile,
 ) -> Vec<Problem> {
+    let required = (volumes.iter().zip(typed))
+        .filter(|(volume, _)| volume.role.is_none_or(|role| role == Role::Required));
+    let required = Vec::from_iter(required.filter_map(|(_, path)| path.clone()));
     let mut problems = Vec::new();
     for (position, folder) in folders.iter().enumerate() {
         let path = match &folder.place {
@@ -44,16 +47,19 @@ pub fn merge(
                 (None, Some(typed)) if path.is_some() => path == Some(typed),
                 (None, _) => volume.name == name,
             };
-        let overlaps = |path: &PathBuf| {
+        let is_covered = |path: &PathBuf| {
             let is_same = |earlier: &Folder| earlier.place == folder.place && earlier.is_writable;
-            let mut typed = typed.iter().flatten();
-            typed.any(|typed| typed.starts_with(path) || path.starts_with(typed))
+            required.iter().any(|typed| path.starts_with(typed))
                 || folders[..position].iter().any(is_same)
         };
+        let part = path.and_then(|path| required.iter().find(|typed| typed.starts_with(path)));
         let index = match volumes.iter().zip(typed).position(is_meant) {
             Some(index) => index,
-            None if path.is_some_and(overlaps) => continue,
+            None if path.is_some_and(is_covered) => continue,
             None => {
+                problems.extend(
+                    part.map(|part| only_a_part(part, folder, &unused(name.clone(), volumes))),
+                );
                 volumes.push(added(folder, unused(name, volumes), profile));
                 volumes.len() - 1
             }
@@ -78,6 +84,21 @@ pub fn merge(
         )
     }));
     problems
+}
+
+/// Whether the rest of the mount is meant to be captured is for the user to say.
+fn only_a_part(part: &Path, folder: &Folder, name: &str) -> Problem {
+    let mounted = &folder.mount_path;
+    Problem::error(
+        "part-of-a-mount",
+        format!(
+            "{} is only a part of the container's {mounted}",
+            part.display()
+        ),
+        format!(
+            "add the volume {{name: {name}, mountPath: {mounted}, role: required}}, or with role: excluded"
+        ),
+    )
 }
 
 /// A volume that is left out gets no path, so that servers which share it do not lock each other out.
@@ -199,11 +220,21 @@ mod tests {
     }
 
     #[test]
-    fn what_was_typed_describes_a_mount_or_takes_its_place() {
+    fn what_was_typed_describes_a_mount_and_never_drops_one() {
         let mounts = [("/config", "/a"), ("/mods", "/d:ro")];
         let typed = "{name: saves, path: /a/worlds}, {name: mods}";
-        let expected = ["saves /a/worlds required", "mods /d required"];
+        let expected = [
+            "saves /a/worlds required",
+            "mods /d required",
+            "world /a required",
+            "part-of-a-mount",
+        ];
         assert_eq!(merged(typed, &mounts), expected);
+        let typed = "{name: logs, path: /a/logs, role: excluded}";
+        assert_eq!(
+            merged(typed, &mounts[..1]),
+            ["logs /a/logs excluded", "world /a required"]
+        );
         let typed = "{name: all, mountPath: /config/}";
         assert_eq!(merged(typed, &mounts[..1]), ["all /a required"]);
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use savepoint_engine::error::Result;
+use savepoint_engine::error::{Error, Result};
 use savepoint_hooks::{Failure, FailureKind};
 use savepoint_manifest::Bus;
 
@@ -40,6 +40,9 @@ impl Runtime for InUnit {
 
     fn obstacle_to_stop(&mut self) -> Option<String> {
         let (unit, name) = (self.properties().ok()?, &self.name);
+        if unit.has_leftovers() {
+            return Some(leftovers(name));
+        }
         if unit.transient {
             return Some(format!(
                 "{name} was made by systemd-run and would be gone after a stop; give it a unit file"
@@ -72,6 +75,10 @@ impl Runtime for InUnit {
     }
 
     fn start(&mut self) -> Result<()> {
+        // A start would make a second copy of the game.
+        if self.properties()?.has_leftovers() {
+            return Err(Error::failed(leftovers(&self.name)));
+        }
         let started = with_manager(self.bus, AWAIT_START + ANSWER, async |manager| {
             // Or else the start limit, which counts our own starts too, could refuse this one.
             let _ = manager.call("ResetFailedUnit", &self.name).await;
@@ -102,6 +109,20 @@ impl Runtime for InUnit {
     }
 
     fn caveats(&mut self) -> Vec<String> {
-        Vec::from_iter(drop_in::obstacle(self.bus, &self.name))
+        let mode = self.properties().map(|unit| unit.kill_mode).ok();
+        let spares = mode.filter(|mode| ["process", "none"].contains(&mode.as_str()));
+        let spares = spares.map(|mode| format!(
+            "with KillMode={mode}, a stop may leave processes of {} behind, and it then stays down until they end; remove that setting", self.name
+        ));
+        spares
+            .into_iter()
+            .chain(drop_in::obstacle(self.bus, &self.name))
+            .collect()
     }
+}
+
+fn leftovers(unit: &str) -> String {
+    format!(
+        "{unit} is stopped, but some of its processes still run; end those that `systemctl status` lists"
+    )
 }

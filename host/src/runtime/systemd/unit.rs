@@ -30,6 +30,9 @@ pub struct Properties {
     pub can_stop: bool,
     pub drop_in_paths: Vec<String>,
     pub result: String,
+    /// Empty once no process is left in it.
+    pub control_group: String,
+    pub kill_mode: String,
     pub exec_main_status: i32,
     #[zbus(rename = "TimeoutStopUSec")]
     pub timeout_stop: u64,
@@ -66,6 +69,16 @@ impl Properties {
         matches!(self.freezer_state.as_deref(), Some("frozen" | "freezing"))
     }
 
+    /// With `KillMode=process` or `none`, a unit is inactive while its game may live on.
+    pub fn has_leftovers(&self) -> bool {
+        let events =
+            |top| std::fs::read_to_string(format!("{top}{}/cgroup.events", self.control_group));
+        ["inactive", "failed"].contains(&self.active_state.as_str())
+            && !self.control_group.is_empty()
+            && (events("/sys/fs/cgroup").or_else(|_| events("/sys/fs/cgroup/unified")))
+                .is_ok_and(|text| text.contains("populated 1"))
+    }
+
     pub fn status(&self) -> Status {
         let (id, state) = (&self.id, &self.active_state);
         let end = End::of_unit(&self.result, self.exec_main_status);
@@ -75,6 +88,7 @@ impl Properties {
                     "the unit {id} does not exist; check its spelling, and whether it needs `user: true`"
                 ))
             }
+            Some(Activity::Stopped(_)) if self.has_leftovers() => Activity::Stopping,
             // Its start is waiting for another unit.
             Some(Activity::Stopped(_)) if self.has_job() => Activity::Starting,
             Some(Activity::Running) if self.is_frozen() => Activity::Frozen,
