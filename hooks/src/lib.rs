@@ -25,5 +25,5 @@ pub use answer::{Answer, Failure, FailureKind, MAX_OUTPUT, excerpt};
 pub use around::{Account, Around, Ending};
 pub use http::{request, send};
 pub use runner::Runner;
-pub use secret::password;
+pub use secret::{password, rcon_password};
 pub use site::{Exited, Remote, Site, Variables, time_left};

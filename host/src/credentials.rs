@@ -9,7 +9,7 @@ use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_manifest::decode_text;
 use savepoint_repository::{Access, Variables};
 
-use crate::home;
+use crate::{environment, home};
 
 const LARGEST: u64 = 64 << 10;
 pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(30 * 60);
@@ -31,6 +31,8 @@ pub struct Credentials {
     pub ask: Option<fn(bool) -> Result<String>>,
     /// The storage's own credentials and settings.
     pub storage: Variables,
+    /// A target's `environmentFile`, which fills in what `storage` lacks.
+    pub environment_file: Option<PathBuf>,
     /// For tests: a new repository gets a key that costs nothing to guess at.
     pub cheap_key: bool,
 }
@@ -43,15 +45,9 @@ impl Credentials {
         named_file: Option<&Path>,
         is_new: bool,
     ) -> Result<Access> {
-        let location = match (location.or(self.repository.clone()), &self.repository_file) {
-            (Some(location), _) => location,
-            (_, Some(path)) => read_trimmed(path)?,
-            _ => {
-                return Err(usage(
-                    "no repository is given; pass -r, or set `repository` in the target or RESTIC_REPOSITORY",
-                ));
-            }
-        };
+        let location = self.location(location)?.ok_or_else(|| {
+            usage("no repository is given; pass -r, or set `repository` in the target or RESTIC_REPOSITORY")
+        })?;
         let mut access = Access {
             location: home::expand_location(Path::new(""), &location)?,
             password: self.password(named_file, is_new)?,
@@ -60,8 +56,24 @@ impl Credentials {
             cheap_key: self.cheap_key,
             ..Access::default()
         };
+        if let Some(file) = &self.environment_file {
+            environment::fill_in(&mut access.variables, file)?;
+        }
         home::expand_variables(&mut access.variables)?;
         Ok(access)
+    }
+
+    /// `named`, or else what the variables name.
+    pub fn location(&self, named: Option<String>) -> Result<Option<String>> {
+        match (named.or(self.repository.clone()), &self.repository_file) {
+            (None, Some(path)) => read_trimmed(path).map(Some),
+            (location, _) => Ok(location),
+        }
+    }
+
+    /// Without asking anyone.
+    pub(crate) fn has_password(&self) -> bool {
+        self.password_file.is_some() || self.password_command.is_some() || self.password.is_some()
     }
 
     /// The file that the password is read from, if it is. `named` is from the flag or the target.

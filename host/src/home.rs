@@ -86,6 +86,11 @@ pub fn expand_variables(variables: &mut Variables) -> Result<()> {
     Ok(())
 }
 
+/// Whether this variable of the storage names files, with commas between them.
+pub(crate) fn names_paths(variable: &str) -> bool {
+    PATH_VARIABLES.contains(&variable)
+}
+
 /// What only a shell could expand is refused, since it would become a folder of that name.
 fn meaning(path: &Path, home: Option<&Path>) -> Result<PathBuf, &'static str> {
     let below_home = SPELLINGS

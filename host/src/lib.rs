@@ -1,7 +1,7 @@
 //! A game server on a machine, and all that is done to it there.
 //! It is internal to Savepoint: its interface may change in any release.
 //!
-//! - `settings`, `credentials`, `home`: what the user said beside the target file.
+//! - `settings`, `credentials`, `environment`, `home`: what the user said beside the target file.
 //! - `files`, `spec`, `target`: a target as it is read, and as it is loaded here.
 //! - `search`: finding all the servers of a host.
 //! - `tasks`: the use cases, one function each. The command line and the service both call them.
@@ -9,11 +9,13 @@
 //! - `server`: owning, pausing and resuming the server, whoever crashes.
 //! - `record`, `remember`, `health`: how its backups have gone so far.
 //! - `service`: `savepoint run`. `precedence`: how a restore goes before its work.
+//! - `setup`: `savepoint setup`.
 //! - `pool`, `errands`: threads that keep one server from holding up another.
 
 #![warn(missing_docs)]
 
 mod credentials;
+mod environment;
 mod errands;
 mod files;
 mod health;
@@ -27,6 +29,7 @@ pub mod search;
 pub mod server;
 pub mod service;
 mod settings;
+pub mod setup;
 mod spec;
 mod target;
 pub mod tasks;

@@ -6,6 +6,7 @@ use savepoint_engine::{Control, Subject};
 use savepoint_manifest::{Operation, Problem, Profile, Target, TargetSpec, local_path};
 use savepoint_repository::{Access, Session};
 
+use crate::credentials::Credentials;
 use crate::files::{absolute, invalid, parse};
 use crate::home;
 use crate::runtime::{self, Discovery};
@@ -146,7 +147,7 @@ impl HostTarget {
             repository: self.location(),
             password_file: self.password_file().map(Path::to_owned),
             lock_wait: self.settings.lock_wait,
-            credentials: self.settings.credentials.clone(),
+            credentials: self.credentials(),
             ..Settings::default()
         }
     }
@@ -174,7 +175,7 @@ impl HostTarget {
 
     /// Reads the password anew. `may_create` has a person type it twice.
     pub fn access(&self, may_create: bool) -> Result<Access> {
-        let credentials = &self.settings.credentials;
+        let credentials = self.credentials();
         let mut access = credentials.access(self.location(), self.password_file(), may_create)?;
         access.lock_wait = self.settings.lock_wait.unwrap_or(access.lock_wait);
         Ok(access)
@@ -215,11 +216,19 @@ impl HostTarget {
             self.settings
                 .credentials
                 .password_file(self.password_file()),
+            self.target.environment_file.clone(),
             self.settings.file.clone(),
         ];
         let defaults = places_of_defaults(&self.folder).map(|path| path.exists().then_some(path));
         let ours = ours.iter().chain(&defaults).flatten();
         ours.map(|path| absolute(path)).collect()
+    }
+
+    fn credentials(&self) -> Credentials {
+        let mut credentials = self.settings.credentials.clone();
+        let own = self.target.environment_file.clone();
+        credentials.environment_file = own.or(credentials.environment_file);
+        credentials
     }
 
     fn password_file(&self) -> Option<&Path> {

@@ -16,3 +16,9 @@ volumes:
   - name: logs
     mountPaths: [/home/sdtdserver/log]
     volatile: ["*"]
+recognition:
+  images: [vinanrra/7dtd-server]
+  markers: [[Saves/serveradmin.xml], ["Saves/*/*/main.ttw"]]
+  programs: [7DaysToDieServer.x86_64]
+  worldOptions: [-UserDataFolder]
+  worldInHome: [.local/share/7DaysToDie]

@@ -11,3 +11,7 @@ hooks:
     - {rcon: /server-save, failOn: "(?i)unknown command"}
 # The image writes a random password to config/rconpw. Only the target knows where that is.
 rcon: {address: "localhost:27015"}
+recognition:
+  images: [factoriotools/factorio]
+  markers: [["saves/*.zip", mods/mod-list.json], ["saves/*.zip", config/server-settings.json], [saves, bin/x64/factorio]]
+  rcon: [{file: config/rconpw}]

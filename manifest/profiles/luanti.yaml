@@ -8,3 +8,9 @@ volumes:
     mountPaths: [/var/lib/minetest, /var/lib/minetest/.minetest, /var/games/minetest-server]
     volatile: [debug.txt, debug.txt.1]
     essential: [world.mt] # the map may be in a database server
+recognition:
+  images: [luanti-org/luanti, minetest/minetest]
+  markers: [[world.mt], ["worlds/*/world.mt"], [".minetest/worlds/*/world.mt"]]
+  programs: [luantiserver, minetestserver]
+  worldOptions: [--world]
+  worldInHome: [.minetest]

@@ -14,3 +14,6 @@ hooks:
         method: POST
         basicAuth: {username: admin, passwordEnv: ADMIN_PASSWORD}
         status: 200
+recognition:
+  images: [thijsvanloef/palworld-server-docker]
+  markers: [[Pal/Saved/SaveGames], [SaveGames, Config/LinuxServer/PalWorldSettings.ini]]

@@ -17,3 +17,12 @@ hooks:
   flush:
     - {rcon: save, failOn: "(?i)unknown command"}
 rcon: {address: "localhost:27015", passwordEnv: RCON_PASSWORD}
+recognition:
+  images: [renegademaster/zomboid-dedicated-server]
+  markers: [[Saves/Multiplayer, "Server/*.ini"]]
+  programs: [ProjectZomboid64]
+  worldOptions: [-cachedir]
+  worldInHome: [Zomboid]
+  rcon:
+    - {password: RCON_PASSWORD, port: RCON_PORT}
+    - {file: "Server/*.ini", password: RCONPassword, port: RCONPort}

@@ -15,3 +15,9 @@ volumes:
       - worlds/
       - worlds_local/
     volatile: ["*.log"]
+recognition:
+  images: [lloesche/valheim-server, community-valheim-tools/valheim-server]
+  markers: [[worlds_local], ["worlds/*.fwl"]]
+  programs: [valheim_server.x86_64]
+  worldOptions: [-savedir]
+  worldInHome: [.config/unity3d/IronGate/Valheim]

@@ -15,7 +15,7 @@ use savepoint_repository::Variables;
 
 use crate::commands::{
     accept, archive, backup, browse, doctor, health, init, list, manifest, recover, restore, run,
-    status, ui, upkeep, verify, wipe,
+    setup, status, ui, upkeep, verify, wipe,
 };
 use crate::each::Manner::{InTurn, Recovery};
 use crate::output::{self, Output};
@@ -23,6 +23,7 @@ use crate::{each, fault, process, storage};
 
 const AFTER_HELP: &str = "\
 Examples:
+  savepoint setup
   savepoint -r /backups backup --init world=/srv/mc/data mods=/srv/mc/mods
   savepoint -f survival.yaml backup
   savepoint -f survival.yaml manifest show latest
@@ -64,7 +65,7 @@ pub struct Global {
     #[arg(long, global = true, conflicts_with = "file")]
     docker: bool,
     /// The repository, in restic's syntax [default: the target's, or RESTIC_REPOSITORY]
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, visible_alias = "repository")]
     repo: Option<String>,
     /// Picks one of several targets; with -f or -r, the server's name in the repository
     #[arg(long, global = true, value_name = "NAME")]
@@ -84,6 +85,7 @@ pub struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    Setup(setup::Args),
     /// Create a repository
     #[command(after_help = "Example:\n  savepoint -r /backups init")]
     Init,
@@ -152,6 +154,14 @@ impl Cli {
                 process::cancel_on_signals(&Control::default())?;
                 savepoint_host::server::watchdog().map(Output::from)
             }
+            Command::Setup(args) => {
+                // The folder that other commands fall back on is not always the one to write in.
+                let settings = Settings {
+                    folder: self.global.named_folder(),
+                    ..self.global.settings()?
+                };
+                setup::run(&settings, args, self.global.json, &process::prepare()?)
+            }
             command => {
                 let control = process::prepare()?;
                 let scope = self.global.scope()?;
@@ -174,7 +184,6 @@ impl Global {
     /// A flag wins over a variable, and a file over a folder.
     fn scope(&self) -> Result<Scope> {
         let mut settings = self.settings()?;
-        let variable = std::env::var_os("SAVEPOINT_TARGETS").filter(|path| !path.is_empty());
         let by_variable = std::env::var("SAVEPOINT_DOCKER")
             .unwrap_or_default()
             .to_lowercase();
@@ -187,7 +196,7 @@ impl Global {
         let names_a_repository = settings.repository.is_some()
             || credentials.repository.is_some()
             || credentials.repository_file.is_some();
-        let named = self.targets.clone().or(variable.map(PathBuf::from));
+        let named = self.named_folder();
         let mut searches = Vec::from_iter(named.clone().map(Search::Folder));
         // With --docker, the default folder gives only its defaults.
         let usual = existing_default_folder().filter(|_| docker || !names_a_repository);
@@ -205,6 +214,11 @@ impl Global {
             None => settings.folder = named.or(usual),
         }
         Ok(Scope { settings, searches })
+    }
+
+    fn named_folder(&self) -> Option<PathBuf> {
+        let variable = std::env::var_os("SAVEPOINT_TARGETS").filter(|path| !path.is_empty());
+        self.targets.clone().or(variable.map(PathBuf::from))
     }
 
     fn settings(&self) -> Result<Settings> {
@@ -232,6 +246,7 @@ impl Global {
                     .is_terminal()
                     .then_some(output::ask_password),
                 storage,
+                environment_file: None,
                 cheap_key: fault::setting("SAVEPOINT_TEST_CHEAP_KEY").is_some(),
             },
         })
@@ -308,6 +323,6 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
             savepoint_worker::chores::run(&target, &chores, access, control).map(Output::from)
         }
         // `Cli::run` has taken these.
-        Command::Tether { .. } | Command::Watchdog => Ok(Output::from(())),
+        Command::Setup(_) | Command::Tether { .. } | Command::Watchdog => Ok(Output::from(())),
     }
 }

@@ -1,6 +1,7 @@
 //! The harness of the end-to-end tests, which use the binaries as a user does.
 //!
 //! - `sandbox`: a temporary folder with a target file, volumes and a repository.
+//! - `own_host`: a sandbox as a whole host, for `setup`.
 //! - `command`: runs a program with a deadline and checks how it ended.
 //! - `in_process`, `full_disk`: call the use cases without the binary, and make their steps fail.
 //! - `steps`: shares the steps of a crash test among threads.
@@ -19,6 +20,7 @@ mod full_disk;
 mod in_process;
 mod machine;
 mod mount;
+mod own_host;
 mod sandbox;
 mod steps;
 mod tree;
@@ -28,6 +30,7 @@ pub use full_disk::FullDisk;
 pub use in_process::{InProcess, restoring, rig};
 pub use machine::{binary, have_root, is_root, project_root, tool};
 pub use mount::Mount;
+pub use own_host::TARGETS;
 pub use rustix::process::Signal;
 pub use sandbox::{NOBODY, PASSWORD, Sandbox, TWO_VOLUMES, noise};
 pub use steps::{Steps, share_steps};

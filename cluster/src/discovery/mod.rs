@@ -67,6 +67,13 @@ impl Survey {
                 "remove it; in a cluster, workloadRef says what runs the server",
             )]);
         }
+        if owner.spec.target.environment_file.is_some() {
+            return Err(vec![Problem::error(
+                "BadTarget",
+                "`environmentFile` is only for a server on a host",
+                "remove it, and put its variables in the repository's Secret",
+            )]);
+        }
         let workload = &self.workload;
         if workload.replicas() > 1 {
             let message = format!("the workload has {} replicas", workload.replicas());

@@ -23,3 +23,4 @@ pub(crate) use hooks::read as read_words;
 pub(crate) use select::{open, put_back, site, suspend, unambiguous};
 pub use status::{Activity, End, Status};
 pub use systemd::{Unit, units};
+pub(crate) use systemd::{units_folder, with_manager};

@@ -13,6 +13,7 @@ mod location;
 mod monitor;
 mod paths;
 mod profile;
+mod recognition;
 mod resolve;
 mod runtime;
 mod shared;
@@ -32,6 +33,7 @@ pub use labels::{ENABLE_LABEL, Labelled};
 pub use location::local_path;
 pub use monitor::{MessageFormat, Monitor, Occasion};
 pub use profile::{Profile, ProfileVolume};
+pub use recognition::{RconKeys, Recognition};
 pub use runtime::{Bus, Compose, ContainerName, Panel, RuntimeRef, RuntimeSpec, Socket};
 pub use shared::Shared;
 pub use spec::{Retention, Schedule, TargetSpec, Verification, VolumeSpec};
@@ -58,6 +60,10 @@ pub struct Target {
     pub ignore_ctime: bool,
     pub state_dir: Option<PathBuf>,
     pub password_file: Option<PathBuf>,
+    /// Never in a cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub environment_file: Option<PathBuf>,
     /// May be empty: listing points needs no volume, and a cluster discovers them.
     pub volumes: Vec<Volume>,
     pub hooks: Hooks,

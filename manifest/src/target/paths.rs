@@ -18,7 +18,11 @@ impl Target {
 
     /// Every file and folder that it names, apart from the repository and the hooks' programs.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let mut paths = vec![&mut self.state_dir, &mut self.password_file];
+        let mut paths = vec![
+            &mut self.state_dir,
+            &mut self.password_file,
+            &mut self.environment_file,
+        ];
         paths.extend(self.volumes.iter_mut().map(|volume| &mut volume.path));
         paths.extend(self.rcon.as_mut().map(|rcon| &mut rcon.password_file));
         let runtime = self.runtime.as_mut().and_then(RuntimeRef::path_mut);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::endpoints::RconSpec;
 use super::hooks::HooksSpec;
+use super::recognition::Recognition;
 use super::yaml::{self, or_empty};
 use crate::keyword::spells;
 use crate::{Problem, Role, VolumeSpec};
@@ -45,6 +46,9 @@ pub struct Profile {
     /// Fills in what the target's `rcon` leaves out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rcon: Option<RconSpec>,
+    /// How `savepoint setup` finds a server of this game.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub recognition: Recognition,
 }
 
 /// Defaults for the target's volume of this name, or else for one at one of these mount paths.
@@ -95,6 +99,12 @@ impl Profile {
     pub fn builtin(name: &str) -> Option<Self> {
         let (_, text) = BUILTIN.iter().find(|(known, _)| spells(name, known))?;
         Self::parse(text.as_bytes()).ok()
+    }
+
+    /// Whether a backup of the running server needs its console.
+    pub fn talks_to_the_game(&self) -> bool {
+        let lists = [&self.hooks.quiesce, &self.hooks.flush];
+        lists.into_iter().flatten().any(|steps| !steps.is_empty())
     }
 
     pub fn builtin_names() -> Vec<&'static str> {

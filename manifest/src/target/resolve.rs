@@ -86,6 +86,7 @@ impl TargetSpec {
             ignore_ctime: self.ignore_ctime,
             state_dir: self.state_dir.clone(),
             password_file: self.password_file.clone(),
+            environment_file: self.environment_file.clone(),
             volumes,
             hooks,
             runtime,

@@ -55,6 +55,9 @@ pub struct TargetSpec {
     /// A file that holds the repository's password.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password_file: Option<PathBuf>,
+    /// On a host: a file of `NAME=VALUE` lines with the storage's variables, such as its credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment_file: Option<PathBuf>,
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<VolumeSpec>,

@@ -69,7 +69,7 @@ fn name_and_path(text: &str) -> Result<(String, PathBuf), String> {
     ))
 }
 
-fn report(backup: Backup) -> Output {
+pub(super) fn report(backup: Backup) -> Output {
     let Backup {
         point,
         standing,

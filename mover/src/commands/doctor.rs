@@ -60,7 +60,7 @@ fn report(checks: Vec<Check>) -> Output {
     Output::new(table(&rows), json!({"checks": checks})).with_error(error)
 }
 
-fn on_host(settings: &Settings, control: &Control) -> Result<Vec<Check>> {
+pub(super) fn on_host(settings: &Settings, control: &Control) -> Result<Vec<Check>> {
     if !settings.has_target() {
         let message = "`doctor` needs a target: pass -f or --targets, or --cluster NAME";
         return Err(Error::new(Code::Usage, message));

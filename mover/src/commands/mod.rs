@@ -13,6 +13,7 @@ pub mod recover;
 mod replace;
 pub mod restore;
 pub mod run;
+pub mod setup;
 pub mod status;
 pub mod ui;
 pub mod upkeep;

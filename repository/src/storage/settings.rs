@@ -94,6 +94,15 @@ impl Settings {
         self.variables.get(name)
     }
 
+    pub fn variables_for_rclone(&self) -> Vec<(String, String)> {
+        let own = self
+            .variables
+            .iter()
+            .filter(|(name, _)| name.starts_with("RCLONE_"));
+        own.map(|(name, value)| (name.into(), value.into()))
+            .collect()
+    }
+
     pub fn silence(&self) -> Silence {
         self.variables.silence.clone()
     }

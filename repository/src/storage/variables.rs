@@ -63,6 +63,12 @@ impl Variables {
         (!value.is_empty()).then_some(value)
     }
 
+    /// Each that is not empty, as [`Variables::get`] gives it.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.names()
+            .filter_map(|name| Some((name, self.get(name)?)))
+    }
+
     /// What stock restic needs on top of this process's environment, to see the same values.
     pub fn for_restic(&self) -> impl Iterator<Item = (&str, &str)> {
         let names = self.values.keys().filter(|name| is_for_storage(name));
@@ -82,7 +88,14 @@ impl Variables {
 }
 
 fn is_for_storage(name: &str) -> bool {
-    let families = ["AWS_", "MINIO_", "AZURE_", "GOOGLE_", "RESTIC_REST_"];
+    let families = [
+        "AWS_",
+        "MINIO_",
+        "AZURE_",
+        "GOOGLE_",
+        "RESTIC_REST_",
+        "RCLONE_",
+    ];
     FILES.contains(&name) || families.iter().any(|start| name.starts_with(start))
 }
 

@@ -9,4 +9,5 @@ mod labels;
 mod machine;
 mod mock_panel;
 mod panel;
+mod setup;
 mod systemd;

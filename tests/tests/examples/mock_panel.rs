@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+pub const UUID: &str = "1a7ce997-259b-452e-8b4e-cecc464142ca";
 pub const TOKEN: &str = "ptlc_0123456789";
 /// As in both panels. It applies to the first answer only, so that the tests are shorter.
 const FIRST_CACHE: Duration = Duration::from_secs(20);
@@ -99,6 +100,7 @@ impl Server {
         if let Some((_, state)) = self.next.take_if(|(time, _)| *time <= now) {
             self.state = state;
         }
+        let request = request.replace(UUID, &UUID[..8]);
         match request.split_once(" /api/client/servers/1a7ce997/") {
             Some(_) if self.is_suspended => error(409, "This server is currently suspended."),
             Some(("GET", "resources")) => {

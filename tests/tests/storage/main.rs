@@ -12,5 +12,6 @@ mod many_servers;
 mod outage;
 mod proxy;
 mod settings;
+mod setup;
 mod store;
 mod traffic;

@@ -54,6 +54,17 @@ pub struct Mount {
     pub is_writable: bool,
 }
 
+impl Mount {
+    /// Whether it belongs to the machine and not to a server.
+    pub(crate) fn is_the_machines(&self) -> bool {
+        let system = ["/dev", "/proc", "/sys", "/etc/localtime", "/etc/timezone"];
+        // A world may be kept in memory.
+        let in_memory = (self.source.parent()).is_some_and(|above| above.starts_with("/dev/shm"));
+        self.source.extension().is_some_and(|end| end == "sock")
+            || (!in_memory && system.iter().any(|top| self.source.starts_with(top)))
+    }
+}
+
 /// A port that a container exposes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Port {

@@ -14,8 +14,6 @@ use super::volumes::{self, Folder, Place};
 
 /// Every command waits for this, also the check that a server's start depends on.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// Mounts that belong to the machine and not to a server.
-const SYSTEM: [&str; 5] = ["/dev", "/proc", "/sys", "/etc/localtime", "/etc/timezone"];
 
 /// What kept a target from being filled in. Commands that need no volume can go on regardless.
 #[derive(Clone, Default)]
@@ -107,11 +105,6 @@ pub fn discover(
 
 fn folders(docker: &Docker, container: &Container) -> Result<Vec<Folder>> {
     let own = own_container(docker)?;
-    let is_system = |mount: &&Mount| {
-        mount.source.extension().is_some_and(|end| end == "sock")
-            // A world may be kept in memory.
-|| (SYSTEM.iter().any(|top| mount.source.starts_with(top)) && !mount.source.parent().is_some_and(|above| above.starts_with("/dev/shm")))
-    };
     let folder = |mount: &Mount| {
         Ok(Folder {
             mount_path: mount.destination.clone(),
@@ -119,7 +112,10 @@ fn folders(docker: &Docker, container: &Container) -> Result<Vec<Folder>> {
             place: place(docker, mount, own.as_ref())?,
         })
     };
-    let mounts = container.mounts.iter().filter(|mount| !is_system(mount));
+    let mounts = container
+        .mounts
+        .iter()
+        .filter(|mount| !mount.is_the_machines());
     mounts.map(folder).collect()
 }
 

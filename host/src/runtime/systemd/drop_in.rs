@@ -18,7 +18,12 @@ use crate::runtime::blocking::ANSWER;
 const FILE: &str = "zz-savepoint-restore.conf";
 
 pub fn path(bus: Bus, unit: &str) -> Result<PathBuf> {
-    let units = match bus {
+    Ok(units_folder(bus)?.join(format!("{unit}.d")).join(FILE))
+}
+
+/// Where an administrator's own units go.
+pub fn units_folder(bus: Bus) -> Result<PathBuf> {
+    Ok(match bus {
         Bus::System => PathBuf::from("/etc/systemd/system"),
         Bus::User => std::env::var_os("XDG_CONFIG_HOME")
             .map(PathBuf::from)
@@ -26,8 +31,7 @@ pub fn path(bus: Bus, unit: &str) -> Result<PathBuf> {
             .or_else(|| Some(std::env::home_dir()?.join(".config")))
             .ok_or_else(|| Error::failed("there is no home folder; set HOME"))?
             .join("systemd/user"),
-    };
-    Ok(units.join(format!("{unit}.d")).join(FILE))
+    })
 }
 
 /// Why [`bar`] would fail, if that can be told without trying.

@@ -9,6 +9,6 @@ mod manager;
 mod unit;
 
 pub use control::InUnit;
-pub use drop_in::{bar, unbar};
-pub use manager::units;
+pub use drop_in::{bar, unbar, units_folder};
+pub use manager::{units, with_manager};
 pub use unit::Unit;

@@ -21,6 +21,8 @@ use crate::{Error, Result};
 pub struct Rclone {
     program: String,
     arguments: Vec<String>,
+    /// They may come from a file, and so be missing from this process's environment.
+    variables: Vec<(String, String)>,
     secrets: Secrets,
     connection: Mutex<Option<SendRequest<Body>>>,
     has_answered: AtomicBool,
@@ -39,6 +41,7 @@ impl Rclone {
         Ok(Self {
             program: program.clone(),
             arguments: [arguments, &[remote.into()]].concat(),
+            variables: settings.variables_for_rclone(),
             secrets: settings.secrets.clone(),
             connection: Mutex::default(),
             has_answered: AtomicBool::new(false),
@@ -75,6 +78,7 @@ impl Rclone {
         let (ours, theirs) = UnixStream::pair()?;
         let child = Command::new(&self.program)
             .args(&self.arguments)
+            .envs(self.variables.iter().cloned())
             .env_remove("RESTIC_PASSWORD")
             .stdin(OwnedFd::from(theirs.try_clone()?))
             .stdout(OwnedFd::from(theirs))

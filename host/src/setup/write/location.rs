@@ -1,0 +1,101 @@
+//! Whether a location will do for the repository.
+
+use std::path::Path;
+
+use savepoint_engine::error::{Error, Result};
+use savepoint_manifest::{Problem, local_path};
+use savepoint_repository::Access;
+
+use super::text::utf8;
+use super::variables;
+use crate::files::absolute;
+use crate::home;
+use crate::setup::look;
+use crate::setup::plan::Plan;
+
+/// Returns the location as a target should name it, or refuses it. Changes nothing.
+pub fn check_location(plan: &Plan, typed: &str) -> Result<String> {
+    let location = home::expand_location(Path::new(""), typed.trim())?;
+    let place = local_path(&location)
+        .map(absolute)
+        .transpose()?
+        .map(|path| look::place(&path));
+    let location = match &place {
+        Some(place) => utf8(&place.path)?.to_owned(),
+        None => location,
+    };
+    let shared = plan
+        .defaults
+        .as_ref()
+        .and_then(|defaults| defaults.location());
+    // With no new server to send there, another location could only be ignored.
+    let shared = shared.or(plan
+        .repository()
+        .filter(|_| plan.new_entries().next().is_none()));
+    if let Some(shared) = shared.filter(|shared| !is_same(shared, &location)) {
+        return Err(Error::refused(vec![Problem::error(
+            "other-repository",
+            format!(
+                "the targets in {} are backed up to {}",
+                plan.folder.display(),
+                shown(&shared)
+            ),
+            "leave out --repository, change it in that folder, or begin another folder with --dir",
+        )]));
+    }
+    let mut entries = plan.new_entries();
+    let around =
+        place.and_then(|place| entries.find(|e| e.server.places().any(|own| own.overlaps(&place))));
+    match around {
+        Some(entry) => Err(Error::refused(vec![Problem::error(
+            "repository-in-volume",
+            format!(
+                "{location} lies inside or around the files of {}, so what ruins them takes the backups too",
+                entry.name
+            ),
+            "choose a folder of its own, at best on another disk or machine",
+        )])),
+        None => Ok(location),
+    }
+}
+
+pub fn notes(plan: &Plan, access: &Access) -> Vec<Problem> {
+    let disk = local_path(&access.location).and_then(look::device);
+    let beside = plan
+        .new_entries()
+        .filter(|e| disk.is_some() && look::device(e.server.folder()) == disk);
+    let beside = Vec::from_iter(beside.map(|entry| entry.name.as_str())).join(", ");
+    let same_disk = (!beside.is_empty()).then(|| Problem::warning(
+        "same-disk",
+        format!("the repository is on the same disk as {beside}, so it does not help if that disk fails"),
+        "keep a copy of it on another disk or machine",
+    ));
+    let kept = variables::needed(&access.location, &access.variables);
+    let token = kept
+        .iter()
+        .find(|(name, _)| ["AWS_SESSION_TOKEN", "GOOGLE_ACCESS_TOKEN"].contains(name));
+    let expiring = token.map(|(name, _)| {
+        Problem::warning(
+            "expiring-token",
+            format!("{name} will expire, and backups then fail"),
+            "put lasting credentials in the environment file",
+        )
+    });
+    same_disk.into_iter().chain(expiring).collect()
+}
+
+pub fn is_same(one: &str, other: &str) -> bool {
+    match (local_path(one), local_path(other)) {
+        (Some(one), Some(other)) => look::place(one).is(&look::place(other)),
+        _ => one.trim_end_matches('/') == other.trim_end_matches('/'),
+    }
+}
+
+pub fn shown(location: &str) -> String {
+    let location = location.to_owned();
+    Access {
+        location,
+        ..Access::default()
+    }
+    .shown_location()
+}

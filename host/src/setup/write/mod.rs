@@ -1,0 +1,27 @@
+//! Writes what a plan lacks. Each file appears whole or not at all, and none is replaced.
+//!
+//! The order is what lets a run be repeated after a kill or a typo: the password, the repository,
+//! the defaults that name both, and then each target.
+//!
+//! - `steps`: that order. `files`: how one file is written.
+//! - `location`, `storage`, `variables`: the repository, its password and its credentials.
+//! - `target`: tries a server's target before it keeps it. `console` finds its RCON settings.
+//! - `text`: the YAML.
+//! - `link`: lets later commands find the folder.
+
+mod console;
+mod files;
+mod link;
+mod location;
+mod steps;
+mod storage;
+mod target;
+mod text;
+mod variables;
+
+pub(super) use files::Draft;
+pub use link::link_default_folder;
+pub use location::check_location;
+pub use steps::write_targets;
+pub use storage::{Storage, open_storage};
+pub(super) use text::utf8;

@@ -1,0 +1,10 @@
+//! `savepoint setup`
+//!
+//! `steps` has its flags and its order, `questions` what it asks, and `report` and `words` what it says.
+
+mod questions;
+mod report;
+mod steps;
+mod words;
+
+pub use steps::{Args, run};

@@ -1,0 +1,189 @@
+//! The flags of `setup`, and the order of its steps.
+
+use std::path::PathBuf;
+
+use savepoint_engine::Control;
+use savepoint_engine::error::{Code, Error, Result};
+use savepoint_host::Settings;
+use savepoint_host::setup::service::{self, Installer, Situation};
+use savepoint_host::setup::{self, Entry, Need, Plan, Storage, Wanted};
+
+use super::questions;
+use super::report::Report;
+use super::words::Service;
+use crate::commands::{backup, doctor};
+use crate::output::{Output, can_ask};
+
+/// Find this host's game servers, write their targets and take the first backup
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  savepoint setup
+  savepoint setup mc /srv/valheim --repository /mnt/backups --yes
+
+It overwrites nothing, so run it again when there is a new server.
+A client API key in PANEL_TOKEN lets a restore stop a Pterodactyl or Pelican server.")]
+pub struct Args {
+    /// Folders, containers, units or a panel's server ids [default: every game that is found]
+    #[arg(value_name = "SERVER")]
+    servers: Vec<PathBuf>,
+    /// Where the targets and the password go [default: /etc/savepoint/targets for root, else ~/.config/savepoint/targets]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Ask nothing, and install the service if there is a systemd that allows it
+    #[arg(short, long)]
+    yes: bool,
+    /// Do not install the service
+    #[arg(long)]
+    no_service: bool,
+    /// Only show what is found
+    #[arg(long)]
+    dry_run: bool,
+    /// The config.yml of a panel's Wings [default: the one in /etc/pterodactyl or /etc/pelican]
+    #[arg(long, value_name = "FILE")]
+    wings_config: Option<PathBuf>,
+}
+
+pub fn run(settings: &Settings, args: Args, as_json: bool, control: &Control) -> Result<Output> {
+    if !(args.yes || args.dry_run || can_ask()) {
+        let message =
+            "there is no terminal to ask on; pass --yes, and --repository to say where backups go";
+        return Err(Error::new(Code::Usage, message));
+    }
+    let mut settings = settings.clone();
+    settings.credentials.ask = settings.credentials.ask.filter(|_| !args.yes);
+    let wanted = Wanted {
+        named: args.servers.clone(),
+        wings_config: args.wings_config.clone(),
+    };
+    let folder = args.dir.as_deref().or(settings.folder.as_deref());
+    let plan = Plan::make(&wanted, folder, &settings)?;
+    let mut report = Report::begin(&plan, as_json);
+    let outcome = match args.dry_run {
+        true => Ok(()),
+        false => carry_out(&plan, &args, &settings, &mut report, control),
+    };
+    Ok(report.end(outcome.err()))
+}
+
+fn carry_out(
+    plan: &Plan,
+    args: &Args,
+    settings: &Settings,
+    report: &mut Report,
+    control: &Control,
+) -> Result<()> {
+    let storage = storage(plan, args, settings, control)?;
+    if let Some(storage) = &storage {
+        report.storage(storage);
+    }
+    // Every question comes before the first backup, which may take long.
+    let service = offer_service(plan, args, control)?;
+    if let Some(storage) = &storage {
+        let token = std::env::var("PANEL_TOKEN")
+            .ok()
+            .filter(|token| !token.trim().is_empty());
+        report.targets(setup::write_targets(
+            plan,
+            storage,
+            token.as_deref(),
+            control,
+        )?);
+    }
+    let obstacle = match setup::link_default_folder(&plan.folder) {
+        Ok(()) => overriding_variable().map(|name| format!("{name} is set")),
+        Err(why) => Some(why.to_string()),
+    };
+    for entry in &plan.entries {
+        control.check()?;
+        if !report.has_failed(entry)
+            && let Err(error) = first_point(plan, entry, report, control)
+        {
+            report.failure(entry, error);
+        }
+    }
+    control.check()?;
+    report
+        .service(service.map_or_else(|without| without, |installer| install(&installer, control)));
+    report.next_steps(obstacle);
+    Ok(())
+}
+
+/// `None` if there is no new server to need it.
+fn storage(
+    plan: &Plan,
+    args: &Args,
+    settings: &Settings,
+    control: &Control,
+) -> Result<Option<Storage>> {
+    let known = settings.repository.clone().or(plan.repository());
+    let known = settings.credentials.location(known)?;
+    let open = |typed: &str| {
+        setup::open_storage(
+            plan,
+            &setup::check_location(plan, typed)?,
+            settings,
+            control,
+        )
+    };
+    match known {
+        _ if plan.new_entries().next().is_none() => {
+            let checked = known.map(|typed| setup::check_location(plan, &typed));
+            checked.transpose().map(|_| None)
+        }
+        Some(location) => open(&location).map(Some),
+        None if args.yes => Err(Error::new(
+            Code::Usage,
+            "say where backups go with --repository: a folder, at best on another disk, or remote storage such as s3:HOST/BUCKET",
+        )),
+        None => questions::location(open, control).map(Some),
+    }
+}
+
+fn offer_service(
+    plan: &Plan,
+    args: &Args,
+    control: &Control,
+) -> Result<Result<Installer, Service>> {
+    Ok(match service::situation(&plan.folder) {
+        Situation::Running => Err(Service::Running),
+        _ if args.no_service => Err(Service::Declined),
+        Situation::Impossible(why) => Err(Service::Unavailable(why)),
+        // It may have been stopped for a reason, as in the middle of a recovery.
+        Situation::Possible(installer) if args.yes && installer.exists() => Err(Service::Stopped),
+        Situation::Possible(installer) if args.yes || questions::service(control)? => Ok(installer),
+        Situation::Possible(_) => Err(Service::Declined),
+    })
+}
+
+fn install(installer: &Installer, control: &Control) -> Service {
+    match installer.install(control) {
+        Ok(()) if installer.is_users() => Service::InstalledForUser,
+        Ok(()) => Service::Installed,
+        Err(error) => Service::Failed(error),
+    }
+}
+
+/// A server that an unfinished run gave a target gets its point now.
+fn first_point(plan: &Plan, entry: &Entry, report: &mut Report, control: &Control) -> Result<()> {
+    let settings = plan.settings_of(entry);
+    if let Need::Reminders(notes) = setup::need(entry, &settings, control)? {
+        report.notes(entry, &notes);
+        return Ok(());
+    }
+    report.checks(entry, &doctor::on_host(&settings, control)?);
+    let made = setup::first_backup(&settings, control)?;
+    let suspicion = made.standing.suspicion();
+    report.point(entry, backup::report(made));
+    suspicion.map_or(Ok(()), |why| Err(Error::failed(why)))
+}
+
+/// While one of these is set, commands do not look in the default folder.
+fn overriding_variable() -> Option<&'static str> {
+    let names = [
+        "SAVEPOINT_TARGET",
+        "RESTIC_REPOSITORY",
+        "RESTIC_REPOSITORY_FILE",
+    ];
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    names.into_iter().find(is_set)
+}
