@@ -160,7 +160,7 @@ impl Link {
         Ok(pod.filter(|pod| pod.uid().as_ref() == Some(&marked.uid)))
     }
 
-    /// The pinned pod, if the server's container runs in it.
+    /// The marked pod, if the server's container runs in it.
     pub fn running_pod(&self) -> Result<Option<Pod>> {
         let container = &self.plan.container;
         let is_running =
