@@ -149,6 +149,7 @@ fn of_200_due_servers_only_the_cap_runs_and_a_restore_needs_no_turn(ns: &Namespa
         .savepoint("--server first backup")
         .arg(format!("world={}", urgent.folder("world").display()))
         .ok();
+    urgent.write("world/griefed.txt", "for the restore to remove");
     let awake = ns.server("zz-awake").create();
     ns.cluster.install(&[&format!("maxConcurrent={CAP}")]);
     ns.create(&fleet(ns, 199));

@@ -64,6 +64,8 @@ fn a_last_save_behind_the_caches_of_fuse_is_replaced_and_kept_in_the_safety_poin
         return;
     };
     sandbox.backup();
+    // The caches hide this too. If it were missed, the restore would have nothing to do.
+    sandbox.write("disk/players/alex.dat", "alex has 0 diamonds");
     sandbox.write("status", "running");
     sandbox.write_script(
         "stop",
@@ -75,6 +77,7 @@ fn a_last_save_behind_the_caches_of_fuse_is_replaced_and_kept_in_the_safety_poin
     ));
     sandbox.savepoint("restore latest --yes").ok();
     assert_eq!(sandbox.read("disk/level.dat"), "level 1");
+    assert_eq!(sandbox.read("disk/players/alex.dat"), "alex has 3 diamonds");
     sandbox.savepoint("restore undo --to safety").ok();
     assert_eq!(sandbox.read("safety/world/level.dat"), "level 9");
 }

@@ -101,6 +101,7 @@ fn only_this_servers_unkept_points_go_and_safety_points_take_no_slot() {
     let other = sandbox.savepoint("--server other backup").json();
     let points: Vec<Value> = (0..4).map(|_| sandbox.backup()).collect();
     sandbox.savepoint(&format!("keep {}", id(&points[0]))).ok();
+    sandbox.write("data/world/level.dat", "played on");
     let safety = sandbox.restore("latest").json()["safetyPoint"].clone();
     let before = ids(&sandbox);
 
