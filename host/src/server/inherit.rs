@@ -7,16 +7,12 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use rustix::io::{FdFlags, fcntl_getfd, fcntl_setfd};
+use savepoint_repository::Variables;
 
-/// How the names begin of the variables that open the repository or its storage.
-const SECRETS: [&str; 15] = [
+/// How the names of secrets begin, besides the variables of Savepoint's own kinds of storage.
+const SECRETS: [&str; 10] = [
     "RESTIC_",
-    "AWS_",
-    "AZURE_",
     "B2_",
-    "GOOGLE_",
-    "MINIO_",
-    "RCLONE_",
     "OS_PASSWORD",
     "OS_AUTH_TOKEN",
     "OS_APPLICATION_CREDENTIAL_",
@@ -30,7 +26,8 @@ const SECRETS: [&str; 15] = [
 ];
 
 pub fn withhold_secrets(command: &mut Command) {
-    for (name, _) in std::env::vars_os().filter(|(name, _)| is_secret(name)) {
+    let names = std::env::vars_os().map(|(name, _)| name);
+    for name in (names.filter(|name| is_secret(name))).chain(Variables::inherited()) {
         command.env_remove(name);
     }
     withhold_descriptors(command);

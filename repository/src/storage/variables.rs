@@ -19,6 +19,15 @@ const FILES: [&str; 3] = [
     "GOOGLE_APPLICATION_CREDENTIALS",
 ];
 
+/// How the locations of each kind of storage begin, and the names of its credentials.
+const BY_KIND: [(&str, &[&str]); 5] = [
+    ("s3:", &["AWS_", "MINIO_"]),
+    ("gs:", &["GOOGLE_"]),
+    ("azure:", &["AZURE_"]),
+    ("rest:", &["RESTIC_REST_"]),
+    ("rclone:", &["RCLONE_"]),
+];
+
 pub(crate) type BeforeWrite = dyn Fn(&str) -> io::Result<()> + Send + Sync;
 
 /// It has no `Debug`, since it holds credentials.
@@ -82,21 +91,23 @@ impl Variables {
         names.filter(|name| name.to_str().is_some_and(is_for_storage))
     }
 
+    /// Whether the kind of storage at `location` takes its credentials from this variable.
+    pub fn is_credential_for(location: &str, name: &str) -> bool {
+        let kinds = BY_KIND
+            .iter()
+            .filter(|(kind, _)| location.starts_with(kind));
+        let mut starts = kinds.flat_map(|(_, starts)| *starts);
+        starts.any(|start| name.starts_with(start))
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.values.keys().map(String::as_str)
     }
 }
 
 fn is_for_storage(name: &str) -> bool {
-    let families = [
-        "AWS_",
-        "MINIO_",
-        "AZURE_",
-        "GOOGLE_",
-        "RESTIC_REST_",
-        "RCLONE_",
-    ];
-    FILES.contains(&name) || families.iter().any(|start| name.starts_with(start))
+    let mut kinds = BY_KIND.iter();
+    FILES.contains(&name) || kinds.any(|(kind, _)| Variables::is_credential_for(kind, name))
 }
 
 /// Also returns a path to it that works in a child process.

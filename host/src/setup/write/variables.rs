@@ -3,14 +3,6 @@
 use savepoint_manifest::local_path;
 use savepoint_repository::Variables;
 
-/// How the names of each kind's credentials begin.
-const BY_KIND: [(&str, &[&str]); 5] = [
-    ("s3:", &["AWS_", "MINIO_"]),
-    ("gs:", &["GOOGLE_"]),
-    ("azure:", &["AZURE_"]),
-    ("rest:", &["RESTIC_REST_"]),
-    ("rclone:", &["RCLONE_"]),
-];
 const FOR_REMOTE: [&str; 5] = [
     "RESTIC_CACERT",
     "RESTIC_TLS_CLIENT_CERT",
@@ -29,12 +21,10 @@ const FOR_ALL: [&str; 6] = [
 
 /// Names and values. Credentials for other kinds of storage are none of Savepoint's business.
 pub fn needed<'a>(location: &str, variables: &'a Variables) -> Vec<(&'a str, &'a str)> {
-    let kind = BY_KIND.iter().find(|(kind, _)| location.starts_with(kind));
-    let starts = kind.map_or(&[][..], |(_, starts)| starts);
     let is_needed = |name: &str| {
         FOR_ALL.contains(&name)
             || (local_path(location).is_none() && FOR_REMOTE.contains(&name))
-            || (starts.iter().any(|start| name.starts_with(start)) && !name.ends_with("_CONTENT"))
+            || (Variables::is_credential_for(location, name) && !name.ends_with("_CONTENT"))
     };
     variables
         .iter()
