@@ -5,7 +5,7 @@
 //! - `select` finds the one that a `selector` means.
 //! - A `history` is one server's points. `judged` says which are suspect, and `baselines` what the
 //!   next is compared with. `origin`, `groups` and `kin` tell which are another server's of the same
-//!   name. Its `standing` is what monitoring shows.
+//!   name. Its `standing` is what monitoring shows. `whereabouts` says whose each name is.
 //! - A `hold` keeps the points of an unfinished restore from being forgotten.
 
 mod baselines;
@@ -22,6 +22,7 @@ mod select;
 mod selector;
 mod standing;
 mod summary;
+mod whereabouts;
 mod write;
 
 pub(crate) use baselines::baselines;
@@ -37,4 +38,5 @@ pub(crate) use select::resolve;
 pub use select::{Named, find, is_keyword};
 pub use selector::Selector;
 pub use standing::Standing;
+pub use whereabouts::{Whereabouts, whereabouts};
 pub(crate) use write::{Extras, commit};

@@ -3,7 +3,7 @@
 //! - `find`: which servers there are. `server` is what it returns.
 //! - `games`: recognises a game, by what its profile says. Pure.
 //! - `decide`: which of the servers are new, and what they are called. Pure.
-//! - `plan`: all of that, before anything is written.
+//! - `roster`: all of that, before anything is written.
 //! - `write`: the password, the repository and the targets.
 //! - `first_point`: the backup that proves them.
 //! - `service`: the unit that runs `savepoint run`.
@@ -14,7 +14,7 @@ mod find;
 mod first_point;
 mod games;
 mod look;
-mod plan;
+mod roster;
 mod server;
 pub mod service;
 mod write;
@@ -22,6 +22,8 @@ mod write;
 pub use decide::{Entry, Novelty};
 pub use find::Wanted;
 pub use first_point::{Need, first_backup, need};
-pub use plan::Plan;
+pub use roster::Roster;
 pub use server::Server;
-pub use write::{Storage, check_location, link_default_folder, open_storage, write_targets};
+pub use write::{
+    Storage, Written, check_location, link_default_folder, open_storage, write_targets,
+};

@@ -88,6 +88,11 @@ impl Server {
         self.manager.to_string()
     }
 
+    /// Whether only its folder is known, so that nothing can stop it for a restore.
+    pub fn is_only_a_folder(&self) -> bool {
+        matches!(self.manager, Manager::Unknown)
+    }
+
     pub(super) fn is_labelled(&self) -> bool {
         matches!(
             self.manager,

@@ -117,6 +117,34 @@ fn a_fresh_world_on_a_rebuilt_machine_does_not_become_the_good_point() {
 }
 
 #[test]
+fn a_rebuilt_machine_offers_no_server_its_neighbours_points() {
+    let sandbox = host();
+    sandbox.write("other/mc/server.properties", "enable-rcon=false\n");
+    sandbox.write("other/mc/world/level.dat", "the other");
+    let first = sandbox.setup("mc other/mc -r repo --yes").ok();
+    first.says("add --assume-stopped");
+    sandbox.run(&format!("mv {TARGETS}/password copy")).ok();
+    sandbox.run("rm -r home state other/mc").ok();
+    sandbox.mkdir("other/mc");
+    let setup = |rest| sandbox.setup(&format!("{rest} -r repo --password-file copy --yes"));
+
+    setup("other/mc").exits(20).says("`--server mc-2`");
+    assert!(!sandbox.exists(&format!("{TARGETS}/mc.yaml")));
+    setup("other/mc --server mc-2")
+        .exits(20)
+        .says("run setup again, which may then know its game");
+    sandbox
+        .plain("restore good --server mc-2 --yes --assume-stopped")
+        .ok();
+    assert_eq!(sandbox.read("other/mc/world/level.dat"), "the other");
+
+    sandbox.write("moved/mc/world/level.dat", "whose?");
+    setup("moved/mc")
+        .exits(20)
+        .says("they are of another folder");
+}
+
+#[test]
 fn what_would_only_look_backed_up_is_no_success() {
     let sandbox = host();
     sandbox.write("conf/password", "hunter2");

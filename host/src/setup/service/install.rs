@@ -15,7 +15,7 @@ use super::unit::{self, NAME};
 use crate::files::absolute;
 use crate::runtime::{Unit, units_folder, with_manager};
 use crate::setup::look;
-use crate::setup::write::{Draft, utf8};
+use crate::setup::write::{HiddenFile, utf8};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// systemd's own `PATH`.
@@ -134,7 +134,7 @@ impl Installer {
     /// Writes the unit if there is none, enables it and starts it.
     pub fn install(&self, control: &Control) -> Result<()> {
         if let Some((file, text)) = &self.missing {
-            let draft = Draft::new(file.parent().unwrap_or(file), text)?;
+            let draft = HiddenFile::new(file.parent().unwrap_or(file), text)?;
             std::fs::set_permissions(draft.path(), Permissions::from_mode(0o644))
                 .context(|| format!("cannot write {}", file.display()))?;
             draft.keep_as(file, control)?;

@@ -11,9 +11,9 @@ use savepoint_engine::error::{Context, Result};
 use tempfile::NamedTempFile;
 
 /// A file under a hidden name, which the service passes over. It goes unless it is kept.
-pub struct Draft(NamedTempFile);
+pub struct HiddenFile(NamedTempFile);
 
-impl Draft {
+impl HiddenFile {
     pub fn new(folder: &Path, text: &str) -> Result<Self> {
         let write = || -> io::Result<_> {
             make_folder(folder)?;
@@ -55,7 +55,7 @@ pub fn keep_secret(folder: &Path, name: &str, secret: &str, control: &Control) -
         .find(|path| is_free(path) || holds_it(path))
         .unwrap_or_default();
     if is_free(&path) {
-        Draft::new(folder, &text)?.keep_as(&path, control)?;
+        HiddenFile::new(folder, &text)?.keep_as(&path, control)?;
     }
     Ok(path)
 }

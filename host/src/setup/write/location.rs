@@ -11,10 +11,10 @@ use super::variables;
 use crate::files::absolute;
 use crate::home;
 use crate::setup::look;
-use crate::setup::plan::Plan;
+use crate::setup::roster::Roster;
 
 /// Returns the location as a target should name it, or refuses it. Changes nothing.
-pub fn check_location(plan: &Plan, typed: &str) -> Result<String> {
+pub fn check_location(roster: &Roster, typed: &str) -> Result<String> {
     let location = home::expand_location(Path::new(""), typed.trim())?;
     let place = local_path(&location)
         .map(absolute)
@@ -24,26 +24,26 @@ pub fn check_location(plan: &Plan, typed: &str) -> Result<String> {
         Some(place) => utf8(&place.path)?.to_owned(),
         None => location,
     };
-    let shared = plan
+    let shared = roster
         .defaults
         .as_ref()
         .and_then(|defaults| defaults.location());
     // With no new server to send there, another location could only be ignored.
-    let shared = shared.or(plan
+    let shared = shared.or(roster
         .repository()
-        .filter(|_| plan.new_entries().next().is_none()));
+        .filter(|_| roster.new_entries().next().is_none()));
     if let Some(shared) = shared.filter(|shared| !is_same(shared, &location)) {
         return Err(Error::refused(vec![Problem::error(
             "other-repository",
             format!(
                 "the targets in {} are backed up to {}",
-                plan.folder.display(),
+                roster.folder.display(),
                 shown(&shared)
             ),
             "leave out --repository, change it in that folder, or begin another folder with --dir",
         )]));
     }
-    let mut entries = plan.new_entries();
+    let mut entries = roster.new_entries();
     let around =
         place.and_then(|place| entries.find(|e| e.server.places().any(|own| own.overlaps(&place))));
     match around {
@@ -59,9 +59,9 @@ pub fn check_location(plan: &Plan, typed: &str) -> Result<String> {
     }
 }
 
-pub fn notes(plan: &Plan, access: &Access) -> Vec<Problem> {
+pub fn notes(roster: &Roster, access: &Access) -> Vec<Problem> {
     let disk = local_path(&access.location).and_then(look::device);
-    let beside = plan
+    let beside = roster
         .new_entries()
         .filter(|e| disk.is_some() && look::device(e.server.folder()) == disk);
     let beside = Vec::from_iter(beside.map(|entry| entry.name.as_str())).join(", ");

@@ -1,10 +1,11 @@
-//! Writes what a plan lacks. Each file appears whole or not at all, and none is replaced.
+//! Writes what a roster lacks. Each file appears whole or not at all, and none is replaced.
 //!
 //! The order is what lets a run be repeated after a kill or a typo: the password, the repository,
 //! the defaults that name both, and then each target.
 //!
 //! - `steps`: that order. `files`: how one file is written.
 //! - `location`, `storage`, `variables`: the repository, its password and its credentials.
+//! - `past`: what the repository's older points mean for a new target.
 //! - `target`: tries a server's target before it keeps it. `console` finds its RCON settings.
 //! - `text`: the YAML.
 //! - `link`: lets later commands find the folder.
@@ -13,15 +14,16 @@ mod console;
 mod files;
 mod link;
 mod location;
+mod past;
 mod steps;
 mod storage;
 mod target;
 mod text;
 mod variables;
 
-pub(super) use files::Draft;
+pub(super) use files::HiddenFile;
 pub use link::link_default_folder;
 pub use location::check_location;
-pub use steps::write_targets;
+pub use steps::{Written, write_targets};
 pub use storage::{Storage, open_storage};
 pub(super) use text::utf8;

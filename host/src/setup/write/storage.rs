@@ -1,10 +1,11 @@
 //! Opens or creates the repository, and keeps what it takes to open it again.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::points::{Whereabouts, whereabouts};
 use savepoint_manifest::Problem;
 use savepoint_repository::{Access, ErrorKind, Repository};
 
@@ -15,7 +16,7 @@ use super::variables;
 use crate::credentials::Credentials;
 use crate::files::absolute;
 use crate::settings::Settings;
-use crate::setup::plan::Plan;
+use crate::setup::roster::Roster;
 use crate::target::HostTarget;
 use crate::{environment, home};
 
@@ -39,7 +40,7 @@ pub struct Storage {
     /// Holds the storage's credentials and settings, if it has any.
     pub environment_file: Option<PathBuf>,
     /// The servers that it has points of.
-    pub(super) servers: BTreeSet<String>,
+    pub(super) servers: BTreeMap<String, Whereabouts>,
     /// Why it may not serve for long.
     pub notes: Vec<Problem>,
 }
@@ -55,25 +56,25 @@ enum Password {
 
 /// `location` is what `check_location` returned. `settings` may have the password.
 pub fn open_storage(
-    plan: &Plan,
+    roster: &Roster,
     location: &str,
     settings: &Settings,
     control: &Control,
 ) -> Result<Storage> {
-    let model = plan
+    let model = roster
         .model()
         .filter(|model| model.location().is_some_and(|own| is_same(&own, location)));
     let (access, is_new) = match model {
         Some(model) => (reopen(model, settings, control)?, false),
-        None => open_or_create(plan, location, settings, control)?,
+        None => open_or_create(roster, location, settings, control)?,
     };
     let password_file = match model.and_then(|model| model.target.password_file.clone()) {
         Some(file) => file,
-        None => keep_secret(&plan.folder, PASSWORD_FILE, &access.password, control)?,
+        None => keep_secret(&roster.folder, PASSWORD_FILE, &access.password, control)?,
     };
     let environment_file = match model.and_then(|model| model.target.environment_file.clone()) {
         Some(file) => Some(file),
-        None => keep_variables(&plan.folder, &access, control)?,
+        None => keep_variables(&roster.folder, &access, control)?,
     };
     let snapshots = match is_new {
         true => Vec::new(),
@@ -81,13 +82,13 @@ pub fn open_storage(
     };
     let snapshots = snapshots.into_iter().filter_map(|(_, read)| read.ok());
     Ok(Storage {
-        servers: snapshots.map(|snapshot| snapshot.hostname).collect(),
+        servers: whereabouts(snapshots.collect()),
         location: location.to_owned(),
         shown: shown(location),
         is_new,
         password_file,
         environment_file,
-        notes: notes(plan, &access),
+        notes: notes(roster, &access),
     })
 }
 
@@ -102,16 +103,16 @@ fn reopen(model: &HostTarget, settings: &Settings, control: &Control) -> Result<
 
 /// Also returns whether it was created.
 fn open_or_create(
-    plan: &Plan,
+    roster: &Roster,
     location: &str,
     settings: &Settings,
     control: &Control,
 ) -> Result<(Access, bool)> {
-    let (mut access, origin) = first_guess(plan, location, settings)?;
+    let (mut access, origin) = first_guess(roster, location, settings)?;
     let mut refusal = match Repository::open(&impatient(&access, control)) {
         Ok(_) => return Ok((access, false)),
         Err(error) if error.kind() == ErrorKind::NoRepository => {
-            keep_secret(&plan.folder, PASSWORD_FILE, &access.password, control)?;
+            keep_secret(&roster.folder, PASSWORD_FILE, &access.password, control)?;
             Repository::init(&impatient(&access, control))?;
             return Ok((access, true));
         }
@@ -142,7 +143,7 @@ fn open_or_create(
 }
 
 /// The user's password, or else the one that an unfinished run left, or else a new one.
-fn first_guess(plan: &Plan, location: &str, settings: &Settings) -> Result<(Access, Password)> {
+fn first_guess(roster: &Roster, location: &str, settings: &Settings) -> Result<(Access, Password)> {
     let (credentials, named) = (&settings.credentials, settings.password_file.as_deref());
     let location = Some(location.to_owned());
     if named.is_some() || credentials.has_password() {
@@ -153,7 +154,7 @@ fn first_guess(plan: &Plan, location: &str, settings: &Settings) -> Result<(Acce
         }
         return Ok((access, Password::Given));
     }
-    let mut earlier = numbered(&plan.folder, PASSWORD_FILE).take_while(|file| file.exists());
+    let mut earlier = numbered(&roster.folder, PASSWORD_FILE).take_while(|file| file.exists());
     let left =
         earlier.find(|file| read_private(file).is_some_and(|text| is_generated(text.trim())));
     let credentials = Credentials {

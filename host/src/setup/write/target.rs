@@ -11,13 +11,13 @@ use savepoint_hooks::{Remote, rcon_password};
 use savepoint_manifest::{Problem, Rcon, Role};
 
 use super::console::{self, Console, Source};
-use super::files::{Draft, keep_secret};
+use super::files::{HiddenFile, keep_secret};
 use super::text::{self, Reach, Secret};
 use crate::runtime::{Activity, Port};
 use crate::settings::Settings;
 use crate::setup::decide::Entry;
 use crate::setup::look;
-use crate::setup::plan::Plan;
+use crate::setup::roster::Roster;
 use crate::setup::server::Manager;
 use crate::target::HostTarget;
 
@@ -25,7 +25,7 @@ const POLL: Duration = Duration::from_millis(500);
 
 /// What all the new targets of one run have in common.
 pub struct Writer<'a> {
-    pub plan: &'a Plan,
+    pub roster: &'a Roster,
     /// The lines that the folder's defaults do not have.
     pub shared: &'a str,
     pub panel_token: Option<&'a str>,
@@ -50,18 +50,18 @@ impl Writer<'_> {
         let (draft, loaded) = self.draft(entry, &reach)?;
         loaded.check_volumes()?;
         notes.extend(uncovered(entry, &loaded));
-        let file = self.plan.settings_of(entry).file.unwrap_or_default();
+        let file = self.roster.settings_of(entry).file.unwrap_or_default();
         draft.keep_as(&file, self.control)?;
         Ok(notes)
     }
 
-    fn draft(&self, entry: &Entry, reach: &Reach) -> Result<(Draft, HostTarget)> {
-        let folder = &self.plan.folder;
+    fn draft(&self, entry: &Entry, reach: &Reach) -> Result<(HiddenFile, HostTarget)> {
+        let folder = &self.roster.folder;
         let own = text::target(&entry.name, &entry.server, reach, folder)?;
-        let draft = Draft::new(folder, &(own + self.shared))?;
+        let draft = HiddenFile::new(folder, &(own + self.shared))?;
         let loaded = HostTarget::load(&Settings {
             file: Some(draft.path().to_owned()),
-            ..self.plan.settings.clone()
+            ..self.roster.settings.clone()
         })?;
         Ok((draft, loaded))
     }
@@ -76,8 +76,12 @@ impl Writer<'_> {
                 "no config.yml of Wings names its panel".into()
             }
             (Manager::Panel { .. }, Some(token)) => {
-                let file =
-                    keep_secret(&self.plan.folder, "panel-token", token.trim(), self.control)?;
+                let file = keep_secret(
+                    &self.roster.folder,
+                    "panel-token",
+                    token.trim(),
+                    self.control,
+                )?;
                 reach.token_file = Some(file);
                 let (_draft, loaded) = self.draft(entry, reach)?;
                 let status = loaded.watch(self.control)?.status();
@@ -177,7 +181,7 @@ impl Writer<'_> {
                 let name = format!("{}-rcon-password", entry.name.replace('.', "-"));
                 let line = format!("password='{password}'");
                 Some(Secret::File(keep_secret(
-                    &self.plan.folder,
+                    &self.roster.folder,
                     &name,
                     &line,
                     self.control,

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use savepoint_engine::error::{Code, Error, Result};
-use savepoint_host::setup::{Entry, Novelty, Plan, Storage};
+use savepoint_host::setup::{Entry, Novelty, Roster, Storage, Written};
 use savepoint_manifest::{Problem, count, printable};
 use savepoint_overview::doctor::{Check, Grade};
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use super::words::{Service, found};
 use crate::output::{Output, describe, error_json};
 
 pub struct Report<'a> {
-    plan: &'a Plan,
+    roster: &'a Roster,
     as_json: bool,
     document: Value,
     /// Each server that failed, or the service.
@@ -23,7 +23,7 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn begin(plan: &'a Plan, as_json: bool) -> Self {
+    pub fn begin(roster: &'a Roster, as_json: bool) -> Self {
         let server = |entry: &Entry| {
             json!({
                 "name": entry.name,
@@ -31,23 +31,23 @@ impl<'a> Report<'a> {
                 "game": entry.server.game(),
                 "runBy": entry.server.run_by(),
                 "folder": entry.server.folder().to_string_lossy(),
-                "target": plan.settings_of(entry).source(),
+                "target": roster.settings_of(entry).source(),
                 "warnings": entry.server.notes,
             })
         };
         let report = Self {
-            plan,
+            roster,
             as_json,
             document: json!({
-                "dir": plan.folder.to_string_lossy(),
-                "servers": Vec::from_iter(plan.entries.iter().map(server)),
-                "warnings": plan.notes,
+                "dir": roster.folder.to_string_lossy(),
+                "servers": Vec::from_iter(roster.entries.iter().map(server)),
+                "warnings": roster.notes,
             }),
             failures: Vec::new(),
-            password_file: plan.password_file(),
+            password_file: roster.password_file(),
         };
-        report.say(found(plan));
-        report.say(plan.notes.iter().map(describe));
+        report.say(found(roster));
+        report.say(roster.notes.iter().map(describe));
         report
     }
 
@@ -73,18 +73,21 @@ impl<'a> Report<'a> {
         append(&mut self.document["warnings"], &storage.notes);
     }
 
-    pub fn targets(&mut self, written: Vec<Result<Vec<Problem>>>) {
-        for (entry, outcome) in self.plan.new_entries().zip(written) {
-            let notes = match outcome {
-                Ok(notes) => notes,
+    pub fn targets(&mut self, written: Vec<Result<Written>>) {
+        for (entry, outcome) in self.roster.new_entries().zip(written) {
+            let Written { notes, suspension } = match outcome {
+                Ok(written) => written,
                 Err(error) => {
                     self.failure(entry, error);
                     continue;
                 }
             };
-            let file = printable(&self.plan.settings_of(entry).source());
+            let file = printable(&self.roster.settings_of(entry).source());
             self.say([String::new(), format!("Wrote {file}.")]);
             self.notes(entry, &notes);
+            if let Some(why) = suspension {
+                self.failure(entry, why);
+            }
         }
     }
 
@@ -146,11 +149,18 @@ impl<'a> Report<'a> {
 
     /// `obstacle` is why commands will not find the folder by themselves.
     pub fn next_steps(&mut self, obstacle: Option<String>) {
-        let server = match self.plan.has_several_targets() {
+        let server = match self.roster.has_several_targets() {
             true => " --server NAME",
             false => "",
         };
         self.say([format!("See the points with `savepoint list`, and go back with `savepoint restore good{server}`.")]);
+        let mut entries = self.roster.entries.iter();
+        if entries.any(|entry| entry.server.is_only_a_folder()) {
+            self.say([
+                "Stop a server in a plain folder yourself before that, and add --assume-stopped."
+                    .into(),
+            ]);
+        }
         if let Some(why) = obstacle {
             let message = format!("commands will not find these targets by themselves: {why}");
             let note = [Problem::warning(
@@ -187,13 +197,13 @@ impl<'a> Report<'a> {
     }
 
     fn of(&mut self, entry: &Entry) -> &mut Value {
-        let mut entries = self.plan.entries.iter();
+        let mut entries = self.roster.entries.iter();
         let index = entries.position(|other| other.name == entry.name);
         &mut self.document["servers"][index.unwrap_or_default()]
     }
 
     fn flag(&self) -> String {
-        let folder = self.plan.folder.to_string_lossy();
+        let folder = self.roster.folder.to_string_lossy();
         format!(
             "--targets {}",
             shlex::try_quote(&folder).unwrap_or_default()
@@ -208,7 +218,10 @@ fn summary(failures: Vec<(String, Error)>) -> Option<Error> {
     let problem = |(name, error): &(String, Error)| {
         Problem::error("not-set-up", format!("{name}: {}", error.with_causes()), "")
     };
-    let error = Error::new(code, "setup is not complete; mend this, and run it again");
+    let error = Error::new(
+        code,
+        "setup is not complete; see to this, and run it again for what is still missing",
+    );
     Some(error.with_problems(failures.iter().map(problem).collect()))
 }
 

@@ -6,7 +6,7 @@ use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
 use savepoint_host::Settings;
 use savepoint_host::setup::service::{self, Installer, Situation};
-use savepoint_host::setup::{self, Entry, Need, Plan, Storage, Wanted};
+use savepoint_host::setup::{self, Entry, Need, Roster, Storage, Wanted};
 
 use super::questions;
 use super::report::Report;
@@ -56,47 +56,47 @@ pub fn run(settings: &Settings, args: Args, as_json: bool, control: &Control) ->
         wings_config: args.wings_config.clone(),
     };
     let folder = args.dir.as_deref().or(settings.folder.as_deref());
-    let plan = Plan::make(&wanted, folder, &settings)?;
-    let mut report = Report::begin(&plan, as_json);
+    let roster = Roster::make(&wanted, folder, &settings)?;
+    let mut report = Report::begin(&roster, as_json);
     let outcome = match args.dry_run {
         true => Ok(()),
-        false => carry_out(&plan, &args, &settings, &mut report, control),
+        false => carry_out(&roster, &args, &settings, &mut report, control),
     };
     Ok(report.end(outcome.err()))
 }
 
 fn carry_out(
-    plan: &Plan,
+    roster: &Roster,
     args: &Args,
     settings: &Settings,
     report: &mut Report,
     control: &Control,
 ) -> Result<()> {
-    let storage = storage(plan, args, settings, control)?;
+    let storage = storage(roster, args, settings, control)?;
     if let Some(storage) = &storage {
         report.storage(storage);
     }
     // Every question comes before the first backup, which may take long.
-    let service = offer_service(plan, args, control)?;
+    let service = offer_service(roster, args, control)?;
     if let Some(storage) = &storage {
         let token = std::env::var("PANEL_TOKEN")
             .ok()
             .filter(|token| !token.trim().is_empty());
         report.targets(setup::write_targets(
-            plan,
+            roster,
             storage,
             token.as_deref(),
             control,
         )?);
     }
-    let obstacle = match setup::link_default_folder(&plan.folder) {
+    let obstacle = match setup::link_default_folder(&roster.folder) {
         Ok(()) => overriding_variable().map(|name| format!("{name} is set")),
         Err(why) => Some(why.to_string()),
     };
-    for entry in &plan.entries {
+    for entry in &roster.entries {
         control.check()?;
         if !report.has_failed(entry)
-            && let Err(error) = first_point(plan, entry, report, control)
+            && let Err(error) = first_point(roster, entry, report, control)
         {
             report.failure(entry, error);
         }
@@ -110,24 +110,24 @@ fn carry_out(
 
 /// `None` if there is no new server to need it.
 fn storage(
-    plan: &Plan,
+    roster: &Roster,
     args: &Args,
     settings: &Settings,
     control: &Control,
 ) -> Result<Option<Storage>> {
-    let known = settings.repository.clone().or(plan.repository());
+    let known = settings.repository.clone().or(roster.repository());
     let known = settings.credentials.location(known)?;
     let open = |typed: &str| {
         setup::open_storage(
-            plan,
-            &setup::check_location(plan, typed)?,
+            roster,
+            &setup::check_location(roster, typed)?,
             settings,
             control,
         )
     };
     match known {
-        _ if plan.new_entries().next().is_none() => {
-            let checked = known.map(|typed| setup::check_location(plan, &typed));
+        _ if roster.new_entries().next().is_none() => {
+            let checked = known.map(|typed| setup::check_location(roster, &typed));
             checked.transpose().map(|_| None)
         }
         Some(location) => open(&location).map(Some),
@@ -140,11 +140,11 @@ fn storage(
 }
 
 fn offer_service(
-    plan: &Plan,
+    roster: &Roster,
     args: &Args,
     control: &Control,
 ) -> Result<Result<Installer, Service>> {
-    Ok(match service::situation(&plan.folder) {
+    Ok(match service::situation(&roster.folder) {
         Situation::Running => Err(Service::Running),
         _ if args.no_service => Err(Service::Declined),
         Situation::Impossible(why) => Err(Service::Unavailable(why)),
@@ -164,8 +164,13 @@ fn install(installer: &Installer, control: &Control) -> Service {
 }
 
 /// A server that an unfinished run gave a target gets its point now.
-fn first_point(plan: &Plan, entry: &Entry, report: &mut Report, control: &Control) -> Result<()> {
-    let settings = plan.settings_of(entry);
+fn first_point(
+    roster: &Roster,
+    entry: &Entry,
+    report: &mut Report,
+    control: &Control,
+) -> Result<()> {
+    let settings = roster.settings_of(entry);
     if let Need::Reminders(notes) = setup::need(entry, &settings, control)? {
         report.notes(entry, &notes);
         return Ok(());

@@ -1,7 +1,7 @@
 //! The words for what was found, and for what became of the service.
 
 use savepoint_engine::error::Error;
-use savepoint_host::setup::{Entry, Novelty, Plan};
+use savepoint_host::setup::{Entry, Novelty, Roster};
 use savepoint_manifest::Problem;
 
 use crate::output::{describe, table};
@@ -39,7 +39,7 @@ impl Service {
     }
 }
 
-pub fn found(plan: &Plan) -> Vec<String> {
+pub fn found(roster: &Roster) -> Vec<String> {
     let row = |Entry {
                    name,
                    server,
@@ -57,9 +57,9 @@ pub fn found(plan: &Plan) -> Vec<String> {
     };
     let heading = ["SERVER", "GAME", "FOUND AS", "TARGET", "FILES"].map(String::from);
     let mut lines = table(&Vec::from_iter(
-        [heading].into_iter().chain(plan.entries.iter().map(row)),
+        [heading].into_iter().chain(roster.entries.iter().map(row)),
     ));
-    for entry in &plan.entries {
+    for entry in &roster.entries {
         lines.extend(entry.server.notes.iter().map(|note| {
             let message = format!("{}: {}", entry.name, note.message);
             describe(&Problem::warning(note.code, message, &note.remedy))

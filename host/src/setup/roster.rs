@@ -21,7 +21,7 @@ use crate::target::HostTarget;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The servers that were found, and the folder of targets as it is. Making it changes no target.
-pub struct Plan {
+pub struct Roster {
     /// The folder of targets, free of symlinks. It may not exist yet.
     pub folder: PathBuf,
     /// There is at least one.
@@ -34,11 +34,13 @@ pub struct Plan {
     /// New defaults would also apply to older targets and labelled containers, and could move their
     /// backups or forget their points. So they are written only where there are none of those.
     pub(super) may_add_defaults: bool,
+    /// Whether the user chose the one server's name.
+    pub(super) is_name_given: bool,
     /// The user's, without what would override a target.
     pub(super) settings: Settings,
 }
 
-impl Plan {
+impl Roster {
     /// `settings.server` is the name for the one server that is found.
     pub fn make(wanted: &Wanted, folder: Option<&Path>, settings: &Settings) -> Result<Self> {
         let no_home = || usage("there is no home folder for the targets; set HOME, or pass --dir");
@@ -58,6 +60,7 @@ impl Plan {
             }
             _ => {}
         }
+        let is_name_given = settings.server.is_some();
         let settings = Settings {
             lock_wait: settings.lock_wait,
             state_dir: settings.state_dir.clone(),
@@ -102,6 +105,7 @@ impl Plan {
             may_add_defaults: defaults.is_none() && existing.is_empty() && !has_labelled,
             defaults,
             existing,
+            is_name_given,
             settings,
         })
     }
@@ -141,6 +145,10 @@ impl Plan {
             },
             |found| found.settings.clone(),
         )
+    }
+
+    pub(super) fn has_target(&self, name: &str) -> bool {
+        self.existing.iter().any(|found| found.name == name)
     }
 
     /// What a new target takes its repository from.
