@@ -129,7 +129,7 @@ fn a_rebuilt_machine_offers_no_server_its_neighbours_points() {
     let setup = |rest| sandbox.setup(&format!("{rest} -r repo --password-file copy --yes"));
 
     setup("other/mc").exits(20).says("`--server mc-2`");
-    assert!(!sandbox.exists(&format!("{TARGETS}/mc.yaml")));
+    assert!(!sandbox.exists(format!("{TARGETS}/mc.yaml")));
     setup("other/mc --server mc-2")
         .exits(20)
         .says("run setup again, which may then know its game");
