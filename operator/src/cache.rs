@@ -17,6 +17,7 @@ use savepoint_cluster::{
     Backup, BackupPolicy, BackupTarget, OPERATION_LABEL, Operation, OperationKind, OperationRef,
     ServerLease, WorkloadKind,
 };
+use savepoint_manifest::Manifest;
 use tokio::sync::watch;
 
 use crate::rows::{ClaimRow, WorkloadRow};
@@ -176,7 +177,7 @@ impl Cache {
         self.targets.get(&target_key(operation))
     }
 
-    /// Tells of changes in any table.
+    /// Tells of changes in any table but that of the claims.
     pub fn subscribe(&self) -> Changes {
         Changes(self.changes.subscribe())
     }
@@ -233,7 +234,8 @@ impl Row {
     }
 }
 
-/// Wakes the targets beside the `changed` object that `uses` it by its name, or all after a new list.
+/// Wakes each target in the namespace of `changed` that `uses` an object of that name. After a whole
+/// new list there is no `changed`, and all are woken.
 fn wake(
     targets: &Table<Target>,
     changed: Option<&ObjectMeta>,
@@ -286,12 +288,56 @@ fn parse_operation(kind: OperationKind, object: DynamicObject) -> Row {
     };
     let parsed = Operation::parse(kind, object).inspect_err(|error| tracing::warn!("{error}"));
     let operation = parsed.ok().map(|mut operation| {
-        // It can be half a megabyte.
-        operation.status.manifest = None;
+        // A manifest can be half a megabyte, so it is dropped. But the CRD of version 0.1 has no
+        // place for a Backup's standing, and then only the manifest tells that its point is suspect.
+        let lacks_standing = kind == OperationKind::Backup && operation.status.standing.is_none();
+        let manifest = operation.status.manifest.take();
+        operation.status.manifest = manifest.filter(|text| lacks_standing && is_suspect(text));
         Arc::new(operation)
     });
     Row {
         metadata,
         operation,
+    }
+}
+
+fn is_suspect(manifest: &str) -> bool {
+    Manifest::parse(manifest.as_bytes()).is_ok_and(|manifest| !manifest.suspect.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn keeps_manifest(suspect: Value, standing: Value) -> bool {
+        let time = "2020-01-01T00:00:00Z";
+        let consistency = json!({
+            "requested": "best-effort", "achieved": "stopped", "preparation": "stopped", "pauseMs": 0,
+        });
+        let manifest = json!({
+            "schemaVersion": 1, "kind": "backup", "scanStartedAt": time, "capturedAt": time,
+            "server": {"name": "s"}, "operation": {"uid": "", "generation": 1}, "strategy": "restic",
+            "volumes": [], "consistency": consistency, "suspect": suspect,
+        });
+        let object = json!({
+            "metadata": {"name": "backup"},
+            "spec": {"target": "game"},
+            "status": {"manifest": manifest.to_string(), "standing": standing},
+        });
+        let row = parse_operation(
+            OperationKind::Backup,
+            serde_json::from_value(object).unwrap(),
+        );
+        row.operation.unwrap().status.manifest.is_some()
+    }
+
+    #[test]
+    fn a_manifest_is_kept_only_if_nothing_else_says_that_its_point_is_suspect() {
+        let shrunk = json!([{"code": "shrunk", "volume": "world", "message": "it has shrunk"}]);
+        assert!(keeps_manifest(shrunk.clone(), Value::Null));
+        assert!(!keeps_manifest(shrunk, json!({})));
+        assert!(!keeps_manifest(json!([]), Value::Null));
     }
 }
