@@ -75,6 +75,16 @@ pub enum About {
 pub struct Ending {
     /// A reason as an operation's status has it, and the message.
     pub failure: Option<(String, String)>,
+    /// What the same command would have logged on a host, such as that the point is suspect.
+    #[serde(default)]
+    pub log: Vec<Logged>,
+}
+
+/// One message of that log.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Logged {
+    Info(String),
+    Warning(String),
 }
 
 impl Reading {

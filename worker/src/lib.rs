@@ -32,6 +32,7 @@ mod status;
 mod stop_first;
 mod subject;
 mod terminal;
+mod transcript;
 mod work;
 
 use std::sync::mpsc;

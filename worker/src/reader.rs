@@ -10,6 +10,7 @@ use savepoint_engine::Control;
 use savepoint_engine::error::{Context, Result};
 
 use crate::reasons::reason_of;
+use crate::transcript;
 
 const LONGEST_QUESTION: u64 = 64 << 10;
 const LARGEST_PIECE: usize = 1 << 20;
@@ -26,19 +27,19 @@ pub fn run(
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, Reading::PORT))?;
         listener.set_nonblocking(true).map(|()| listener)
     };
-    let listener = listen().context(|| "cannot listen")?;
+    let listener = listen().context(|| "cannot listen for the question")?;
     let (mut peer, question) = await_question(&listener, token_digest, control)?;
     let mut pieces = BufWriter::with_capacity(LARGEST_PIECE, Pieces(&peer));
-    let failure = answer(&question, &mut pieces).err();
+    let (failure, log) = transcript::record(|| answer(&question, &mut pieces).err());
     let failure = failure.map(|error| (reason_of(error.code).into(), error.with_causes()));
-    pieces.flush().context(|| "cannot answer")?;
+    pieces.flush().context(|| "cannot send the answer")?;
     drop(pieces);
     let end = || {
         peer.write_all(&0u32.to_be_bytes())?;
-        writeln!(peer, "{}", serde_json::json!(Ending { failure }))?;
+        writeln!(peer, "{}", serde_json::json!(Ending { failure, log }))?;
         peer.set_read_timeout(Some(WAIT_FOR_GOODBYE))
     };
-    end().context(|| "cannot answer")?;
+    end().context(|| "cannot send the answer")?;
     // The pod's network goes with the pod, and with it whatever has not been read yet.
     let _ = peer.read(&mut [0]);
     Ok(())

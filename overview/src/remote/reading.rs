@@ -8,9 +8,10 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, PostParams};
 use kube::{Api, ResourceExt};
 use savepoint_cluster::Reading;
-use savepoint_cluster::reading::{About, Ending, Question, ReadingSpec};
+use savepoint_cluster::reading::{About, Ending, Logged, Question, ReadingSpec};
 use savepoint_engine::Control;
 use savepoint_engine::error::{Context, Error, Result};
+use savepoint_manifest::printable;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 
@@ -22,7 +23,8 @@ const WAIT_FOR_OPERATOR: Duration = Duration::from_secs(360);
 const WAIT_FOR_PORT: Duration = Duration::from_secs(30);
 const LONGEST_ENDING: u64 = 1 << 20;
 
-/// Writes the answer to `out`. The error is of the way there; the repository's own is in the ending.
+/// Writes the answer to `out`, and logs what the pod logged for it. An error means that no whole
+/// answer came. If the pod could not read the repository, the ending says so.
 pub fn read(
     target: &InCluster,
     about: About,
@@ -65,7 +67,14 @@ pub fn read(
     let _ = target
         .runtime
         .block_on(api.delete(&name, &DeleteParams::default()));
-    ending
+    ending.inspect(|ending| ending.log.iter().for_each(log))
+}
+
+fn log(message: &Logged) {
+    match message {
+        Logged::Info(text) => tracing::info!("{}", printable(text)),
+        Logged::Warning(text) => tracing::warn!("{}", printable(text)),
+    }
 }
 
 fn time_zone() -> String {
