@@ -15,7 +15,7 @@ use serde_json::json;
 use super::work::Work;
 use super::{drill, job};
 use crate::account;
-use crate::api::{is_refusal, unless};
+use crate::api::{is_over_quota, is_refusal, unless};
 use crate::clock::age;
 use crate::context::Context;
 use crate::hindrance;
@@ -106,7 +106,7 @@ async fn begin(
     )
     .await?;
     // A chore that fails waits for its next time, while a full quota may have room in a moment.
-    if due.checkup.is_none() && refusal.to_string().contains("exceeded quota") {
+    if due.checkup.is_none() && is_over_quota(&refusal) {
         tokio::time::sleep(WAIT_FOR_QUOTA).await;
         return Err(refusal);
     }
