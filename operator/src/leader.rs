@@ -62,7 +62,7 @@ impl Leader {
                 failure => tracing::warn!("cannot renew the leader's Lease: {failure:?}"),
             }
         }
-        anyhow::bail!("the lead was lost")
+        anyhow::bail!("this replica no longer holds the leader's Lease, so it stops")
     }
 
     pub async fn resign(&self) -> anyhow::Result<()> {

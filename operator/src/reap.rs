@@ -34,7 +34,7 @@ pub async fn run(context: &Arc<Context>) {
 
 impl Reconciler for Reaper {
     type Object = Pod;
-    const DOING: &str = "cannot release pod";
+    const DOING: &str = "unmarking of pod";
     /// Lets the lease's own task go first. It reads how a worker ended, and then unmarks it itself.
     const DEBOUNCE: Duration = Duration::from_secs(2);
 

@@ -121,7 +121,7 @@ impl Link {
                 json!(status),
             )
         };
-        retry(&self.runtime, write).context(|| "cannot report")
+        retry(&self.runtime, write).context(|| "cannot write the operation's status")
     }
 
     /// The operation's, as it is now. One that has been deleted has an empty status.

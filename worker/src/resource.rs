@@ -42,7 +42,7 @@ impl<'a> Resource<'a> {
         );
         let send = || self.api.patch_status(self.name, &params, &patch);
         retry(&self.runtime, send)
-            .context(|| "cannot report")
+            .context(|| "cannot write the target's status")
             .map(drop)
     }
 
@@ -57,7 +57,7 @@ impl<'a> Resource<'a> {
             self.api.patch_status(self.name, &params, &patch).await
         };
         retry(&self.runtime, report)
-            .context(|| "cannot report")
+            .context(|| "cannot write the target's status")
             .map(drop)
     }
 }

@@ -109,7 +109,7 @@ fn sources<'a>(
     spec: &'a RestoreSpec,
 ) -> Result<BTreeMap<&'a str, (&'a str, &'a SnapshotRecord)>, Problem> {
     if !spec.only.is_empty() || spec.player.is_some() || spec.area.is_some() || spec.low_space {
-        let message = "a new claim is a whole snapshot, so `only` and `lowSpace` do not apply";
+        let message = "a new claim is a whole snapshot, so `only`, `player`, `area` and `lowSpace` do not apply";
         return Err(refusal(message.into(), "remove them"));
     }
     let is_held = |name: &String| manifest.snapshots().any(|(held, _)| held.name == *name);

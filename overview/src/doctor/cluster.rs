@@ -49,7 +49,7 @@ pub async fn check(client: &Client, namespace: &str, name: &str) -> Vec<Check> {
         );
         checks.push(Fine.of(
             "fence",
-            "its policy selects this namespace's label; each operation proves it anew",
+            "the admission policy that holds back restarts selects this namespace by its label; each operation tests it anew",
         ));
     } else {
         checks.push(

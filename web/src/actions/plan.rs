@@ -119,7 +119,7 @@ impl Plan {
                 "Retention may then forget the points before it. Accept only a change that was intended: this cannot be taken back.",
             ],
             Order::Restore(_) => &[
-                "A cluster has no dry run, so the files that will change cannot be listed. All that was written to them since this point is replaced.",
+                "In a cluster the page does not list the files that will change; savepoint restore --cluster --dry-run does. All that was written to them since this point is replaced.",
                 "The Restore is validated first. If anything differs, the server's pod is stopped, and started again afterwards.",
                 SAFETY,
             ],

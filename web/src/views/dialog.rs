@@ -113,7 +113,7 @@ fn obstacle(problem: &Problem) -> Markup {
 /// Ticking one asks for a new preview, of the same order but for that.
 fn waivers(visit: &Visit, server: &Server, plan: &Plan) -> Markup {
     let is_on = |name: &str, value: &str| visit.query.all(name).any(|given| given == value);
-    // In a cluster no dry run tells which of them is needed.
+    // In a cluster the page makes no dry run, so it cannot tell which of them is needed.
     let is_blind = |name: &str| name == "accept" && matches!(server.place, Place::Cluster(_));
     let is_needed = |value: &str| {
         plan.obstacles

@@ -19,6 +19,10 @@ pub fn page(visit: &Visit) -> Markup {
     let headline = match ailing {
         0 if awaited > 0 => "Reading the backups…".to_owned(),
         0 if fleet.servers.is_empty() => "No servers yet".to_owned(),
+        0 if !fleet.unprotected.is_empty() => {
+            let workloads = count(fleet.unprotected.len() as u64, "workload");
+            format!("{workloads} not backed up")
+        }
         0 => "All is backed up".to_owned(),
         _ => format!("{ailing} to look into"),
     };

@@ -119,9 +119,9 @@ impl<'a> InPod<'a> {
         let sent = attached
             .context(|| "cannot attach to the game's pod")
             .and_then(|mut gate| {
-                let input = gate
-                    .stdin()
-                    .ok_or_else(|| Error::failed("the gate has no input"))?;
+                let input = gate.stdin().ok_or_else(|| {
+                    Error::failed("the game's pod has no standard input to take the files")
+                })?;
                 let mut feed = Feed {
                     input,
                     runtime: self.runtime,
