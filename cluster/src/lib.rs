@@ -1,7 +1,7 @@
 //! What the operator and the worker share in a cluster.
 //!
 //! - `target` (with `csi_spec`, `worker_spec`, `target_status`), `policy`, `task`, `status`, `lease`, `reading`:
-//!   the custom resources. `crds` generates their definitions. `conditions`, `digest` and `labels` serve them all.
+//!   the custom resources. `crds` generates their definitions. `conditions`, `digest`, `labels` and `quantity` serve them all.
 //! - `checkup`: the orders and the record of the Job that tries a new target.
 //! - `operation`: one view of the three kinds of `task`.
 //! - `discovery`: from a workload and a target to volumes. `stored`: what a point keeps of the target. Pure.
@@ -35,6 +35,7 @@ mod placement;
 mod plan;
 pub mod pods;
 pub mod policy;
+mod quantity;
 pub mod reading;
 pub mod snapshots;
 mod standing;
@@ -50,7 +51,7 @@ pub use api::{Error, Result, is_status};
 pub use checkup::{Checkup, CheckupOrders, ServerUser};
 pub use conditions::set_condition;
 pub use digest::digest;
-pub use discovery::{Discovered, Mount, Survey, Workload};
+pub use discovery::{Discovered, Mount, Survey, Workload, has_claims};
 pub use health::Activity;
 pub use labels::{CANCEL_ANNOTATION, FINALIZER, JOIN_LABEL, OPERATION_LABEL, START_LABEL};
 pub use lease::{
@@ -60,6 +61,7 @@ pub use lease::{
 pub use operation::{Operation, OperationRef};
 pub use plan::Plan;
 pub use policy::BackupPolicy;
+pub use quantity::amount;
 pub use reading::Reading;
 pub use standing::{ACCEPT_ANNOTATION, Acceptance, LastPoint, Standing, SuspectPoint};
 pub use status::{OperationStatus, Outcome, Phase, VolumeStatus};

@@ -58,6 +58,8 @@ impl Plan {
     pub const REPOSITORY: &str = "/repository";
     pub const HOOK_SECRET: &str = "/hooks";
     pub const SCRATCH: &str = "/tmp";
+    /// The variable that holds the UID of the worker's Job.
+    pub const JOB_UID: &str = "SAVEPOINT_JOB_UID";
     /// The variable that holds `repository_of`.
     pub const REPOSITORY_OF: &str = "SAVEPOINT_REPOSITORY_OF";
 

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{LimitRange, Namespace, ResourceQuota, ResourceR
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use savepoint_cluster::{BackupTarget, Plan, ServerUser, Survey};
+use savepoint_cluster::{BackupTarget, Plan, ServerUser, Survey, amount};
 
 use crate::context::Context;
 
@@ -116,22 +116,6 @@ fn meet_quotas(
                 .or_insert(Quantity(request.into()));
         }
     }
-}
-
-/// Of a quantity such as `500m` or `4Gi`, closely enough to compare it.
-fn amount(quantity: &str) -> f64 {
-    let number = quantity.trim_end_matches(char::is_alphabetic);
-    let unit = &quantity[number.len()..];
-    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
-    let power = match unit.trim_end_matches('i') {
-        "m" => -1,
-        "" => 0,
-        "k" | "K" => 1,
-        "M" => 2,
-        "G" => 3,
-        _ => 4,
-    };
-    number.parse().unwrap_or(0.0) * base.powi(power)
 }
 
 #[cfg(test)]

@@ -8,11 +8,11 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta};
 use savepoint_cluster::policy::{SETTING_PREFIX, Selected};
-use savepoint_cluster::{WorkloadKind, WorkloadRef};
+use savepoint_cluster::{WorkloadKind, WorkloadRef, has_claims};
 use savepoint_manifest::Profile;
 use serde_json::Value;
 
-type Labels = BTreeMap<String, String>;
+pub type Labels = BTreeMap<String, String>;
 
 /// Each kind has a table of its own, so it does not matter that all pass for StatefulSets there.
 #[derive(Clone, kube::Resource)]
@@ -32,7 +32,7 @@ pub struct WorkloadRow {
 #[resource(inherit = PersistentVolumeClaim)]
 pub struct ClaimRow {
     metadata: ObjectMeta,
-    /// With what discovery reads.
+    /// Also has the labels and owners, which discovery reads.
     pub shared: Arc<ObjectMeta>,
 }
 
@@ -49,7 +49,6 @@ impl WorkloadRow {
         let settings = object.annotations().iter().filter_map(|(name, text)| {
             Some((name.strip_prefix(SETTING_PREFIX)?.to_owned(), text.clone()))
         });
-        let is_claim = |volume: &Value| volume.get("persistentVolumeClaim").is_some();
         Self {
             selected: Selected {
                 namespace: object.namespace().unwrap_or_default(),
@@ -60,8 +59,7 @@ impl WorkloadRow {
                 game: items(&pod["containers"]).find_map(game),
                 settings: settings.collect(),
             },
-            has_claims: spec["volumeClaimTemplates"].get(0).is_some()
-                || items(&pod["volumes"]).any(is_claim),
+            has_claims: has_claims(&object),
             wants_pod: spec["replicas"] != 0,
             has_pod: status["replicas"].as_u64() > Some(0),
             is_ready: status["readyReplicas"].as_u64() > Some(0),

@@ -89,7 +89,7 @@ fn container(config: &Config, order: &Order, mounts: Vec<Value>) -> Value {
     let plan = order.plan;
     let field = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
     let mut env = vec![field(
-        "SAVEPOINT_JOB_UID",
+        Plan::JOB_UID,
         "metadata.labels['batch.kubernetes.io/controller-uid']",
     )];
     env.extend(plan.env.iter().map(|variable| json!(variable)));

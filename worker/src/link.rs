@@ -45,7 +45,7 @@ pub struct Link {
 impl Link {
     /// Marks the worker as started, which only one mover of the lease's own Job can do.
     pub fn start(name: &str, access: Box<FindAccess>, control: &Control) -> Result<Self> {
-        let job_uid = std::env::var("SAVEPOINT_JOB_UID")
+        let job_uid = std::env::var(Plan::JOB_UID)
             .context(|| "`worker` only runs in a Job that the operator made")?;
         let (runtime, client) = connect()?;
         let api = Api::<ServerLease>::default_namespaced(client.clone());

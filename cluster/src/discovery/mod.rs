@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{BackupTarget, ServerUser, pods};
 pub use volumes::Mount;
-pub use workload::Workload;
+pub use workload::{Workload, has_claims};
 
 /// What the API server has on one target.
 pub struct Survey {

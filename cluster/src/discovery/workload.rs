@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
-use kube::api::ObjectMeta;
+use kube::api::{DynamicObject, ObjectMeta};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -97,4 +97,13 @@ impl Workload {
         }
         spec
     }
+}
+
+/// Whether the pod of a StatefulSet or Deployment has a PersistentVolumeClaim.
+pub fn has_claims(workload: &DynamicObject) -> bool {
+    let spec = &workload.data["spec"];
+    let volumes = spec["template"]["spec"]["volumes"].as_array();
+    let mut volumes = volumes.into_iter().flatten();
+    spec["volumeClaimTemplates"].get(0).is_some()
+        || volumes.any(|volume| volume.get("persistentVolumeClaim").is_some())
 }

@@ -6,7 +6,7 @@ use kube::{Api, Client, ResourceExt};
 use savepoint_manifest::{ClaimShape, Problem, SnapshotRecord};
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::{Error, Result, amount};
 
 pub const SNAPSHOT_API: &str = "snapshot.storage.k8s.io";
 pub const GROUP_API: &str = "groupsnapshot.storage.k8s.io";
@@ -75,7 +75,7 @@ pub fn identify(
         other => other.as_u64().unwrap_or(0).to_string(),
     };
     let mut shape = claim.clone();
-    if bytes(&needed) > bytes(&claim.size) {
+    if amount(&needed) > amount(&claim.size) {
         shape.size = needed;
     }
     Some(SnapshotRecord {
@@ -136,18 +136,4 @@ fn flaw(
     let is_same = progress.content == Some(&named.content)
         && identify(snapshot, content, &named.shape).is_some_and(|now| now.handle == named.handle);
     if is_same { None } else { replaced }
-}
-
-/// Only for comparing two quantities.
-fn bytes(quantity: &str) -> f64 {
-    let number = quantity.trim_end_matches(char::is_alphabetic);
-    let unit = &quantity[number.len()..];
-    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
-    let power = match unit.chars().next() {
-        Some('m') => -1,
-        first => first
-            .and_then(|letter| "KMGTPE".find(letter.to_ascii_uppercase()))
-            .map_or(0, |index| index as i32 + 1),
-    };
-    number.parse().unwrap_or(0.0) * base.powi(power)
 }

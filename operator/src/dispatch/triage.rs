@@ -49,8 +49,7 @@ pub fn lease_for(cache: &Cache, operation: &Operation) -> Result<Key, Notice> {
 pub fn kind_of(cache: &Cache, operation: &Operation, lease: &Key) -> Kind {
     // A server that keeps crashing may need the very restore that is queued behind this backup.
     let waits_in_vain = || {
-        let complete = operation.status.condition("Complete");
-        complete.is_some_and(|complete| complete.reason == acquire::CRASHING)
+        operation.status.reason() == Some(acquire::CRASHING)
             && !Replacers::of(cache, lease).need(&operation.reference())
     };
     // Many servers that cannot be filled would otherwise take every slot from the backups.

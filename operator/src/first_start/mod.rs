@@ -8,7 +8,7 @@ mod decide;
 mod fill;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -142,7 +142,7 @@ impl Starter {
         Ok(pods.any(|pod| pod.metadata.deletion_timestamp.is_none()))
     }
 
-    /// Says so, and nudges a workload that still lacks its pod, a few times at most.
+    /// Says that the server may start, and nudges a workload that still lacks its pod, a few times at most.
     async fn open(&self, target: &BackupTarget) -> Result<Action> {
         self.tell(target, "Released", "").await?;
         let (workload, uid) = (
@@ -150,7 +150,7 @@ impl Starter {
             target.uid().unwrap_or_default(),
         );
         {
-            let mut nudges = self.nudges.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut nudges = self.nudges();
             if !workload.is_some_and(|row| row.wants_pod && !row.has_pod) {
                 nudges.remove(&uid);
                 return Ok(Action::await_change());
@@ -177,11 +177,10 @@ impl Starter {
         unless(&[404], nudged).map(|()| Action::requeue(NUDGE_EVERY))
     }
 
-    /// Only over the version that was read.
+    /// Sets or removes the start label, unless the target has changed since it was read.
     async fn label(&self, target: &BackupTarget, value: Option<&str>) -> Result<()> {
         let (namespace, name) = key(&target.metadata);
-        let nudges = || self.nudges.lock().unwrap_or_else(PoisonError::into_inner);
-        nudges().remove(&target.uid().unwrap_or_default());
+        self.nudges().remove(&target.uid().unwrap_or_default());
         let metadata =
             json!({"resourceVersion": target.resource_version(), "labels": {START_LABEL: value}});
         let api = Api::<BackupTarget>::namespaced(self.context.client.clone(), &namespace);
@@ -192,6 +191,11 @@ impl Starter {
         unless(&[404, 409], api.patch(&name, &params, &patch).await)
     }
 
+    fn nudges(&self) -> MutexGuard<'_, HashMap<String, (u32, Instant)>> {
+        self.nudges.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sets the condition `MayStart`.
     async fn tell(&self, target: &BackupTarget, reason: &str, message: &str) -> Result<()> {
         let before = target
             .status

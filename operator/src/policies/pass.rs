@@ -10,11 +10,11 @@ use savepoint_manifest::Problem;
 use serde_json::json;
 
 use super::made::{self, Maker};
-use super::rule::{Labels, Rule};
+use super::rule::Rule;
 use super::tally::Fate;
 use crate::cache::Target;
 use crate::first_start;
-use crate::rows::WorkloadRow;
+use crate::rows::{Labels, WorkloadRow};
 use crate::table::{Key, key};
 
 /// More wait for the next pass, so that a new fleet takes little memory.

@@ -1,15 +1,11 @@
 //! A policy with its selectors parsed. Pure.
 
-use std::collections::BTreeMap;
-
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use savepoint_cluster::{BackupPolicy, digest};
 use serde_json::json;
 
-use crate::rows::WorkloadRow;
-
-pub type Labels = BTreeMap<String, String>;
+use crate::rows::{Labels, WorkloadRow};
 
 pub struct Rule<'a> {
     pub policy: &'a BackupPolicy,

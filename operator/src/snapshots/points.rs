@@ -16,6 +16,7 @@ use super::clones::SOURCE_LABEL;
 use crate::api::unless;
 use crate::context::Context;
 use crate::held::Held;
+use crate::targets::write_status;
 
 pub(super) fn owner(context: &Context, target: &BackupTarget, found: Option<&Target>) -> Owner {
     let all = context.cache.targets.all();
@@ -139,13 +140,5 @@ pub async fn accept(context: &Context, target: &BackupTarget, asked: &[String]) 
     }
     let records = storage::records(client, &namespace).await?;
     status.set_standing(History::new(&records, &owner).standing(now));
-    let version = target.resource_version();
-    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": status}));
-    let targets = Api::<BackupTarget>::namespaced(client.clone(), &namespace);
-    unless(
-        &[404, 409],
-        targets
-            .patch_status(&target.name_any(), &params, &patch)
-            .await,
-    )
+    write_status(context, &target.metadata, json!(status)).await
 }

@@ -11,7 +11,7 @@ use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use savepoint_cluster::snapshots::{POINT_LABEL, SnapshotPoint};
 use savepoint_cluster::{
-    Activity, BackupTarget, Operation, OperationKind, ServerLease, is_object_name,
+    Activity, BackupTarget, Operation, OperationKind, ServerLease, has_claims, is_object_name,
 };
 use savepoint_manifest::Strategy;
 use serde::de::DeserializeOwned;
@@ -200,14 +200,6 @@ impl Source for Cluster {
         fleet.servers = servers.map(Arc::new).collect();
         fleet
     }
-}
-
-fn has_claims(workload: &DynamicObject) -> bool {
-    let spec = &workload.data["spec"];
-    let volumes = spec["template"]["spec"]["volumes"].as_array();
-    let mut volumes = volumes.into_iter().flatten();
-    spec["volumeClaimTemplates"].get(0).is_some()
-        || volumes.any(|volume| volume.get("persistentVolumeClaim").is_some())
 }
 
 fn parse<K: DeserializeOwned>(object: &DynamicObject) -> serde_json::Result<K> {

@@ -32,7 +32,7 @@ pub(crate) fn run(
     let unordered = || "a drill only runs in a Job that the operator made";
     let orders = std::env::var(ORDERS).context(unordered)?;
     let orders: Orders = serde_json::from_str(&orders).context(unordered)?;
-    let job_uid = std::env::var("SAVEPOINT_JOB_UID").context(unordered)?;
+    let job_uid = std::env::var(Plan::JOB_UID).context(unordered)?;
     let stage = InPod::new(runtime, client, &orders, job_uid);
     let copy = orders.rules.copy.as_deref();
     let (access, original) = match copy {
