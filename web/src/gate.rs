@@ -5,10 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 use axum::http::Method;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use savepoint_engine::error::{Code, Error, Result};
 use savepoint_monitor::http::{Request, Response};
 use savepoint_repository::Id;
-
-use savepoint_engine::error::{Code, Error, Result};
 
 use crate::origin;
 

@@ -13,7 +13,7 @@ use savepoint_hooks::{Runner, Site};
 use savepoint_manifest::{Action, Hooks, Policy, Step, Target, Way};
 use savepoint_repository::Access;
 
-use crate::link::retry;
+use crate::api::retry;
 use crate::resource::Resource;
 use crate::site::PodSite;
 use crate::status::stored;

@@ -7,21 +7,21 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use savepoint_cluster::{BackupTarget, Plan, Standing, TargetStatus, digest};
 use savepoint_engine::Control;
-use savepoint_manifest::{Chore, CopyRecord, CopySpec, Done, Upkeep};
-use savepoint_monitor::{Notice, Outlook};
-use savepoint_repository::Access;
-use serde_json::json;
-
-use super::announce;
-use super::resource::{Resource, status_of};
-use super::status::stored;
-use super::subject::check_lasting;
-use super::{copies, drill};
 use savepoint_engine::access;
 use savepoint_engine::drill::Report;
 use savepoint_engine::error::{Error, Result};
 use savepoint_engine::points::{Named, Owner};
 use savepoint_engine::upkeep;
+use savepoint_manifest::{Chore, CopyRecord, CopySpec, Done, Upkeep};
+use savepoint_monitor::{Notice, Outlook};
+use savepoint_repository::Access;
+use serde_json::json;
+
+use crate::announce;
+use crate::resource::{Resource, status_of};
+use crate::status::stored;
+use crate::subject::check_lasting;
+use crate::{copies, drill};
 
 /// Does the chores of the BackupTarget `name`, in order, after the copies named in `copy_to`. One that fails is reported in the status,
 /// and the next still runs.

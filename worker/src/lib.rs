@@ -1,18 +1,27 @@
 //! The mover in a Job: `savepoint worker LEASE`. The lease holds its orders.
 //! It is internal to Savepoint: its interface may change in any release.
 //!
-//! `link` reaches the lease, the operation and the pods. `server` implements the server trait with
-//! it, and `site` runs hooks in the server's pod, where `freezer` signals it and `terminal` types to it.
-//! `work` makes the same calls into the engine as a host, with a `request` on a `subject`, and turns their reports into
-//! a `status`, with its `reasons`. `csi` adds the strategies that use snapshots, and `stop_first` claims that only one pod can mount.
-//! Three kinds of Job take no lease. `chores` does accept, forget, prune, verify and `drill`, after its `copies`, and
-//! `checkup` tries a new target; both report to that `resource`. `reader` answers the command line.
-//! `announce` tells the webhook.
-//! `around` runs the hooks `before` and `after`. `players` says whether a Backup goes ahead.
+//! An operation, under its lease:
+//!
+//! - `link` reaches the lease, the operation and the pods. `server` implements the engine's `Server` with it.
+//! - `site` runs hooks in the server's pod. `freezer` signals the game, and `terminal` types to it.
+//! - `work` makes the same calls into the engine as a host, with a `request` on a `subject`. `status` and
+//!   `reasons` turn the reports into the operation's status.
+//! - `csi` adds the strategies that use snapshots. `stop_first` is for claims that only one pod can mount.
+//! - `players` says whether a Backup goes ahead. `around` runs the hooks `before` and `after`.
+//!
+//! Without a lease:
+//!
+//! - `chores` accepts points, updates the `copies`, and runs forget, prune, verify and the `drill`.
+//! - `checkup` tries a new target. It and `chores` report in the target, through `resource`.
+//! - `reader` answers the command line, with a `transcript` of what was logged for it.
+//!
+//! `api` calls the API server, and `announce` tells the webhook.
 
 #![warn(missing_docs)]
 
 mod announce;
+mod api;
 mod around;
 pub mod checkup;
 pub mod chores;
@@ -40,12 +49,12 @@ use std::time::Duration;
 
 use savepoint_cluster::{OperationStatus, Outcome};
 use savepoint_engine::Control;
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::Target;
 use savepoint_repository::Access;
 
 use link::Link;
 pub use reasons::code_of;
-use savepoint_engine::error::{Error, Result};
 use server::PodServer;
 
 const REPORT_PROGRESS_EVERY: Duration = Duration::from_secs(5);

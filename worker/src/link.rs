@@ -9,17 +9,13 @@ use kube::api::{ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use savepoint_cluster::{Holder, OperationStatus, Outcome, Phase, Plan, ServerLease, once};
 use savepoint_engine::Control;
+use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_manifest::Target;
-use savepoint_repository::Access;
-use savepoint_repository::Silence;
+use savepoint_repository::{Access, Silence};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
-use savepoint_engine::error::{Code, Context, Error, Result};
-use savepoint_hooks::time_left;
-
-const PATIENCE: Duration = Duration::from_secs(15);
-const ATTEMPTS: u32 = 8;
+use crate::api::{connect, retry, retry_until};
 
 pub type Annotations = BTreeMap<String, String>;
 type FindAccess = dyn Fn(&Target) -> Result<Access> + Send + Sync;
@@ -221,18 +217,6 @@ impl Link {
     }
 }
 
-pub fn connect() -> Result<(Runtime, Client)> {
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .context(|| "cannot start the threads that talk to the cluster")?;
-    let client = runtime
-        .block_on(Client::try_default())
-        .context(|| "cannot reach the cluster")?;
-    Ok((runtime, client))
-}
-
 /// Compare-and-swap until it holds. `changed` gives `None` if this worker has no right to write.
 fn update(
     runtime: &Runtime,
@@ -261,37 +245,6 @@ fn update(
     retry(runtime, attempt)
         .context(|| "cannot use the lease")?
         .ok_or_else(not_ours)
-}
-
-/// Rides out a conflict, or an API server that restarts.
-pub fn retry<T, E: ToString, F: Future<Output = Result<T, E>>>(
-    runtime: &Runtime,
-    call: impl Fn() -> F,
-) -> Result<T, String> {
-    retry_until(runtime, None, call)
-}
-
-fn retry_until<T, E: ToString, F: Future<Output = Result<T, E>>>(
-    runtime: &Runtime,
-    deadline: Option<Instant>,
-    call: impl Fn() -> F,
-) -> Result<T, String> {
-    let left = || deadline.map_or(Duration::MAX, time_left);
-    let mut attempt = 0;
-    loop {
-        attempt += 1;
-        let patience = PATIENCE.min(left());
-        let outcome = runtime.block_on(async { tokio::time::timeout(patience, call()).await });
-        match outcome
-            .map_err(|_| "the API server did not answer".to_owned())
-            .and_then(|answer| answer.map_err(|error| error.to_string()))
-        {
-            Err(_) if attempt < ATTEMPTS && !left().is_zero() => {
-                std::thread::sleep(Duration::from_millis(20 << attempt).min(left()))
-            }
-            other => return other,
-        }
-    }
 }
 
 fn not_ours() -> Error {

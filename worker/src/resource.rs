@@ -7,7 +7,7 @@ use savepoint_engine::error::{Context, Result};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::link::{connect, retry};
+use crate::api::{connect, retry};
 
 pub struct Resource<'a> {
     pub runtime: Runtime,

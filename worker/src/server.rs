@@ -7,14 +7,15 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Preconditions};
 use savepoint_cluster::{Debt as LeaseDebt, DebtKind, Task, pods};
-use savepoint_manifest::{Abilities, Hooks, Preparation, ServerState};
-
-use super::freezer;
-use super::link::{Link, retry};
-use super::site::PodSite;
 use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_engine::server::{Debt, Quiesced, Server};
 use savepoint_hooks::{Runner, is_dozing, may_decline, time_left};
+use savepoint_manifest::{Abilities, Hooks, Preparation, ServerState};
+
+use crate::api::retry;
+use crate::freezer;
+use crate::link::Link;
+use crate::site::PodSite;
 
 const RESUME_ATTEMPTS: u32 = 3;
 /// How long a paused server may wait for the API server to say that it is still the same process.

@@ -8,14 +8,14 @@ use k8s_openapi::api::core::v1::{Container, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::api::AttachParams;
 use kube::{Api, ResourceExt};
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::runtime::Runtime;
-
-use super::link::Link;
-use super::terminal::{self, PodLog};
 use savepoint_hooks::{
     Exited, Failure, FailureKind, MAX_OUTPUT, Output, Site, Variables, time_left,
 };
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::runtime::Runtime;
+
+use crate::link::Link;
+use crate::terminal::{self, PodLog};
 
 pub struct PodSite<'a> {
     pub runtime: &'a Runtime,

@@ -5,18 +5,17 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access as Right, access, statvfs};
 use rustix::io::Errno;
 use savepoint_engine::Control;
+use savepoint_engine::capture::{Source, unmatched_includes};
+use savepoint_engine::error::Result;
+use savepoint_engine::restic::Restic;
+use savepoint_engine::restore;
+use savepoint_engine::server::Server;
+use savepoint_host::server::Host;
 use savepoint_manifest::{Engine, Role, ServerState, Target, count, human_bytes};
 use savepoint_repository::Access;
 
 use super::Grade::{Failed, NotChecked, Ok as Fine, Warning};
 use super::{Check, consistency, left_out};
-use savepoint_engine::capture::{Source, unmatched_includes};
-use savepoint_engine::error::Result;
-use savepoint_host::server::Host;
-
-use savepoint_engine::restic::Restic;
-use savepoint_engine::restore;
-use savepoint_engine::server::Server;
 
 /// All that the checks of one server look at.
 pub struct Checkup<'a> {

@@ -1,12 +1,12 @@
 //! Whether the backup's own credentials could destroy the repository.
 
 use jiff::Timestamp;
+use savepoint_engine::error::Error;
 use savepoint_manifest::count;
 use savepoint_repository::{Access, Protection, Repository};
 
 use super::Grade::{NotChecked, Ok as Fine, Warning};
 use super::{Check, PROTECTION};
-use savepoint_engine::error::Error;
 
 const COULD: &str = "these credentials could destroy the repository";
 const REMEDY: &str = "a bucket with Object Lock in compliance mode prevents that";

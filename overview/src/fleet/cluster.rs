@@ -13,6 +13,7 @@ use savepoint_cluster::snapshots::{POINT_LABEL, SnapshotPoint};
 use savepoint_cluster::{
     Activity, BackupTarget, Operation, OperationKind, ServerLease, has_claims, is_object_name,
 };
+use savepoint_engine::error::{Context, Error, Result};
 use savepoint_manifest::Strategy;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
@@ -20,7 +21,6 @@ use tokio::runtime::Runtime;
 use super::model::{Fleet, Server, Source, Unread};
 use super::place::InCluster;
 use super::recorded;
-use savepoint_engine::error::{Context, Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

@@ -3,8 +3,13 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
-use savepoint_cluster::snapshots::Orders;
+use savepoint_cluster::snapshots::{Baseline, Orders};
 use savepoint_cluster::{BackupSpec, OperationStatus, SecondStage};
+use savepoint_engine::capture::{self, Draft, Means, Pause, Taken, worse};
+use savepoint_engine::disk::id_in_this_boot;
+use savepoint_engine::error::{Error, Result};
+use savepoint_engine::server::Server;
+use savepoint_engine::verdict::{Counts, Past, judge_snapshots};
 use savepoint_manifest::{Atomicity, Kind, Manifest, Preparation, Strategy, Volume, VolumeRecord};
 
 use super::clones::clone_source;
@@ -14,12 +19,6 @@ use crate::link::Link;
 use crate::server::PodServer;
 use crate::status::{status_of, stored, succeeded};
 use crate::subject::{access, backup_request, refuse_if_unfinished, subject};
-use savepoint_cluster::snapshots::Baseline;
-use savepoint_engine::capture::{self, Draft, Means, Pause, Taken, worse};
-use savepoint_engine::disk::id_in_this_boot;
-use savepoint_engine::error::{Error, Result};
-use savepoint_engine::server::Server;
-use savepoint_engine::verdict::{Counts, Past, judge_snapshots};
 
 pub fn backup(link: &Link, server: &PodServer, orders: &Orders, spec: &BackupSpec) -> Result<()> {
     if let Some(taken) = clone_source(link)? {

@@ -4,7 +4,8 @@ use savepoint_cluster::snapshots::verify;
 use savepoint_engine::error::{Context, Error, Result};
 use savepoint_manifest::Manifest;
 
-use crate::link::{Link, retry};
+use crate::api::retry;
+use crate::link::Link;
 
 /// The manifest of the snapshots whose clones are mounted, if any are.
 ///

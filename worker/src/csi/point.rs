@@ -6,14 +6,15 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use savepoint_cluster::snapshots::{Orders, SnapshotPoint, record_name};
-use savepoint_manifest::{Manifest, Problem, SnapshotRecord, VolumeRecord};
-
-use super::set::Set;
-use crate::link::{Link, retry};
 use savepoint_engine::Subject;
 use savepoint_engine::capture::{Draft, Medium, count};
 use savepoint_engine::error::{Context, Error, Result};
 use savepoint_engine::verdict::Inventories;
+use savepoint_manifest::{Manifest, Problem, SnapshotRecord, VolumeRecord};
+
+use super::set::Set;
+use crate::api::retry;
+use crate::link::Link;
 
 /// Waits for the snapshots to be ready, and gives each included volume its own.
 pub fn manifest_of(

@@ -11,10 +11,11 @@ use savepoint_cluster::snapshots::{
     snapshot_resource, wrong_members,
 };
 use savepoint_cluster::{OperationKind, OperationStatus, is_status};
+use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_manifest::{Atomicity, SnapshotRecord};
 
-use crate::link::{Link, retry};
-use savepoint_engine::error::{Code, Context, Error, Result};
+use crate::api::retry;
+use crate::link::Link;
 
 /// Short, since it adds to the pause.
 const LOOK_FOR_CUT_EVERY: Duration = Duration::from_millis(50);

@@ -20,7 +20,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use crate::link::retry;
+use crate::api::retry;
 
 const POLL: Duration = Duration::from_millis(500);
 /// For the API server to answer, and for the gate to take the next bytes.
