@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{BackupTarget, Discovered, pods};
 
 /// On a target, with a time: drill once, unless a drill has ended since then.
-pub const ANNOTATION: &str = "savepoint.dev/drill";
+const ANNOTATION: &str = "savepoint.dev/drill";
 /// The pod's only label, so that no Service or controller of the server selects it.
 const LABEL: &str = "savepoint.dev/drill";
 /// The variable that holds the worker's [`Orders`].

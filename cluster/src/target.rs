@@ -63,7 +63,7 @@ pub struct BackupTargetSpec {
     /// Gives the server a repository of its own below the one that is named, with a password that
     /// is derived from the Secret's. The same holds for each copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub repository_per_server: bool,
+    pub(crate) repository_per_server: bool,
     /// While the server's claims are new, it does not start until its last good point is restored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restore_if_empty: bool,

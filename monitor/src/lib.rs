@@ -1,6 +1,7 @@
 //! How a server's backups are doing, in one form for a host and a cluster, and how others learn it.
 //!
-//! - `health`: the facts, all of them from stored state, and the one judge of them. Pure.
+//! - `health`: the facts, all of them from stored state, and the one judge of them. `copies` is its
+//!   part for copies. Pure.
 //! - `concern`, `work`: the kinds of thing that can be wrong, and of work that can fail.
 //! - `notice`, `message`: which outcomes a webhook hears of, and in what words. Pure.
 //! - `metrics`: the same facts for Prometheus, and the routes that serve them.

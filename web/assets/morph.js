@@ -13,11 +13,11 @@ export function morphChildren(old, fresh) {
   }
   let next = old.firstChild;
   for (const node of wanted) {
-    let twin = next;
-    while (twin && kind(twin) !== kind(node)) twin = twin.nextSibling;
-    if (twin && twin === next) next = twin.nextSibling;
-    else old.insertBefore(twin ?? node, next);
-    if (twin) morph(twin, node);
+    let match = next;
+    while (match && kind(match) !== kind(node)) match = match.nextSibling;
+    if (match && match === next) next = match.nextSibling;
+    else old.insertBefore(match ?? node, next);
+    if (match) morph(match, node);
   }
   while (next) {
     const surplus = next;

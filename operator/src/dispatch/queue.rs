@@ -24,9 +24,9 @@ pub struct Candidate<T> {
 /// saves data before what destroys it, and a wipe before the restore that it would undo.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    /// A restore or wipe passes it: it is scheduled, or waits for a server that keeps crashing. So
-    /// is a fill of new claims that is tried again.
-    YieldingBackup,
+    /// A restore or wipe may pass it. It is a scheduled backup, a backup that waits for a server
+    /// that keeps crashing, or a fill of new claims that has failed before.
+    Yielding,
     Backup,
     Wipe,
     Restore,
@@ -61,7 +61,7 @@ fn in_order<T>(mut waiting: Vec<Candidate<T>>) -> impl Iterator<Item = (Candidat
             .into_iter()
             .enumerate()
             .partition(|(place, candidate)| {
-                candidate.kind != Kind::YieldingBackup
+                candidate.kind != Kind::Yielding
                     && last_to_replace.get(&candidate.lease) >= Some(place)
             });
     // One that could not start goes to the back. Otherwise a few broken ones would take every turn.
@@ -131,7 +131,7 @@ mod tests {
     #[test]
     fn of_200_due_servers_only_the_cap_runs_and_restores_go_first() {
         let waiting = (0..200)
-            .map(|server| candidate("backup", server, Kind::YieldingBackup))
+            .map(|server| candidate("backup", server, Kind::Yielding))
             .chain([candidate("restore", 199, Kind::Restore)]);
         let busy = BTreeMap::from([(("games".to_owned(), "0".to_owned()), "wipe-0".to_owned())]);
         let turns = turns(waiting.collect(), busy, 1, 8);
@@ -229,14 +229,11 @@ mod tests {
     fn a_restore_waits_for_no_scheduled_backup_and_lets_only_the_backup_that_it_names_pass() {
         use Kind::*;
         assert_eq!(
-            first_of(&[(YieldingBackup, 1, true), (Restore, 2, false)]),
+            first_of(&[(Yielding, 1, true), (Restore, 2, false)]),
             Some(1)
         );
         assert_eq!(first_of(&[(Restore, 1, true), (Backup, 9, false)]), Some(1));
         assert_eq!(first_of(&[(Restore, 1, true), (Backup, 2, false)]), None);
-        assert_eq!(
-            first_of(&[(YieldingBackup, 1, false), (Restore, 2, true)]),
-            None
-        );
+        assert_eq!(first_of(&[(Yielding, 1, false), (Restore, 2, true)]), None);
     }
 }

@@ -62,9 +62,9 @@ pub fn kind_of(cache: &Cache, operation: &Operation, lease: &Key) -> Kind {
             && status.is_some_and(|status| status.stuck_start().is_some())
     };
     match operation.task.kind() {
-        OperationKind::Restore if has_failed_to_fill() => Kind::YieldingBackup,
+        OperationKind::Restore if has_failed_to_fill() => Kind::Yielding,
         OperationKind::Backup if targets::is_scheduled(operation) || waits_in_vain() => {
-            Kind::YieldingBackup
+            Kind::Yielding
         }
         OperationKind::Backup => Kind::Backup,
         OperationKind::Wipe => Kind::Wipe,

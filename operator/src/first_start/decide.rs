@@ -1,6 +1,7 @@
 //! Whether a server may start on the claims that it has now. Pure.
 
-/// The label's value where a target holds nothing, or its server is older than what is known of its claims.
+/// The label's value if it names no claims: the target has no `restoreIfEmpty`, or its server was
+/// there before its claims were known.
 pub const FREE: &str = "free";
 
 /// The claims that a backup would capture.

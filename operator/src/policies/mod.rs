@@ -32,6 +32,7 @@ const BETWEEN_PASSES: Duration = Duration::from_millis(500);
 /// Rights and refusals change without an event.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 const TRUST_RIGHTS_FOR: Duration = Duration::from_secs(60);
+const WAIT_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 const WRITES_AT_ONCE: usize = 4;
 
 struct Keeper<'a> {
@@ -61,7 +62,7 @@ impl Keeper<'_> {
     async fn pass(&mut self) {
         let (context, policies) = (self.context, self.context.cache.policies.all());
         self.refused
-            .retain(|_, (_, at)| at.elapsed() < 6 * ASK_AGAIN_AFTER);
+            .retain(|_, (_, at)| at.elapsed() < WAIT_AFTER_REFUSAL);
         let namespaces = context.cache.namespaces.all().into_iter();
         let assignment = assign::assign(&World {
             policies: &policies,

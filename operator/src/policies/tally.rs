@@ -48,7 +48,7 @@ pub struct Tally<'a> {
     status: PolicyStatus,
     left_out: Vec<Exception>,
     holds: bool,
-    /// From then on a workload is held by its target alone, if at all.
+    /// A workload that was released once stays so. From then on only its target can hold it.
     released_before: BTreeSet<&'a String>,
 }
 

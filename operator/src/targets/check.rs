@@ -34,9 +34,17 @@ pub struct Check {
     uid: Option<String>,
     generation: Option<i64>,
     /// Another state of the workload brings the next check forward.
-    workload: Option<(Option<String>, Option<i64>, bool, bool)>,
+    workload: Option<WorkloadState>,
     repeat_at: Instant,
     pub found: Found,
+}
+
+#[derive(Clone, PartialEq)]
+struct WorkloadState {
+    uid: Option<String>,
+    generation: Option<i64>,
+    has_pod: bool,
+    is_ready: bool,
 }
 
 /// Each target's last check.
@@ -67,13 +75,11 @@ impl Reconciler for Checker {
     async fn reconcile(&self, target: &Target) -> Result<Action> {
         let (metadata, targets) = (target.meta(), &self.context.cache.targets);
         let workload = (target.0.as_ref().ok()).and_then(|it| self.context.cache.workload_of(it));
-        let workload = workload.map(|row| {
-            (
-                row.metadata.uid.clone(),
-                row.metadata.generation,
-                row.has_pod,
-                row.is_ready,
-            )
+        let workload = workload.map(|row| WorkloadState {
+            uid: row.metadata.uid.clone(),
+            generation: row.metadata.generation,
+            has_pod: row.has_pod,
+            is_ready: row.is_ready,
         });
         let last = self
             .checks

@@ -10,7 +10,8 @@ use savepoint_manifest::{Pace, Terms};
 use super::players;
 
 pub const SCHEDULED_LABEL: &str = "savepoint.dev/scheduled";
-/// Each look is a Job. The least gap also lets the cache show one Backup before the next is due.
+/// Counting the players takes a Job each time, so the counts are spaced out. The shorter gap also
+/// lets the cache show one Backup before the next is due.
 const PACE: Pace = (Duration::from_secs(10), Duration::from_secs(120));
 
 /// A Backup to create.

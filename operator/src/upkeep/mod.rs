@@ -1,8 +1,10 @@
-//! Runs a target's `checkup` and chores, and accepts its points, in Jobs. They take no lease, and neither pause nor
-//! fence the server.
+//! Runs a target's checkup, chores and copies, and accepts its points, in Jobs. They take no lease,
+//! and neither pause nor fence the server.
 //!
-//! `work` says what is due, `pruners` whose turn it is, and `attend` sees to it with a `job`, and for a `drill` also a pod. A chore is due until its end is in
-//! the target's status, so a restart of the operator loses nothing.
+//! - `work` says what is due, and `pruners` which of a repository's targets prunes it.
+//! - `attend` starts the `job` and sees how it ends. `checkup` and `drill` add what those need.
+//!
+//! A chore is due until its end is in the target's status, so a restart of the operator loses nothing.
 
 mod attend;
 mod checkup;

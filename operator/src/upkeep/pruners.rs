@@ -12,10 +12,11 @@ use serde_json::json;
 use crate::cache::{Cache, Target};
 use crate::table::{Key, key};
 
-/// A prune stays due for all the others, and each of them keeps asking.
+/// The prune stays due for the targets that do not run it, so they ask on every look. Remembering
+/// the answer spares a search of all targets each time.
 const REMEMBER_FOR: Duration = Duration::from_secs(5);
 
-/// By what they share: since when it is known which target prunes.
+/// By repository and time for pruning: when the search was made, and the target that it found.
 #[derive(Default)]
 pub struct Pruners(Mutex<HashMap<String, (Instant, Option<Key>)>>);
 

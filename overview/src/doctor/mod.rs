@@ -1,6 +1,7 @@
 //! Checks a target before its first backup. Nothing here pauses a server or stores a point.
 //!
 //! `host` and `cluster` each make the checks that can be made from where they stand.
+//! `protection` is the host's check of whether its credentials could destroy the repository.
 
 pub mod cluster;
 pub mod host;

@@ -19,7 +19,8 @@ use super::news::News;
 use super::place::Place;
 
 const OMITS_LEGACY: &str = "The repository also holds snapshots that other tools took of other folders; `savepoint list` shows them.";
-/// A prune is an error on its rows sooner than it holds up the other rows.
+/// A repository that a prune has locked shows as an error after this long, so that the other
+/// servers need not wait.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 /// Likewise for storage that does not answer, which a backup would wait minutes for.
 const STORAGE_WAIT: &str = "10s";

@@ -27,7 +27,7 @@ use crate::routes::{html, json};
 use crate::views;
 use crate::visit::Visit;
 
-/// Somebody is waiting for the answer, so a prune is reported sooner than outwaited.
+/// Somebody is waiting for the answer, so a lock that a prune holds is an error after this long.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 pub async fn files(visit: Visit) -> Response {

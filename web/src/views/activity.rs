@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use savepoint_manifest::printable;
 
-use super::frame::{Upkeep, frame};
+use super::frame::{Refresh, frame};
 use super::parts::{ago, badge, clock, date, sentence, server_address};
 use super::progress;
 use crate::actions::Job;
@@ -18,7 +18,7 @@ pub fn page(visit: &Visit) -> Markup {
             ol.timeline { @for job in &jobs { (row(job)) } }
         }
     };
-    frame(visit, "Activity", Upkeep::Live, body)
+    frame(visit, "Activity", Refresh::Live, body)
 }
 
 fn row(job: &Job) -> Markup {

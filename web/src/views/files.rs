@@ -10,7 +10,7 @@ use savepoint_manifest::{count, human_bytes, printable};
 use savepoint_overview::fleet::{Point, Server};
 use savepoint_repository::NodeKind;
 
-use super::frame::{Upkeep, frame};
+use super::frame::{Refresh, frame};
 use super::heading::{compare_with, heading, span, title};
 use super::parts::{Tone, badge, notice, point_address, sentence, short_date};
 use super::{forms, icons};
@@ -50,7 +50,7 @@ impl View<'_> {
                 }
             }
         };
-        frame(visit, &title(server, point), Upkeep::Still, body)
+        frame(visit, &title(server, point), Refresh::Still, body)
     }
 
     /// The same view of another folder.

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use savepoint_manifest::{count, human_bytes, printable};
 use savepoint_overview::fleet::{Server, Unread, words};
 
-use super::frame::{Upkeep, frame};
+use super::frame::{Refresh, frame};
 use super::parts::{Tone, ago, badge, fact, lag, notice, sentence, server_address, short_date};
 use super::{chart, forms, marks, trouble};
 use crate::readings::NO_ANSWER_YET;
@@ -67,7 +67,7 @@ pub fn page(visit: &Visit) -> Markup {
     } else {
         "Servers".into()
     };
-    frame(visit, &title, Upkeep::Live, body)
+    frame(visit, &title, Refresh::Live, body)
 }
 
 fn unread(error: &Unread, is_awaited: bool) -> Markup {

@@ -10,14 +10,15 @@ use crate::visit::Visit;
 
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'%3E%3Crect width='24' height='24' rx='6' fill='%234f46e5'/%3E%3Cpath d='M8 19V5h10l-2.5 3.5L18 12H8' fill='white' stroke='white' stroke-width='1.5' stroke-linejoin='round'/%3E%3C/svg%3E";
 
-/// Whether the script fetches the page again and again. One that opens the repository is too dear.
+/// Whether the script fetches the page again and again. Not one that opens the repository,
+/// since that takes too long.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Upkeep {
+pub enum Refresh {
     Live,
     Still,
 }
 
-pub fn frame(visit: &Visit, title: &str, upkeep: Upkeep, body: Markup) -> Markup {
+pub fn frame(visit: &Visit, title: &str, refresh: Refresh, body: Markup) -> Markup {
     let may_act = visit.site.desk.is_some();
     html! {
         (DOCTYPE)
@@ -43,7 +44,7 @@ pub fn frame(visit: &Visit, title: &str, upkeep: Upkeep, body: Markup) -> Markup
                 div #offline role="alert" hidden {
                     (notice(Tone::Bad, html! { strong { "Savepoint does not answer." } " What you see may be out of date. The page keeps trying." }))
                 }
-                main data-live[upkeep == Upkeep::Live] {
+                main data-live[refresh == Refresh::Live] {
                     (body)
                     footer {
                         @if let Some(time) = visit.times.read_at { "Last read " (ago(time, visit)) ". " }
@@ -69,10 +70,10 @@ pub fn not_found(visit: &Visit) -> Markup {
         }
     };
     // A point that was just made appears here with the next reading.
-    frame(visit, "Not found", Upkeep::Live, body)
+    frame(visit, "Not found", Refresh::Live, body)
 }
 
 pub fn failure(visit: &Visit, title: &str, error: &Error) -> Markup {
     let body = html! { h1 { (title) } (notice(Tone::Bad, sentence(&error.with_causes()))) };
-    frame(visit, title, Upkeep::Still, body)
+    frame(visit, title, Refresh::Still, body)
 }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use savepoint_overview::fleet::{Point, Server};
 
-use super::frame::{Upkeep, frame};
+use super::frame::{Refresh, frame};
 use super::heading::{compare_with, heading, span, title};
 use super::parts::{date, point_address};
 use super::{forms, icons};
@@ -18,7 +18,7 @@ pub fn page(visit: &Visit, server: &Server, point: &Point) -> Markup {
             None => p.card.empty { "A map shows what changed between two points, and there is no other to compare this one with." },
         }
     };
-    frame(visit, &title(server, point), Upkeep::Still, body)
+    frame(visit, &title(server, point), Refresh::Still, body)
 }
 
 fn map(visit: &Visit, server: &Server, point: &Point, chosen: &Comparison) -> Markup {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use savepoint_manifest::{Atomicity, Manifest, VolumeRecord, count, human_bytes, printable};
 use savepoint_overview::fleet::{Point, Server, words};
 
-use super::frame::{Upkeep, frame};
+use super::frame::{Refresh, frame};
 use super::heading::{heading, title};
 use super::parts::{Tone, fact, list, notice};
 use super::{marks, restoring};
@@ -44,7 +44,7 @@ pub fn page(visit: &Visit, server: &Server, point: &Point) -> Markup {
             div.stack { (restoring::parts(visit, server, point)) (restoring::command(point)) }
         }
     };
-    frame(visit, &title(server, point), Upkeep::Live, body)
+    frame(visit, &title(server, point), Refresh::Live, body)
 }
 
 fn volumes(server: &Server, point: &Point, manifest: &Manifest) -> Markup {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use savepoint_manifest::{Done, human_bytes, printable};
 use savepoint_overview::fleet::{Point, Server, words};
 
-use super::frame::{Upkeep, frame};
+use super::frame::{Refresh, frame};
 use super::parts::{ago, badge, fact, lag, short_date};
 use super::{activity, chart, forms, marks, timeline, trouble};
 use crate::visit::Visit;
@@ -39,7 +39,7 @@ pub fn page(visit: &Visit, server: &Server) -> Markup {
             }
         }
     };
-    frame(visit, &health.server, Upkeep::Live, body)
+    frame(visit, &health.server, Refresh::Live, body)
 }
 
 fn tiles(visit: &Visit, server: &Server) -> Markup {

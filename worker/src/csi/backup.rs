@@ -68,17 +68,17 @@ fn take(
     rustix::fs::sync();
     let mut captured_at = scan_started_at;
     // No hook holds another pod still, and a snapshot cannot see whether it writes.
-    let strangers = link.other_writers()?;
+    let other_writers = link.other_writers()?;
     let outcome = pause.attempt(|control, terms| {
         let unpaused = || Instant::now() + target.max_pause;
         set.cut(control.deadline().unwrap_or_else(unpaused))?;
         captured_at = Timestamp::now();
-        // Nor can it cut files to the lengths that the game has listed.
+        // A snapshot cannot shorten files to the lengths that the game has listed.
         let growing = terms
             .listed
             .first()
             .map(|_| "those that the game has listed".to_owned());
-        Ok(strangers.iter().cloned().chain(growing).collect())
+        Ok(other_writers.iter().cloned().chain(growing).collect())
     });
     let mut outcome = outcome.map_err(|error| set.explain(error))?;
     let atomicity = set.atomicity();
