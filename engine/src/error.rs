@@ -84,7 +84,16 @@ impl Error {
         Self::new(Code::Refused, "refused; nothing was changed").with_problems(problems)
     }
 
-    /// Replaces those that it had.
+    /// Like [`Self::refused`], for one problem.
+    pub(crate) fn refusal(
+        code: &'static str,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self::refused(vec![Problem::error(code, message, remedy)])
+    }
+
+    /// Replaces the problems that it had.
     pub fn with_problems(self, problems: Vec<Problem>) -> Self {
         Self { problems, ..self }
     }
@@ -152,6 +161,14 @@ impl From<&savepoint_repository::Error> for Error {
 impl From<savepoint_repository::Error> for Error {
     fn from(error: savepoint_repository::Error) -> Self {
         Self::from(&error)
+    }
+}
+
+/// Refuses with all of `problems` if one is an error. Otherwise they are warnings, and are returned.
+pub(crate) fn refuse_on_error(problems: Vec<Problem>) -> Result<Vec<Problem>> {
+    match problems.iter().any(Problem::is_error) {
+        true => Err(Error::refused(problems)),
+        false => Ok(problems),
     }
 }
 

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use savepoint_repository::{Access, Repository, Variables};
 
 use crate::control::Control;
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::tether;
 
 const OLDEST: (u32, u32) = (0, 17);
@@ -67,7 +67,7 @@ impl<'a> Restic<'a> {
         if repository.as_of().is_some() {
             let message =
                 "this needs stock restic, which would work on the present; leave out --as-of";
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         let packaged = || {
             let program = std::env::current_exe().ok()?.with_file_name(PACKAGED);

@@ -8,7 +8,7 @@ use savepoint_repository::{BlobKind, Id, Node, Session, Snapshot};
 
 use super::map;
 use crate::capture::{boundaries, root_of};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::points::of_another_tool;
 use crate::restore::{Goal, legacy};
 use crate::tree::{self, Entry};
@@ -81,7 +81,7 @@ impl Converter<'_> {
 
     fn volume(&self, mut goal: Goal) -> Result<(VolumeRecord, Node)> {
         let (session, target) = (self.session, self.target);
-        let missing = || Error::new(Code::Usage, format!("there is no volume {}", goal.name));
+        let missing = || Error::usage(format!("there is no volume {}", goal.name));
         let volume = target.volume(&goal.name).ok_or_else(missing)?;
         let inner = target
             .volumes

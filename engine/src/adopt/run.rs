@@ -167,5 +167,5 @@ fn with_mapped_volumes(target: &Target, map: &[String]) -> Result<Target> {
         ..VolumeSpec::default()
     }));
     spec.resolve(None)
-        .map_err(|problems| Error::new(Code::Usage, "--map cannot be used").with_problems(problems))
+        .map_err(|problems| Error::usage("--map cannot be used").with_problems(problems))
 }

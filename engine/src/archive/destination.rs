@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::disk::{self, Dir};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Context, Error, Result};
 
 /// Of a tar. The variants are named after their programs.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl NewFile {
     pub fn new(path: PathBuf, compression: Option<Compression>) -> Result<Self> {
         if path.symlink_metadata().is_ok() {
             let message = format!("{} exists; name a new file", path.display());
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         let format = Format::of(&path, compression)?;
         Ok(Self { path, format })
@@ -72,7 +72,7 @@ impl Format {
     fn of(path: &Path, compression: Option<Compression>) -> Result<Self> {
         let ending = path.extension().unwrap_or_default();
         let ending = ending.to_string_lossy().to_lowercase();
-        let usage = |message: &str| Err(Error::new(Code::Usage, message));
+        let usage = |message: &str| Err(Error::usage(message));
         Ok(match (ending.as_str(), compression) {
             ("zip", None) => Self::Zip,
             ("zip", Some(_)) => return usage("--compression is for a tar; leave it out for a zip"),

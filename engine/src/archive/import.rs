@@ -13,7 +13,7 @@ use super::unpack::unpack;
 use crate::access::require_writable;
 use crate::capture::{Splitter, put_checked};
 use crate::control::Control;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, refuse_on_error};
 use crate::points::{self, Extras, Owner, Point, VOLUMES};
 use crate::{tree, upkeep};
 
@@ -48,7 +48,7 @@ pub fn import(
         [] => import_own(intake, input, owner)?,
         map => {
             let read = foreign::read(intake, input, map, target, owner, request.note.clone());
-            let (manifest, roots) = read.map_err(refusal)?;
+            let (manifest, roots) = read.map_err(bad_archive)?;
             points::commit(
                 session,
                 manifest.to_bytes(),
@@ -66,7 +66,7 @@ pub fn import(
 
 fn import_own(intake: Intake, input: File, owner: &Owner) -> Result<Point> {
     let session = intake.session;
-    let (bytes, roots) = read_own(intake, input).map_err(refusal)?;
+    let (bytes, roots) = read_own(intake, input).map_err(bad_archive)?;
     let id = savepoint_manifest::point_id(&bytes);
     // It has its old date, so without the mark the next `forget` might remove it at once.
     let extras = Extras {
@@ -97,10 +97,7 @@ fn read_own(intake: Intake, input: File) -> Result<(Vec<u8>, Vec<Node>)> {
         .ok_or_else(|| Error::refused(vec![needs_map()]))?;
     let manifest =
         Manifest::parse(&bytes).map_err(|problem| Error::refused(vec![problem, needs_map()]))?;
-    let problems = manifest.check();
-    if problems.iter().any(Problem::is_error) {
-        return Err(Error::refused(problems));
-    }
+    refuse_on_error(manifest.check())?;
     let mut roots = Vec::new();
     for record in manifest.volumes.iter().filter(|record| record.included) {
         let root = take_tree(&mut found.entries, &Path::new(VOLUMES).join(&record.name))?;
@@ -128,13 +125,13 @@ fn read_own(intake: Intake, input: File) -> Result<(Vec<u8>, Vec<Node>)> {
     }
 }
 
-fn refusal(error: Error) -> Error {
+fn bad_archive(error: Error) -> Error {
     match error.code {
-        Code::Failed => Error::refused(vec![Problem::error(
+        Code::Failed => Error::refusal(
             "bad-archive",
             format!("the archive cannot be imported: {error}"),
             "",
-        )]),
+        ),
         _ => error,
     }
 }

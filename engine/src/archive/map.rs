@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use savepoint_manifest::{Coverage, Globs};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::tree::Entry;
 
 /// The deepest source first, so that a path belongs to the innermost one.
@@ -91,7 +91,7 @@ impl Rule {
         let usage = || {
             let message =
                 format!("--map {item:?} must read FROM=VOLUME or FROM=VOLUME/FOLDER, without `..`");
-            Error::new(Code::Usage, message)
+            Error::usage(message)
         };
         let (from, to) = item.rsplit_once('=').ok_or_else(usage)?;
         let (volume, into) = to.split_once('/').unwrap_or((to, ""));

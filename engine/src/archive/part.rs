@@ -4,9 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use savepoint_manifest::{
-    Kind, MAX_MANIFEST_BYTES, Manifest, Problem, Strategy, VolumeRecord, point_id,
-};
+use savepoint_manifest::{Kind, MAX_MANIFEST_BYTES, Manifest, Strategy, VolumeRecord, point_id};
 use savepoint_repository::{BlobKind, Id, Session};
 
 use super::map::Map;
@@ -78,14 +76,14 @@ pub fn refuse_mapping(
             .into_iter()
             .flat_map(|found| found.volumes);
         if let Some(record) = records.find(|record| !record.coverage.narrowed_to.is_empty()) {
-            return Err(Error::refused(vec![Problem::error(
+            return Err(Error::refusal(
                 "partial-archive",
                 format!(
                     "the archive holds only a part of volume {}, and with --map a restore would delete the rest",
                     record.name
                 ),
                 "import it as `export` wrote it, without --map, or unpack it and copy the files",
-            )]));
+            ));
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use savepoint_manifest::{Problem, printable};
+use savepoint_manifest::printable;
 use savepoint_repository::{BlobKind, Id, NodeKind, Session};
 
 use super::lookup::{Lookup, remedy};
@@ -50,7 +50,7 @@ impl StoredFile {
         let (found, path) = (lookup.find(&point)?, lookup.path);
         let refuse = |code, what: &str, remedy: &str| {
             let message = format!("in point {}, {} {what}", point.label(), path.display());
-            Error::refused(vec![Problem::error(code, message, remedy)])
+            Error::refusal(code, message, remedy)
         };
         let node = found.ok_or_else(|| refuse("no-match", "does not exist", &remedy(&point)))?;
         match node.kind {

@@ -8,7 +8,7 @@ use savepoint_repository::Session;
 
 use crate::capture::{Source, Splitter, hash_all, root_of};
 use crate::control::Control;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::points::{Named, Point};
 use crate::tree::{self, Difference, Entry};
 
@@ -56,7 +56,7 @@ pub(super) fn live(
     control: &Control,
 ) -> Result<Vec<Source>> {
     let manifest = point.pinned().filter(|_| !target.volumes.is_empty());
-    let manifest = manifest.ok_or_else(|| Error::new(Code::Usage, "comparing with the live volumes needs a target file and a point that Savepoint made; or name a second point"))?;
+    let manifest = manifest.ok_or_else(|| Error::usage("comparing with the live volumes needs a target file and a point that Savepoint made; or name a second point"))?;
     let mut sources = Vec::new();
     for record in manifest.volumes.iter().filter(|record| record.included) {
         let Some(volume) = target.volume(&record.name) else {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use savepoint_manifest::Problem;
 use savepoint_repository::Session;
 
 use crate::disk::Stat;
@@ -23,11 +22,11 @@ pub fn files(session: &Session, point: Named, top: Option<&Path>) -> Result<Vec<
         });
     }
     match top.filter(|_| found.is_empty()) {
-        Some(top) => Err(Error::refused(vec![Problem::error(
+        Some(top) => Err(Error::refusal(
             "no-match",
             format!("the point has no {}", top.display()),
             "start with a volume's name",
-        )])),
+        )),
         None => Ok(found),
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use savepoint_manifest::{Period, Problem, Selection, printable};
+use savepoint_manifest::{Period, Selection, printable};
 use savepoint_repository::{self as repository, ErrorKind, Node, NodeKind, Session};
 
 use super::lookup::{Lookup, children, remedy};
@@ -105,9 +105,7 @@ pub fn history(
     let remedy = backups
         .last()
         .map_or("`savepoint list` shows the points".into(), remedy);
-    Err(Error::refused(vec![Problem::error(
-        "no-match", message, remedy,
-    )]))
+    Err(Error::refusal("no-match", message, remedy))
 }
 
 fn revision(

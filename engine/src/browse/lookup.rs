@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use savepoint_repository::{BlobKind, Id, Node, NodeKind, Result, Session, Tree};
 
-use crate::error::{self, Code, Error};
+use crate::error::{self, Error};
 use crate::points::{Point, State};
 
 /// One path, to be looked up in any number of points.
@@ -24,7 +24,7 @@ impl<'a> Lookup<'a> {
         let path = PathBuf::from_iter(parts.filter(|part| matches!(part, Component::Normal(_))));
         if path.as_os_str().is_empty() || typed.iter().any(|name| name == "..") {
             let message = format!("{typed:?} must read VOLUME/PATH, without `..`");
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         let last = vec![None; path.iter().count()];
         Ok(Self {

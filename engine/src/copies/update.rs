@@ -94,7 +94,7 @@ pub fn open(
     access::require_writable(&to)?;
     if to.is_stored_with(&source)? {
         let message = "it is the repository itself, and so no copy; give it another location";
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     Ok((source.session()?, to))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Drill, DrillResult, Drilled, Kind, Problem};
+use savepoint_manifest::{Drill, DrillResult, Drilled, Kind};
 use savepoint_repository::{Access, Id, Session};
 
 use super::report::{self, Report};
@@ -98,8 +98,7 @@ fn require_whole_server(point: &Point, server: Option<&Owner>) -> Result<()> {
         Some(_) => return Ok(()),
     };
     let remedy = "drill one of this server's backups; `savepoint list` shows them";
-    let problem = Problem::error("no-drill", message, remedy);
-    Err(Error::refused(vec![problem]))
+    Err(Error::refusal("no-drill", message, remedy))
 }
 
 impl Run<'_> {

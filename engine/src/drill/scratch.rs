@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use savepoint_manifest::{Problem, human_bytes};
+use savepoint_manifest::human_bytes;
 
 use crate::error::{Context, Error, Result};
 
@@ -24,8 +24,7 @@ pub fn require_room(folder: &Path, bytes: u64) -> Result<()> {
     let folder = folder.display();
     let message = format!("the drill needs {needed} and {spare} to spare, but {folder} has {free}");
     let remedy = "make room, or on a host name another folder in drill.scratch";
-    let problem = Problem::error("no-room", message, remedy);
-    Err(Error::refused(vec![problem]))
+    Err(Error::refusal("no-room", message, remedy))
 }
 
 /// Removes `folder` with all in it, if it is there. It follows no symlink.

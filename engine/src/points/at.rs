@@ -1,7 +1,7 @@
 //! What is said of a point that is chosen by its time, since the user has not seen which it is.
 
 use jiff::Timestamp;
-use savepoint_manifest::{Problem, printable};
+use savepoint_manifest::printable;
 use savepoint_repository::Session;
 
 use super::judged::warning;
@@ -20,11 +20,11 @@ pub(super) fn announce(session: &Session, point: &Point, limit: Timestamp) -> Re
 
 pub(super) fn too_early(limit: Timestamp, oldest: &Point) -> Error {
     let (label, time) = (oldest.label(), oldest.snapshot.time);
-    Error::refused(vec![Problem::error(
+    Error::refusal(
         "no-point",
         format!(
             "there is no backup at or before {limit:.0}; the oldest is point {label}, of {time:.0}"
         ),
         "give a later time; `savepoint list` shows the points",
-    )])
+    )
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use savepoint_manifest::{Kind, Problem, is_at_or_before, is_in_future};
+use savepoint_manifest::{Kind, is_at_or_before, is_in_future};
 use savepoint_repository::{Session, Snapshot};
 
 use super::at;
@@ -128,7 +128,7 @@ fn only_server(session: &Session) -> Result<Owner> {
         .collect();
     if servers.len() > 1 {
         let message = format!("the repository holds points of several servers: {servers:?}");
-        return Err(refusal(
+        return Err(Error::refusal(
             "ambiguous-server",
             message,
             "choose one with --server or -f",
@@ -168,10 +168,10 @@ fn newest(session: &Session, owner: &Owner, wanted: Newest) -> Result<Point> {
                     point.label(),
                     problem.message
                 );
-                return Err(refusal(
+                return Err(Error::refusal(
                     "unreadable",
                     message,
-                    &format!("name a point by its id; {SEE_LIST}"),
+                    format!("name a point by its id; {SEE_LIST}"),
                 ));
             }
             (Some(_), _) => {
@@ -198,7 +198,7 @@ fn newest(session: &Session, owner: &Owner, wanted: Newest) -> Result<Point> {
         "" => String::new(),
         name => format!(" of server {name:?}"),
     };
-    Err(refusal(
+    Err(Error::refusal(
         "no-point",
         format!("the repository holds no {kind} point{whose}"),
         SEE_LIST,
@@ -212,7 +212,7 @@ fn require_one_server(history: &History, owner: &Owner) -> Result<()> {
             owner.name
         );
         let remedy = format!("name a point by its id; {SEE_LIST}");
-        return Err(refusal("ambiguous-server", message, &remedy));
+        return Err(Error::refusal("ambiguous-server", message, remedy));
     }
     history
         .rivals
@@ -227,10 +227,10 @@ fn unless_in_future(point: Point) -> Result<Point> {
     if !is_in_future(time, Timestamp::now()) {
         return Ok(point);
     }
-    Err(refusal(
+    Err(Error::refusal(
         "future-point",
         format!("point {label} is dated {time:.0}, in the future, so it may not be the newest"),
-        &format!("check the clock, then name a point by its id or forget that one; {SEE_LIST}"),
+        format!("check the clock, then name a point by its id or forget that one; {SEE_LIST}"),
     ))
 }
 
@@ -263,7 +263,7 @@ fn by_prefix(session: &Session, prefix: &str) -> Result<Point> {
         );
     }
     if matches.iter().any(|(id, _)| *id != matches[0].0) {
-        return Err(refusal(
+        return Err(Error::refusal(
             "ambiguous-point",
             format!("several points start with {prefix:?}"),
             "give more of the id",
@@ -274,9 +274,5 @@ fn by_prefix(session: &Session, prefix: &str) -> Result<Point> {
         .into_iter()
         .map(|(_, point)| point)
         .max_by_key(|point| point.state == State::Pinned);
-    best.ok_or_else(|| refusal("no-point", format!("no point matches {prefix:?}"), SEE_LIST))
-}
-
-fn refusal(code: &'static str, message: String, remedy: &str) -> Error {
-    Error::refused(vec![Problem::error(code, message, remedy)])
+    best.ok_or_else(|| Error::refusal("no-point", format!("no point matches {prefix:?}"), SEE_LIST))
 }

@@ -1,13 +1,13 @@
 //! What can be done for a server whose volumes can be reached only once it has stopped.
 
-use savepoint_manifest::{Problem, ServerState};
+use savepoint_manifest::ServerState;
 use savepoint_repository::Session;
 
 use super::checks::check_point;
 use super::request::{IfUnknown, Request, Safety, Wanted};
 use super::{goals, safety, stop};
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse_on_error};
 use crate::subject::Subject;
 use crate::{countdown, points};
 
@@ -32,10 +32,7 @@ pub fn check_ahead(subject: &Subject, session: &Session, request: &Request) -> R
         Wanted::Clones { .. } => {}
     }
     problems.extend(safety::obstacle(session).filter(|_| request.safety == Safety::Take));
-    match problems.iter().any(Problem::is_error) {
-        true => Err(Error::refused(problems)),
-        false => Ok(()),
-    }
+    refuse_on_error(problems).map(drop)
 }
 
 /// Warns the players and stops the server, which is then owed its start. `purpose` is such as "a backup".

@@ -1,6 +1,5 @@
 //! Where the content of restored files comes from: the repository, or a snapshot's clone.
 
-use savepoint_manifest::Problem;
 use savepoint_repository::{BlobKind, Id, Session};
 
 use crate::error::{Code, Error, Result};
@@ -34,11 +33,7 @@ pub const DAMAGE_REMEDY: &str =
 /// For a failure to read the point before anything was changed.
 pub fn damaged(error: Error) -> Error {
     match error.code {
-        Code::Failed => Error::refused(vec![Problem::error(
-            "unreadable-data",
-            error.to_string(),
-            DAMAGE_REMEDY,
-        )]),
+        Code::Failed => Error::refusal("unreadable-data", error.to_string(), DAMAGE_REMEDY),
         _ => error,
     }
 }

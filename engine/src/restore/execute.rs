@@ -183,11 +183,11 @@ impl Execution<'_, '_> {
         control.check()?;
         server.keep_down()?;
         if !is_stopped(server, if_unknown) || server.has_run_since(&launch) {
-            return Err(Error::refused(vec![Problem::error(
+            return Err(Error::refusal(
                 "server-running",
                 "something started the server again",
                 "keep it stopped during a restore",
-            )]));
+            ));
         }
         refuse_any(writers::find(target, &self.prepared.volumes.live))?;
         self.write_journals().map(|()| launch)

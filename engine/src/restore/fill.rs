@@ -65,7 +65,7 @@ pub fn fill(
     control: &Control,
 ) -> Result<Fill> {
     let Wanted::Point(wanted) = &request.wanted else {
-        return Err(Error::new(Code::Usage, "only a point can fill a volume"));
+        return Err(Error::usage("only a point can fill a volume"));
     };
     let settled = match claim {
         Claim::Owned => finish_earlier(subject, control)?,
@@ -201,14 +201,14 @@ fn held_by(point: &Point, target: &Target, empty: &[&Volume]) -> Result<Vec<Stri
     if let Some(lost) =
         held().find(|each| each.role == Role::Required && target.volume(&each.name).is_none())
     {
-        return Err(Error::refused(vec![Problem::error(
+        return Err(Error::refusal(
             "missing-volume",
             format!(
                 "the point holds the volume {:?}, which the target lacks",
                 lost.name
             ),
             "give the volumes the names that they have in the point",
-        )]));
+        ));
     }
     let names = held().map(|record| record.name.clone());
     Ok(names

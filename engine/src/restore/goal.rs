@@ -41,11 +41,11 @@ impl Goal {
                 "--only {}{glob} matches nothing in the point's volume",
                 self.name
             );
-            return Err(Error::refused(vec![Problem::error(
+            return Err(Error::refusal(
                 "no-match",
                 message,
                 "check the path, which is relative to the volume",
-            )]));
+            ));
         }
         if as_current_user {
             tree.walk_mut(&mut |entry| {

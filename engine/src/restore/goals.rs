@@ -24,10 +24,7 @@ pub fn of_snapshots(manifest: &Manifest, only: &[String]) -> Result<Vec<Goal>> {
 
 pub fn of_wipe(target: &Target, names: &[String]) -> Result<Vec<Goal>> {
     if let Some(name) = names.iter().find(|name| target.volume(name).is_none()) {
-        return Err(Error::new(
-            Code::Usage,
-            format!("the target has no volume {name:?}"),
-        ));
+        return Err(Error::usage(format!("the target has no volume {name:?}")));
     }
     let chosen = target.volumes.iter().filter(|volume| {
         names.contains(&volume.name) || (names.is_empty() && volume.role == Role::Required)
@@ -66,8 +63,7 @@ pub fn of_point(
         return narrow(legacy::goals(session, &point.snapshot, map, target)?, only);
     }
     if !map.is_empty() {
-        return Err(Error::new(
-            Code::Usage,
+        return Err(Error::usage(
             "--map is for legacy snapshots; this point's volumes match by name",
         ));
     }
@@ -106,11 +102,11 @@ fn narrow(mut goals: Vec<Goal>, only: &[String]) -> Result<Vec<Goal>> {
             let names: Vec<&String> = goals.iter().map(|goal| &goal.name).collect();
             let message =
                 format!("--only names the volume {name:?}, which the point does not hold");
-            return Err(Error::refused(vec![Problem::error(
+            return Err(Error::refusal(
                 "no-match",
                 message,
                 format!("start with one of {names:?}"),
-            )]));
+            ));
         }
         globs.entry(name).or_default().push(format!("/{glob}"));
     }

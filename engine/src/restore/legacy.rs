@@ -6,7 +6,7 @@ use savepoint_repository::{Node, NodeKind, Session, Snapshot};
 use super::blobs::damaged;
 use super::goal::Goal;
 use super::restic_excludes;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 
 pub fn goals(
     session: &Session,
@@ -14,16 +14,13 @@ pub fn goals(
     map: &[String],
     target: Option<&Target>,
 ) -> Result<Vec<Goal>> {
-    let refusal = |code, message: String, remedy: String| {
-        Error::refused(vec![Problem::error(code, message, remedy)])
-    };
     if map.is_empty() {
         let example = snapshot.paths.first().map_or("/data", String::as_str);
         let message = format!(
             "this is a legacy snapshot of {:?}, with no manifest to name its volumes",
             snapshot.paths
         );
-        return Err(refusal(
+        return Err(Error::refusal(
             "needs-map",
             message,
             format!("say where each folder goes, as in --map {example}=world"),
@@ -35,19 +32,18 @@ pub fn goals(
             .rsplit_once('=')
             .filter(|(_, name)| goals.iter().all(|goal| goal.name != *name));
         let (from, name) = pair.ok_or_else(|| {
-            Error::new(
-                Code::Usage,
-                format!("--map {item:?} must read FROM=VOLUME, once for each volume"),
-            )
+            Error::usage(format!(
+                "--map {item:?} must read FROM=VOLUME, once for each volume"
+            ))
         })?;
         let volume = target.map(|target| target.volume(name));
         if volume == Some(None) {
             let message =
                 format!("--map names the volume {name:?}, which the target does not have");
-            return Err(refusal(
+            return Err(Error::refusal(
                 "missing-volume",
                 message,
-                "use one of the target's volumes".into(),
+                "use one of the target's volumes",
             ));
         }
         let (root, in_tree) = find(session, snapshot, from)
@@ -57,7 +53,7 @@ pub fn goals(
                     "it was taken of {:?}; `restic ls` shows its folders",
                     snapshot.paths
                 );
-                refusal(
+                Error::refusal(
                     "no-match",
                     format!("the snapshot has no folder {from:?}"),
                     remedy,

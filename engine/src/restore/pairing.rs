@@ -90,9 +90,11 @@ impl Pairing<'_> {
                 let path = folder.join(&goal.name);
                 if is_unfinished(std::slice::from_ref(&path))? {
                     let message = format!("volume {} was snapshotted in mid-restore", volume.name);
-                    let problem =
-                        Problem::error("unfinished-restore", message, "use another point");
-                    return Err(Error::refused(vec![problem]));
+                    return Err(Error::refusal(
+                        "unfinished-restore",
+                        message,
+                        "use another point",
+                    ));
                 }
                 let (clone, tree) = Cloned::scan(run.splitter, volume, goal, path, run.control)?;
                 Ok((Some(goal.adapt(tree, as_current_user)?), Some(clone)))

@@ -99,14 +99,14 @@ pub fn find(
     problems.extend(check_coverage(&piece, goals, &then, &now)?);
     let lacks_safeguards = request.safety == Safety::Skip || request.method == Method::InPlace;
     if piece.splicer.is_some() && base.is_none() && lacks_safeguards {
-        return Err(Error::refused(vec![Problem::error(
+        return Err(Error::refusal(
             "no-safety-point",
             format!(
                 "{} shares its files with the rest of the world, which a crash could then lose",
                 piece.words
             ),
             "drop --no-safety-point and --low-space, or restore whole files with --only",
-        )]));
+        ));
     }
     Ok(piece)
 }

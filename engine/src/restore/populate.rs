@@ -12,7 +12,7 @@ use super::request::{IfUnknown, Request, Safety, Wanted};
 use super::rewrite::Reach;
 use super::run::Run;
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse_on_error};
 use crate::points::Point;
 use crate::subject::Subject;
 
@@ -49,15 +49,13 @@ pub fn populate(
                 problems.push(occupied(volume, point));
             }
         }
-        if problems.iter().any(Problem::is_error) {
-            return Err(Error::refused(problems));
-        }
+        let mut warnings = refuse_on_error(problems)?;
         if !vacant.is_empty() {
             let mut prepared = prepare(run, request(vacant), Reach::OnlyAdd)?;
             execute(&mut prepared, None)?;
-            problems.append(&mut prepared.warnings);
+            warnings.append(&mut prepared.warnings);
         }
-        Ok(problems)
+        Ok(warnings)
     })
 }
 

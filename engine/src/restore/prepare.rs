@@ -18,7 +18,7 @@ use super::stop::check_server;
 use super::unfinished::refuse_if_closed;
 use super::{excluded_today, goals, part, rights, room, writers};
 use crate::capture::{HashOnly, Parents, Pass, Sink, expect_earlier};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, refuse_on_error};
 use crate::points::{self, Point, Selector};
 
 /// A validated restore or wipe.
@@ -40,11 +40,9 @@ pub struct Prepared<'a> {
 
 /// Reports all problems at once.
 pub fn prepare(run: Run<'_>, request: Request, reach: Reach) -> Result<Prepared<'_>> {
-    let prepared = prepare_dry(run, request, reach)?;
-    match prepared.warnings.iter().any(Problem::is_error) {
-        true => Err(Error::refused(prepared.warnings)),
-        false => Ok(prepared),
-    }
+    let mut prepared = prepare_dry(run, request, reach)?;
+    prepared.warnings = refuse_on_error(prepared.warnings)?;
+    Ok(prepared)
 }
 
 /// Like [`prepare`], but a server that is not known to be stopped is no reason to refuse. The errors
@@ -127,13 +125,11 @@ fn find_goals(
     let (target, only) = (run.subject.target, &request.only);
     match &request.wanted {
         Wanted::Nothing(names) => Ok((None, goals::of_wipe(target, names)?)),
-        Wanted::Clones { .. } if request.part.is_some() => {
-            Err(Error::refused(vec![Problem::error(
-                "no-part",
-                "a player or an area cannot be taken from CSI snapshots",
-                "restore whole files with `only`, or use the strategy csi-restic",
-            )]))
-        }
+        Wanted::Clones { .. } if request.part.is_some() => Err(Error::refusal(
+            "no-part",
+            "a player or an area cannot be taken from CSI snapshots",
+            "restore whole files with `only`, or use the strategy csi-restic",
+        )),
         Wanted::Clones { manifest, .. } => {
             problems.extend(check_manifest(target, manifest, request));
             Ok((None, goals::of_snapshots(manifest, only)?))
@@ -221,11 +217,11 @@ impl<'a> Prepared<'a> {
         HashOnly(self.run.splitter)
             .store_all("comparing", &mut self.volumes.live, pass)
             .map_err(|error| match error.code {
-                Code::Failed => Error::refused(vec![Problem::error(
+                Code::Failed => Error::refusal(
                     "unreadable-file",
                     error.to_string(),
                     "make it readable, or pass --no-safety-point",
-                )]),
+                ),
                 _ => error,
             })?;
         let when = match self.server_state {

@@ -200,9 +200,9 @@ fn not_confirmed(wanted: &Wanted) -> Error {
         Wanted::Nothing(_) => "wipe",
         Wanted::Point(_) | Wanted::Clones { .. } => "restore",
     };
-    Error::refused(vec![Problem::error(
+    Error::refusal(
         "not-confirmed",
         format!("a {what} destroys data, and there is no terminal to ask on"),
         "pass --yes, or --dry-run to see the plan",
-    )])
+    )
 }

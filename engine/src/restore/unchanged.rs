@@ -8,7 +8,7 @@ use savepoint_manifest::{Policy, Preparation, Problem, ServerState, Target};
 use super::prepare::Prepared;
 use super::splice::When;
 use crate::capture::{Cut, HashOnly, Means, Pass, Pause, Terms};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result, refuse_on_error};
 
 /// Volatile files count like any other, since a whole world may be listed there.
 pub fn is_unchanged(prepared: &mut Prepared) -> Result<bool> {
@@ -23,11 +23,8 @@ pub fn is_unchanged(prepared: &mut Prepared) -> Result<bool> {
     // Whoever names a player or an area has seen damage there, which may be in memory alone.
     let may_be_unsaved = look == Look::Unsaved && prepared.part.is_some();
     if look == Look::InDoubt || may_be_unsaved || prepared.volumes.has_edits() {
-        let problems = prepared.check_edits()?;
-        return match problems.iter().any(Problem::is_error) {
-            true => Err(Error::refused(problems)),
-            false => Ok(false),
-        };
+        refuse_on_error(prepared.check_edits()?)?;
+        return Ok(false);
     }
     prepared.warnings.extend((look == Look::Unsaved).then(|| {
         Problem::warning(

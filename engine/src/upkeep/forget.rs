@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Dated, Judged, Problem, Retention};
+use savepoint_manifest::{Dated, Judged, Retention};
 use savepoint_repository::{Id, Session};
 
 use crate::control::Control;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::points::{self, History, Kin, Owner, Point, State, Twins};
 
 /// Whether a point stays or goes.
@@ -100,7 +100,7 @@ pub(crate) fn reasons_by_rule(
         });
     let reasons = retention.reasons_for(&Vec::from_iter(judged), Timestamp::now());
     let reasons = reasons.map_err(|problem| {
-        Error::new(Code::Usage, "the retention is not valid").with_problems(vec![problem])
+        Error::usage("the retention is not valid").with_problems(vec![problem])
     })?;
     Ok(pinned.iter().map(|(id, ..)| *id).zip(reasons).collect())
 }
@@ -120,11 +120,11 @@ pub fn forget_these(
             && server.is_some_and(|server| server.name != point.snapshot.hostname);
         if point.state == State::Legacy || is_foreign {
             let message = format!("{} is another server's or another tool's", point.label());
-            return Err(Error::refused(vec![Problem::error(
+            return Err(Error::refusal(
                 "not-ours",
                 message,
                 "use that server's name, or `restic forget`",
-            )]));
+            ));
         }
         if fates
             .iter()

@@ -3,7 +3,7 @@
 //! A mark is a tag. As with `restic tag`, the snapshot gets a new id, and the point's id stays.
 //! Where the old snapshot cannot be removed, the two are read as one, with the tags of both.
 
-use savepoint_manifest::{Problem, Suspicion};
+use savepoint_manifest::Suspicion;
 use savepoint_repository::{Id, Session, Snapshot};
 
 use crate::error::{Error, Result};
@@ -68,8 +68,7 @@ fn require_pinned(point: &Point, why: &str) -> Result<()> {
     }
     let (label, state) = (point.label(), point.state.name());
     let message = format!("snapshot {label} is {state}, and {why}");
-    let problem = Problem::error("not-pinned", message, "it needs no mark");
-    Err(Error::refused(vec![problem]))
+    Err(Error::refusal("not-pinned", message, "it needs no mark"))
 }
 
 /// Gives the point those of `tags` that it lacks, and returns the snapshot that holds it now. If it
