@@ -1,9 +1,8 @@
 //! Creating and opening a repository.
 
-use savepoint_manifest::Target;
 use std::path::PathBuf;
 
-use savepoint_manifest::local_path;
+use savepoint_manifest::{Target, local_path};
 use savepoint_repository::{Access, ErrorKind, Repository, Session};
 
 use crate::control::Control;
@@ -30,6 +29,11 @@ pub fn open(access: &Access, may_create: bool, control: &Control) -> Result<Sess
         other => other,
     };
     Ok(repository?.session()?)
+}
+
+/// For checking what is stored: a cached copy would hide damage in the storage.
+pub(crate) fn open_uncached(access: &Access, control: &Control) -> Result<Session> {
+    open(&access.clone().without_cache(), false, control)
 }
 
 /// Fails before any work is done if the repository takes no writes.

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use savepoint_repository::{BlobKind, Id, Node, NodeKind, Result, Session, Tree};
+use savepoint_repository::{BlobKind, Id, Node, Result, Session, Tree};
 
 use crate::error::{self, Error};
-use crate::points::{Point, State};
+use crate::points::{Point, State, top_folder};
 
 /// One path, to be looked up in any number of points.
 pub struct Lookup<'a> {
@@ -38,11 +38,7 @@ impl<'a> Lookup<'a> {
     pub fn find(&mut self, point: &Point) -> Result<Option<Node>> {
         let mut names = self.path.iter();
         let mut found = match point.state {
-            State::Legacy => Some(Node {
-                kind: NodeKind::Dir,
-                subtree: Some(point.snapshot.tree),
-                ..Node::default()
-            }),
+            State::Legacy => Some(top_folder(&point.snapshot)),
             _ => {
                 (names.next().and_then(OsStr::to_str)).and_then(|name| point.volume(name).cloned())
             }

@@ -35,7 +35,7 @@ pub struct Report {
 impl Report {
     /// A summary if the point has passed, or else an error that says whose fault it is.
     pub fn outcome(&self) -> Result<String> {
-        let id = format!("{:.12}", self.id.to_string());
+        let id = format!("{:.12}", self.id);
         let why = self.reason.as_deref().unwrap_or_default();
         match &self.drill {
             Some(passed) if passed.result.depth().is_some() => {

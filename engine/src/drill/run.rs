@@ -52,7 +52,7 @@ struct Run<'a> {
 /// An error is never the point's fault, and leaves no mark.
 pub fn drill(access: &Access, request: &Request, control: &Control) -> Result<Report> {
     // After the loss of the host there is no cache either.
-    let session = access::open(&access.clone().without_cache(), false, control)?;
+    let session = access::open_uncached(access, control)?;
     let point = request.point.resolve(&session)?;
     require_whole_server(&point, request.point.server)?;
     let by_name = Owner::named(&point.snapshot.hostname);
@@ -65,7 +65,7 @@ pub fn drill(access: &Access, request: &Request, control: &Control) -> Result<Re
         lineage: history.lineage().cloned().collect(),
     };
     let mut report = Report {
-        id: point.id().unwrap_or(point.snapshot_id),
+        id: point.id_or_snapshot(),
         ..Report::default()
     };
     let (result, reason) = run.judge(&mut report)?;
@@ -196,7 +196,7 @@ impl Run<'_> {
         };
         // It may be the only point that can be played, and the mark keeps retention from it.
         let drilled = self.drilled(result, milliseconds(restored_in + boot.took));
-        let mark = || self.mark(witness.id().unwrap_or(witness.snapshot_id), &drilled);
+        let mark = || self.mark(witness.id_or_snapshot(), &drilled);
         if let Some(why) = flaw.or_else(|| Some(mark().err()?.to_string())) {
             tracing::warn!("point {label} is not marked as proven: {why}");
         }

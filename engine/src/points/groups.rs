@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use savepoint_manifest::is_in_future;
+use savepoint_manifest::{Kind, is_in_future};
 use savepoint_repository::{Id, Session, Snapshot};
 
 use super::kin::Trace;
-use super::layout::tagged_id;
+use super::layout::{is_tagged_as, tagged_id};
 use super::origin::{Origin, Owner, Presence};
 use super::point::Point;
 use super::read::ours;
@@ -67,7 +67,7 @@ pub fn groups(session: &Session, owner: &Owner, points: &[Point], now: Timestamp
 
 /// Finds the group of an owner that has made no point from where it is now. Returns the two that
 /// it could be, if that cannot be told.
-pub fn adopt(groups: &mut [Group], owner: &Owner) -> Option<[String; 2]> {
+pub fn find_own(groups: &mut [Group], owner: &Owner) -> Option<[String; 2]> {
     if groups
         .iter()
         .any(|group| group.trace.is_own && group.trace.since.is_some())
@@ -112,11 +112,7 @@ impl Group {
     /// Snapshots come oldest first, so the newest origin stays.
     fn add(&mut self, id: Id, snapshot: &Snapshot, origin: Origin, now: Timestamp) {
         // A trial restore on a new host does not yet make the old one a rival, nor does an import.
-        if !snapshot
-            .tags
-            .iter()
-            .any(|tag| tag == "savepoint:kind=safety" || tag == "savepoint:kind=import")
-        {
+        if !is_tagged_as(snapshot, Kind::Safety) && !is_tagged_as(snapshot, Kind::Import) {
             self.trace.since = self.trace.since.into_iter().chain([origin.since]).min();
         }
         self.trace

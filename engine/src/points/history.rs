@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use savepoint_manifest::{Kind, Proven, Suspect, is_in_future};
 use savepoint_repository::Session;
 
-use super::groups::{Group, adopt, groups};
+use super::groups::{Group, find_own, groups};
 use super::judged;
 use super::kin::{Kin, relate};
 use super::origin::{Owner, Presence};
@@ -69,7 +69,7 @@ impl History {
         let now = Timestamp::now();
         judged::complete(&mut points);
         let mut groups = groups(session, owner, &points, now);
-        let either = adopt(&mut groups, owner);
+        let either = find_own(&mut groups, owner);
         let kin = relate(
             &Vec::from_iter(groups.iter().map(|group| group.trace.clone())),
             now,

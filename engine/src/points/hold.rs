@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use savepoint_manifest::Kind;
 use savepoint_repository::{BlobKind, Id, Session, Snapshot, Tree};
 
-use super::layout::WORKING_TAG;
+use super::layout::{WORKING_TAG, is_working, kind_tag};
 use super::origin::{Origin, Owner};
 use super::point::Point;
 use crate::error::{Error, Result};
@@ -106,12 +106,12 @@ fn holds(session: &Session) -> impl Iterator<Item = Hold<'_>> {
             server: snapshot.hostname.strip_prefix(HOST)?,
             snapshot,
         })
-        .filter(|_| snapshot.tags.iter().any(|tag| tag == WORKING_TAG))
+        .filter(|_| is_working(snapshot))
     })
 }
 
 fn backups<'a>(session: &'a Session, server: &str) -> impl Iterator<Item = &'a Snapshot> {
-    let tag = format!("savepoint:kind={}", Kind::Backup);
+    let tag = kind_tag(Kind::Backup);
     let snapshots = session.snapshots().iter().flat_map(|(_, read)| read);
     snapshots.filter(move |snapshot| snapshot.hostname == server && snapshot.tags.contains(&tag))
 }

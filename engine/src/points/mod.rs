@@ -40,7 +40,7 @@ pub use history::History;
 pub use judged::list;
 pub(crate) use judged::{list_to_show, suspicions, warning};
 pub(crate) use kin::Kin;
-pub(crate) use layout::{ACCEPTED_TAG, KEEP_TAG, MANIFEST, VOLUMES, WORKING_TAG};
+pub(crate) use layout::{ACCEPTED_TAG, KEEP_TAG, MANIFEST, VOLUMES, WORKING_TAG, top_folder};
 pub use origin::Owner;
 pub use point::{Point, State};
 pub(crate) use proofs::{next_drill_tag, pardon, worth_keeping};

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use savepoint_manifest::{Coverage, Drilled, Kind, Level, Manifest, Problem, Selection, Suspicion};
-use savepoint_repository::{Id, Node, NodeKind, Session, Snapshot};
+use savepoint_repository::{Id, Node, Session, Snapshot};
 use serde_json::{Value, json};
 
-use super::layout::{ACCEPTED_TAG, KEEP_TAG};
+use super::layout::{ACCEPTED_TAG, KEEP_TAG, top_folder};
 use super::summary;
 use crate::error::{Error, Result};
 use crate::tree::{self, Entry};
@@ -65,13 +65,18 @@ impl Point {
         self.bytes.as_deref().map(Id::of)
     }
 
+    /// For one that has no manifest, the snapshot's id.
+    pub(crate) fn id_or_snapshot(&self) -> Id {
+        self.id().unwrap_or(self.snapshot_id)
+    }
+
     /// What a user types to name this point.
     pub fn label(&self) -> String {
         let id = self
             .id()
             .filter(|_| self.state == State::Pinned)
             .unwrap_or(self.snapshot_id);
-        id.to_string().chars().take(12).collect()
+        format!("{id:.12}")
     }
 
     /// The manifest, if it can be believed.
@@ -120,11 +125,7 @@ impl Point {
 
     /// All of each volume, by name. A legacy snapshot is one volume with no name.
     pub fn load(&self, session: &Session) -> Result<BTreeMap<String, Entry>> {
-        let whole = [Node {
-            kind: NodeKind::Dir,
-            subtree: Some(self.snapshot.tree),
-            ..Node::default()
-        }];
+        let whole = [top_folder(&self.snapshot)];
         let roots = match &self.problem {
             Some(problem) if self.volumes.is_empty() => {
                 return Err(Error::refused(vec![problem.clone()]));

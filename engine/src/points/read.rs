@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use savepoint_manifest::{Drilled, MAX_MANIFEST_BYTES, Manifest, Problem};
 use savepoint_repository::{BlobKind, ErrorKind, Id, Node, Session, Snapshot, Tree};
 
-use super::layout::{MANIFEST, VOLUMES, WORKING_TAG, is_ours, tagged_id};
+use super::layout::{MANIFEST, VOLUMES, is_ours, is_working, tagged_id};
 use super::point::{Point, State};
 use super::twins::Twins;
 use crate::error::{Error, Result};
@@ -39,7 +39,7 @@ pub(super) fn ours<'a>(session: &'a Session, server: Option<&str>) -> Vec<&'a Li
 pub(super) fn snapshots<'a>(session: &'a Session, server: Option<&str>) -> Vec<&'a Listed> {
     let is_wanted = |snapshot: &Snapshot| {
         server.is_none_or(|name| snapshot.hostname == name || !is_ours(snapshot))
-            && !snapshot.tags.iter().any(|tag| tag == WORKING_TAG)
+            && !is_working(snapshot)
     };
     let mut found: Vec<&Listed> = session
         .snapshots()

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use savepoint_repository::{Id, Session, Snapshot};
 
-use super::layout::{WORKING_TAG, is_ours, tagged_id};
+use super::layout::{is_ours, is_working, tagged_id};
 use super::origin::Origin;
 
 /// What no mark changes. The tree holds the manifest, and so the point's id.
@@ -18,7 +18,7 @@ type Identity<'a> = (Id, Timestamp, &'a str, Option<&'a str>);
 pub struct Twins<'a>(HashMap<Identity<'a>, Vec<(Id, &'a Snapshot)>>);
 
 fn identity(snapshot: &Snapshot) -> Option<Identity<'_>> {
-    let is_point = is_ours(snapshot) && !snapshot.tags.iter().any(|tag| tag == WORKING_TAG);
+    let is_point = is_ours(snapshot) && !is_working(snapshot);
     let (tree, time) = (snapshot.tree, snapshot.time);
     is_point.then(|| (tree, time, &*snapshot.hostname, tagged_id(snapshot)))
 }

@@ -3,7 +3,7 @@
 use savepoint_manifest::{Manifest, StoredTarget};
 use savepoint_repository::{BlobKind, Id, Node, NodeKind, Session, Snapshot, Time, Tree};
 
-use super::layout::{ID_TAG, KEEP_TAG, MANIFEST, VOLUMES, paths};
+use super::layout::{ID_TAG, KEEP_TAG, MANIFEST, VOLUMES, kind_tag, paths};
 use super::origin::Owner;
 use super::point::{Point, State};
 use super::{groups, stored_target, summary};
@@ -88,7 +88,7 @@ pub fn commit(
         hostname: manifest.server.name.clone(),
         tags: vec![
             "savepoint".into(),
-            format!("savepoint:kind={}", manifest.kind),
+            kind_tag(manifest.kind),
             format!("{ID_TAG}{id}"),
         ],
         program_version: concat!("savepoint ", env!("CARGO_PKG_VERSION")).into(),

@@ -98,6 +98,15 @@ impl Edits {
         })
     }
 
+    /// Visits every entry of `root` at or below those paths.
+    pub fn each_doomed(&self, root: &Entry, mut visit: impl FnMut(&Path, &Entry)) {
+        for top in self.doomed() {
+            if let Some(entry) = root.find(top) {
+                entry.walk(&mut top.to_owned(), &mut visit);
+            }
+        }
+    }
+
     pub fn summary(&self, name: &str, live: &Entry, wanted: &Entry) -> Summary {
         let mut summary = Summary {
             name: name.to_owned(),

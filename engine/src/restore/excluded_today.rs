@@ -19,17 +19,12 @@ pub fn warning(today: &Volume, rewrite: &Rewrite, source: &Source) -> Option<Pro
     })
     .ok()?;
     let mut files = BTreeSet::new();
-    for top in rewrite.edits.doomed() {
-        for entry in [source.tree.find(top), rewrite.wanted.find(top)]
-            .into_iter()
-            .flatten()
-        {
-            entry.walk(&mut top.to_owned(), &mut |path, entry| {
-                if !entry.stat.is_dir() && selection.scope(path, false).is_skipped() {
-                    files.insert(path.to_owned());
-                }
-            });
-        }
+    for tree in [&source.tree, &rewrite.wanted] {
+        rewrite.edits.each_doomed(tree, |path, entry| {
+            if !entry.stat.is_dir() && selection.scope(path, false).is_skipped() {
+                files.insert(path.to_owned());
+            }
+        });
     }
     let message = format!(
         "this writes or removes {} that the target now excludes but the point covers, such as {}/{}",

@@ -7,6 +7,7 @@ use super::blobs::damaged;
 use super::goal::Goal;
 use super::restic_excludes;
 use crate::error::{Error, Result};
+use crate::points::top_folder;
 
 pub fn goals(
     session: &Session,
@@ -181,11 +182,7 @@ fn descend(
     names: &[&str],
     unbranched: bool,
 ) -> Result<Option<Node>> {
-    let mut node = Node {
-        kind: NodeKind::Dir,
-        subtree: Some(snapshot.tree),
-        ..Node::default()
-    };
+    let mut node = top_folder(snapshot);
     for name in names {
         let nodes = node
             .subtree

@@ -159,7 +159,7 @@ impl<'a> Prepared<'a> {
             None if matches!(request.wanted, Wanted::Clones { .. }) => {}
             None => request.wanted = Wanted::Nothing(names.collect()),
             Some(point) => {
-                let id = point.id().unwrap_or(point.snapshot_id);
+                let id = point.id_or_snapshot();
                 request.wanted = Wanted::Point(Selector::Prefix(id.to_string()));
                 if request.only.is_empty() {
                     request.only = names.collect();

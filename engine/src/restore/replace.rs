@@ -196,13 +196,10 @@ fn log_warnings(proposal: &Proposal) -> Result<()> {
 }
 
 fn not_confirmed(wanted: &Wanted) -> Error {
-    let what = match wanted {
-        Wanted::Nothing(_) => "wipe",
-        Wanted::Point(_) | Wanted::Clones { .. } => "restore",
-    };
+    let what = wanted.noun();
     Error::refusal(
         "not-confirmed",
-        format!("a {what} destroys data, and there is no terminal to ask on"),
+        format!("{what} destroys data, and there is no terminal to ask on"),
         "pass --yes, or --dry-run to see the plan",
     )
 }

@@ -93,6 +93,16 @@ impl Request {
     }
 }
 
+impl Wanted {
+    /// For messages.
+    pub(super) fn noun(&self) -> &'static str {
+        match self {
+            Self::Nothing(_) => "a wipe",
+            Self::Point(_) | Self::Clones { .. } => "a restore",
+        }
+    }
+}
+
 impl IfUnknown {
     /// From `--assume-stopped`.
     pub fn assuming(is_stopped: bool) -> Self {

@@ -104,7 +104,7 @@ impl User {
     fn folders(&self, rewrite: &Rewrite, source: &Source) -> Option<Problem> {
         let parents = rewrite.edits.doomed().filter_map(Path::parent);
         let mut changed: BTreeSet<PathBuf> = parents.map(Path::to_owned).collect();
-        each_doomed(rewrite, source, |path, entry| {
+        rewrite.edits.each_doomed(&source.tree, |path, entry| {
             if entry.stat.is_dir() {
                 changed.insert(path.to_owned());
             }
@@ -132,7 +132,7 @@ impl User {
         }
         let guards = |folder: &Entry| folder.stat.mode & STICKY != 0 && folder.stat.uid != self.uid;
         let mut blocked = None;
-        each_doomed(rewrite, source, |path, entry| {
+        rewrite.edits.each_doomed(&source.tree, |path, entry| {
             let folder = || source.tree.find(path.parent()?);
             if entry.stat.uid != self.uid && folder().is_some_and(guards) {
                 blocked = Some(source.path.join(path));
@@ -144,14 +144,5 @@ impl User {
         );
         let remedy = "run as root, or remove it yourself";
         Some(Problem::error("not-writable", message, remedy))
-    }
-}
-
-/// Visits every live entry that the plan destroys.
-fn each_doomed(rewrite: &Rewrite, source: &Source, mut visit: impl FnMut(&Path, &Entry)) {
-    for top in rewrite.edits.doomed() {
-        if let Some(entry) = source.tree.find(top) {
-            entry.walk(&mut top.to_owned(), &mut visit);
-        }
     }
 }

@@ -1,7 +1,6 @@
 //! Finishes a restore by running its request once more, in place, on whatever the volumes now hold.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use super::execute::execute;
 use super::mark;
@@ -51,7 +50,7 @@ fn safety_point(run: Run) -> Result<BTreeMap<String, Entry>> {
     let session = run.session()?;
     let volumes = points::find(session, Selector::Undo, Some(&run.subject.owner))
         .and_then(|point| point.load(session))
-        .unwrap_or_else(|_| BTreeMap::new());
+        .unwrap_or_default();
     (volumes.values()).for_each(|root| run.splitter.expect_all(session, root));
     Ok(volumes)
 }
@@ -62,17 +61,14 @@ fn destroys_unsaved(prepared: &Prepared, safety_point: &BTreeMap<String, Entry>)
         let saved = safety_point.get(&source.volume.name);
         let wrote_in_place = mark::has_written(&source.dir)
             .context(|| format!("cannot look into {}", source.path.display()))?;
-        let doomed = rewrite.edits.doomed();
-        for (top, entry) in doomed.filter_map(|top| Some((top, source.tree.find(top)?))) {
-            entry.walk(&mut PathBuf::from(top), &mut |path, live| {
-                let is_saved = (saved.and_then(|root| root.find(path)))
-                    .is_some_and(|saved| has_same_content(live, saved));
-                let is_ours = rewrite.wanted.find(path).is_some_and(|wanted| {
-                    has_same_content(live, wanted) || (wrote_in_place && is_part_of(live, wanted))
-                });
-                found |= live.is_kept() && !live.stat.is_dir() && !is_saved && !is_ours;
+        rewrite.edits.each_doomed(&source.tree, |path, live| {
+            let is_saved = (saved.and_then(|root| root.find(path)))
+                .is_some_and(|saved| has_same_content(live, saved));
+            let is_ours = rewrite.wanted.find(path).is_some_and(|wanted| {
+                has_same_content(live, wanted) || (wrote_in_place && is_part_of(live, wanted))
             });
-        }
+            found |= live.is_kept() && !live.stat.is_dir() && !is_saved && !is_ours;
+        });
     }
     Ok(found)
 }

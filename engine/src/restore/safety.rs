@@ -91,7 +91,7 @@ impl Keeper for InRepository<'_> {
             control: self.run.control,
         };
         let point = commit.run(draft, &volumes.live)?;
-        let id = point.id().unwrap_or(point.snapshot_id).to_string();
+        let id = point.id_or_snapshot().to_string();
         Ok(SafetyPoint { id })
     }
 }

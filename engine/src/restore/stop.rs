@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use savepoint_manifest::{Level, Preparation, Problem, ServerState};
 
-use super::request::{IfUnknown, Request, Wanted};
+use super::request::{IfUnknown, Request};
 use super::run::Run;
 use crate::capture::Stopped;
 use crate::countdown;
@@ -42,10 +42,7 @@ pub fn warn_players(run: Run, request: &Request) -> Result<()> {
     if knows_no_players || server.observe() != ServerState::Running || !server.abilities().stop {
         return Ok(());
     }
-    let purpose = match request.wanted {
-        Wanted::Nothing(_) => "a wipe",
-        Wanted::Point(_) | Wanted::Clones { .. } => "a restore",
-    };
+    let purpose = request.wanted.noun();
     countdown::warn(server, target.stop_warning, purpose, run.control)
 }
 

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::control::Control;
 use crate::disk::MAX_DEPTH;
 use crate::error::Result;
-use crate::points::Point;
+use crate::points::{Point, VOLUMES};
 
 /// Of each point's damaged files, this many are named.
 const NAMED: usize = 100;
@@ -85,7 +85,7 @@ pub fn read_back(
             let files = paths
                 .iter()
                 .map(|path| {
-                    path.strip_prefix("volumes")
+                    path.strip_prefix(VOLUMES)
                         .unwrap_or(path)
                         .display()
                         .to_string()

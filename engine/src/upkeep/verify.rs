@@ -54,8 +54,7 @@ pub struct Findings {
 
 /// Always checks every manifest and tree, and that all data is listed. Reads `sample` percent of it.
 pub fn verify(access: &Access, scope: Scope, sample: u8, control: &Control) -> Result<Findings> {
-    // A cached copy would hide damage in the storage.
-    let session = access::open(&access.clone().without_cache(), false, control)?;
+    let session = access::open_uncached(access, control)?;
     let (points, expected) = match scope {
         Scope::Point(named) => (vec![named.resolve(&session)?], None),
         Scope::Server { name, last_good } => (points::list_own(&session, name)?, last_good),
@@ -73,7 +72,7 @@ pub fn verify_worlds(
     scratch: &Path,
     control: &Control,
 ) -> Result<Findings> {
-    let session = access::open(&access.clone().without_cache(), false, control)?;
+    let session = access::open_uncached(access, control)?;
     let points = [point.resolve(&session)?];
     let read = read_back(&session, &points, sample, control)?;
     let mut findings = Findings::of(&points, None, sample, &read);
@@ -93,7 +92,7 @@ pub fn verify_each(
     sample: u8,
     control: &Control,
 ) -> Result<Vec<Findings>> {
-    let session = access::open(&access.clone().without_cache(), false, control)?;
+    let session = access::open_uncached(access, control)?;
     let own = servers
         .iter()
         .map(|(name, _)| points::list_own(&session, name));
@@ -116,7 +115,7 @@ impl Findings {
     fn of(points: &[Point], expected: Option<&str>, sample: u8, read: &Read) -> Self {
         let mut ids = points.iter().filter_map(Point::id);
         let lost = expected.filter(|expected| !ids.any(|id| id.to_string() == *expected));
-        let is_ours = |damage: &&Damage| {
+        let is_among_them = |damage: &&Damage| {
             points
                 .iter()
                 .any(|point| point.snapshot_id == damage.snapshot)
@@ -125,7 +124,7 @@ impl Findings {
             points: points.len(),
             sample,
             bytes_read: read.bytes,
-            damaged: read.damaged.iter().filter(is_ours).cloned().collect(),
+            damaged: read.damaged.iter().filter(is_among_them).cloned().collect(),
             repository_files: read.repository_files.clone(),
             worlds: None,
             lost: lost.map(String::from),
