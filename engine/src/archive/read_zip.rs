@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use jiff::{Timestamp, civil, tz::TimeZone};
+use jiff::{civil, tz::TimeZone};
 use savepoint_repository::{Node, NodeKind, Time};
 use zip::read::ZipFile;
 use zip::result::ZipError;
@@ -207,28 +207,9 @@ fn mtime(member: &Member) -> Time {
     });
     // The oldest field does not say in which zone it is. Like `unzip`, take it for ours.
     let local = || {
-        let time = member.last_modified()?;
-        let [month, day, hour, minute, second] = [
-            time.month(),
-            time.day(),
-            time.hour(),
-            time.minute(),
-            time.second(),
-        ]
-        .map(u8::cast_signed);
-        let time = civil::DateTime::new(
-            time.year().cast_signed(),
-            month,
-            day,
-            hour,
-            minute,
-            second,
-            0,
-        );
-        TimeZone::system()
-            .to_timestamp(time.ok()?)
-            .ok()
-            .map(Timestamp::as_second)
+        let time = civil::DateTime::try_from(member.last_modified()?).ok()?;
+        let time = TimeZone::system().to_timestamp(time).ok()?;
+        Some(time.as_second())
     };
     Time {
         secs: universal.or_else(local).unwrap_or(0),

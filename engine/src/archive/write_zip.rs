@@ -77,21 +77,5 @@ fn options(mtime: i64) -> SimpleFileOptions {
 /// A zip's times are local, and lie between 1980 and 2107.
 fn local_time(secs: i64) -> Option<DateTime> {
     let time = TimeZone::system().to_datetime(Timestamp::from_second(secs).ok()?);
-    let [month, day, hour, minute, second] = [
-        time.month(),
-        time.day(),
-        time.hour(),
-        time.minute(),
-        time.second(),
-    ]
-    .map(i8::unsigned_abs);
-    DateTime::from_date_and_time(
-        time.year().try_into().ok()?,
-        month,
-        day,
-        hour,
-        minute,
-        second,
-    )
-    .ok()
+    DateTime::try_from(time).ok()
 }
