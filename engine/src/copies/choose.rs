@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
 use savepoint_manifest::Retention;
 
 use crate::error::Result;
@@ -14,10 +15,11 @@ pub fn missing<'a>(
     source: &'a History,
     copy: &History,
     retention: &Retention,
+    now: Timestamp,
 ) -> Result<Vec<&'a Point>> {
     let mut both = Vec::from_iter(source.lineage().chain(copy.lineage()));
     both.sort_by_key(|point| point.snapshot.time);
-    let reasons = reasons_by_rule(&both, retention)?;
+    let reasons = reasons_by_rule(&both, retention, now)?;
     let proven = worth_keeping(both.iter().copied());
     let is_wanted = |point: &Point, kin: Kin| {
         let by_rule = point.id().and_then(|id| reasons.get(&id));

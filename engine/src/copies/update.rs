@@ -128,7 +128,7 @@ pub fn update(
     if !errand.is_from_a_copy {
         copied.rescued = rescue((&from, &source), (&to, &copy))?;
     }
-    for point in missing(&source, &copy, &retention)? {
+    for point in missing(&source, &copy, &retention, Timestamp::now())? {
         if send(point, &mut copied)? {
             control.step("copy.sent")?;
             to.commit(&Snapshot {

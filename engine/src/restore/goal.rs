@@ -48,8 +48,8 @@ impl Goal {
             ));
         }
         if as_current_user {
+            let ours = (geteuid().as_raw(), getegid().as_raw());
             tree.walk_mut(&mut |entry| {
-                let ours = (geteuid().as_raw(), getegid().as_raw());
                 if (entry.stat.uid, entry.stat.gid) != ours && !entry.stat.is_dir() {
                     // Another user's setuid program must not become ours.
                     entry.stat.mode &= !0o6000;

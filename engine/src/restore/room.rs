@@ -1,6 +1,6 @@
 //! Whether the disks have the blocks and the inodes for a plan.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -48,12 +48,14 @@ struct Disk {
 }
 
 pub fn check(volumes: &Comparison, method: Method, is_running: bool) -> Result<Vec<Problem>> {
-    let (mut disks, low_space) = (BTreeMap::new(), method == Method::InPlace);
+    let mut disks = BTreeMap::<_, Disk>::new();
+    let low_space = method == Method::InPlace;
     for (rewrite, source) in volumes.pairs() {
         let cannot = || format!("cannot measure {}", source.path.display());
-        let disk = disks
-            .entry(source.tree.stat.device)
-            .or_insert(Disk::of(&source.dir).context(cannot)?);
+        let disk = match disks.entry(source.tree.stat.device) {
+            btree_map::Entry::Occupied(known) => known.into_mut(),
+            btree_map::Entry::Vacant(new) => new.insert(Disk::of(&source.dir).context(cannot)?),
+        };
         disk.volumes.push(source.volume.name.clone());
         disk.marks += u64::from(!has_mark_or_journal(&source.dir).context(cannot)?);
         disk.count(rewrite, &source.tree);

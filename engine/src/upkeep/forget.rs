@@ -46,7 +46,7 @@ pub fn forget(
         .iter()
         .filter(|(_, kin)| matches!(kin, Kin::Own | Kin::Former));
     let own = Vec::from_iter(own.map(|(point, _)| point));
-    let by_id = reasons_by_rule(&own, retention)?;
+    let by_id = reasons_by_rule(&own, retention, Timestamp::now())?;
     let proven = points::worth_keeping(own.iter().copied());
     let fate = |(point, kin): (Point, Kin)| {
         let by_rule = point.pinned().and(point.id()).and_then(|id| by_id.get(&id));
@@ -70,6 +70,7 @@ pub fn forget(
 pub(crate) fn reasons_by_rule(
     points: &[&Point],
     retention: &Retention,
+    now: Timestamp,
 ) -> Result<HashMap<Id, Vec<&'static str>>> {
     // `restic rewrite` can leave one point id on two snapshots that are no twins. It takes one slot.
     let mut seen = HashSet::new();
@@ -98,7 +99,7 @@ pub(crate) fn reasons_by_rule(
             is_suspect: !point.suspect.is_empty(),
             state: Some(state),
         });
-    let reasons = retention.reasons_for(&Vec::from_iter(judged), Timestamp::now());
+    let reasons = retention.reasons_for(&Vec::from_iter(judged), now);
     let reasons = reasons.map_err(|problem| {
         Error::usage("the retention is not valid").with_problems(vec![problem])
     })?;
