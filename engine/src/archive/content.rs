@@ -4,9 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read};
 use std::sync::{Mutex, PoisonError};
 
-use crate::control::Control;
 use savepoint_repository::{BlobKind, Id, Session};
 
+use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::tree::Entry;
 

@@ -77,7 +77,7 @@ fn with_inventory(
     };
     let (bytes, volumes) = match only {
         [] => (bytes.clone(), point.load(session)?),
-        _ => part::cut(session, point, manifest, only)?,
+        _ => part::narrow(session, point, manifest, only)?,
     };
     let mut entries = Vec::new();
     for (name, root) in &volumes {

@@ -5,7 +5,6 @@
 //! - `import` has `unpack` read any archive, through `read_tar` or `read_zip`. It either proves the
 //!   result against its manifest or, with a `map`, makes a `foreign` one a point of unknown
 //!   consistency. `members` stores what is read, and `nest` makes trees of it.
-//!   `owners` is for a restore of such a point.
 //! - `exact` is what both formats need on top of their own fields to give back the same point.
 
 mod content;
@@ -18,7 +17,6 @@ mod inventory;
 mod map;
 mod members;
 mod nest;
-mod owners;
 mod part;
 mod read_tar;
 mod read_zip;
@@ -30,4 +28,3 @@ pub(crate) use content::Content;
 pub use destination::{Compression, Destination, NewFile};
 pub use export::export;
 pub use import::{Import, import};
-pub use owners::fill_in_owners;

@@ -14,7 +14,7 @@ use crate::restore;
 use crate::tree::{self, Entry};
 
 /// The trees of what `only` names, and the bytes of a manifest that pins them.
-pub fn cut(
+pub fn narrow(
     session: &Session,
     point: &Point,
     whole: &Manifest,

@@ -30,7 +30,7 @@ pub struct History {
 
 impl History {
     /// Reads every point's manifest.
-    pub fn whole(session: &Session, owner: &Owner) -> Result<Self> {
+    pub(crate) fn whole(session: &Session, owner: &Owner) -> Result<Self> {
         Self::until(session, owner, |_| false)
     }
 
@@ -45,7 +45,7 @@ impl History {
     }
 
     /// Reads more and more of the newest points, since each costs requests.
-    pub fn until(
+    pub(crate) fn until(
         session: &Session,
         owner: &Owner,
         is_enough: impl Fn(&Self) -> bool,
@@ -133,7 +133,7 @@ impl History {
     }
 
     /// A point of version 0.1 is good only by comparison with those before it.
-    pub fn reaches_a_good_point(&self) -> bool {
+    pub(crate) fn reaches_a_good_point(&self) -> bool {
         self.last_good().is_some_and(|point| {
             (point.was_judged() || point.is_accepted())
                 && !is_in_future(point.snapshot.time, Timestamp::now())
@@ -161,7 +161,7 @@ impl History {
     }
 
     /// Adds a point that the owner has just made.
-    pub fn with(mut self, point: &Point) -> Self {
+    pub(crate) fn with(mut self, point: &Point) -> Self {
         self.points.push((point.clone(), Kin::Own));
         self
     }

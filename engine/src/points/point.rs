@@ -93,7 +93,7 @@ impl Point {
     }
 
     /// Whether it is pinned, and of this kind.
-    pub fn is_pinned(&self, kind: Kind) -> bool {
+    pub(crate) fn is_pinned(&self, kind: Kind) -> bool {
         self.pinned().is_some_and(|manifest| manifest.kind == kind)
     }
 

@@ -6,7 +6,6 @@
 use std::ffi::OsStr;
 use std::io::{BufReader, BufWriter, Read};
 
-use crate::control::Control;
 use savepoint_repository::Time;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +15,7 @@ use super::probe::check_owner;
 use super::request::Request;
 use super::rewrite::Reach;
 use super::workspace::Workspace;
+use crate::control::Control;
 use crate::disk::{self, Dir, Stat};
 use crate::error::{Context, Error, Result};
 

@@ -58,7 +58,7 @@ pub fn replace(run: Run, volumes: &Comparison, request: Request) -> Result<()> {
         }
     }
     for source in &volumes.live {
-        mark::fill(&source.dir, &journal).context(|| unwritable(&source.path))?;
+        mark::write_request_if_empty(&source.dir, &journal).context(|| unwritable(&source.path))?;
         if let Some(workspace) = Workspace::open(&source.volume.name, &source.path)? {
             workspace.note(IN_PLACE)?;
         }

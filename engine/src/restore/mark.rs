@@ -75,7 +75,7 @@ pub fn place(root: &Dir, journal: &[u8]) -> io::Result<()> {
 
 /// Writes the request into a mark that had no room for it before the deletes. In a cluster the
 /// scratch folder goes with the pod, so the mark is the only copy that lasts.
-pub fn fill(root: &Dir, journal: &[u8]) -> io::Result<()> {
+pub fn write_request_if_empty(root: &Dir, journal: &[u8]) -> io::Result<()> {
     match root.stat(NAME.as_ref())? {
         Some(stat) if stat.kind == NodeKind::File && stat.size == 0 => {
             write_if_room(root.edit_file(NAME.as_ref())?, journal)

@@ -34,6 +34,7 @@ mod extract;
 mod fill;
 mod goal;
 mod goals;
+mod import_owners;
 mod items;
 mod journal;
 mod keeper;

@@ -12,8 +12,7 @@ use super::request::{Request, Wanted};
 use super::rewrite::Rewrite;
 use super::run::Run;
 use super::unfinished::is_unfinished;
-use super::{mounted_files, probe};
-use crate::archive::fill_in_owners;
+use super::{import_owners, mounted_files, probe};
 use crate::capture::{Source, boundaries, links_on_the_way};
 use crate::error::{Error, Result};
 use crate::points::{Point, State};
@@ -155,7 +154,7 @@ impl Pairing<'_> {
 
     fn choose_owners(&self, live: &Source, wanted: &mut Entry) {
         if !self.as_current_user() {
-            return fill_in_owners(self.point, wanted, &live.tree.stat);
+            return import_owners::fill_in(self.point, wanted, &live.tree.stat);
         }
         if let Some(owner) = probe::squashed_owner(&live.dir) {
             wanted.walk_mut(&mut |entry| (entry.stat.uid, entry.stat.gid) = owner);

@@ -16,8 +16,7 @@ use crate::capture::{
     Builtin, Commit, Draft, Medium, OldTrees, Pass, Sink, Stopped, put_checked, sink_of,
 };
 use crate::error::Result;
-use crate::points::Extras;
-use crate::points::Point;
+use crate::points::{Extras, Point};
 use crate::tree::{self, Data};
 
 const SAVING: &str = "saving the safety point";

@@ -6,13 +6,13 @@ use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use crate::control::Control;
 use savepoint_repository::NodeKind;
 
 use super::edits::Edit;
 use super::journal::{self, Milestone};
 use super::roster;
 use super::workspace::{STAGE, Workspace};
+use crate::control::Control;
 use crate::disk::{Dir, Handle, Meta, Stat, is_vanished};
 use crate::error::{Context, Error, Result};
 

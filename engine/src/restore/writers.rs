@@ -9,11 +9,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::control::Control;
 use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
 use savepoint_manifest::{Coverage, Globs, Problem, Selection, Target, printable};
 
 use crate::capture::Source;
+use crate::control::Control;
 use crate::disk::Stat;
 
 /// A server's last process may outlive the moment at which its status says "stopped".

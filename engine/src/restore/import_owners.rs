@@ -1,4 +1,4 @@
-//! Whose an imported file becomes when it is restored.
+//! Who owns the files of an imported point once they are restored.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use crate::tree::{Body, Entry};
 
 /// A zip names no owners, and many tools write 0 for all. Restored like that, the world would be
 /// root's, and the game could not save. So such files get the owner of the volume's `root`.
-pub fn fill_in_owners(point: Option<&Point>, wanted: &mut Entry, root: &Stat) {
+pub fn fill_in(point: Option<&Point>, wanted: &mut Entry, root: &Stat) {
     if point
         .and_then(Point::pinned)
         .is_none_or(|manifest| manifest.kind != Kind::Import)
