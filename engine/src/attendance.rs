@@ -8,13 +8,14 @@ use crate::server::Server;
 /// One look at a server.
 #[derive(Clone, Copy)]
 pub struct Look {
-    /// `None` if they cannot be counted.
+    /// `None` if the players cannot be counted.
     pub players: Option<u32>,
     /// What the run does about that.
     pub ruling: Ruling,
 }
 
-/// Pauses nothing, so the caller need not own the server.
+/// Counts the players and applies `terms`. It pauses nothing, so the caller need not own the
+/// server.
 pub fn look(target: &Target, server: &dyn Server, terms: Terms) -> Look {
     let players = server.players();
     if players.is_none() {
@@ -31,7 +32,8 @@ fn may_stop(target: &Target, server: &dyn Server) -> bool {
         return false;
     }
     let mut can = server.abilities();
-    // Only a pause would tell whether it declines, and the stop would follow at once.
+    // Whether it declines shows only when it is asked, and then it is stopped at once. So a server
+    // that may decline counts as one that may be stopped.
     can.quiesce &= !server.may_decline_quiesce();
     let can_freeze =
         target.holds(true).contains(&Hold::Freeze) && server.obstacle_to_freeze().is_none();

@@ -84,7 +84,7 @@ impl Control {
         Arc::clone(&self.cancelled)
     }
 
-    /// A deadline that has passed does not count.
+    /// Whether it was cancelled. A deadline that has passed does not count.
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Ordering::Relaxed)
     }

@@ -62,7 +62,8 @@ fn count_down(
     while !left().is_zero() {
         control.check()?;
         if let Some(due) = mark.filter(|mark| left() <= *mark) {
-            // After a slow hook, the mark's own number would promise time that is gone.
+            // After a slow hook, announce the time that is really left, which is less than the
+            // mark.
             let is_on_time = due.saturating_sub(left()) < Duration::from_secs(1);
             if !tell(if is_on_time { due } else { left() }) {
                 tracing::info!("the countdown ends, since nothing can be announced any more");
@@ -81,7 +82,8 @@ fn count_down(
     control.check()
 }
 
-/// The next one to announce, if `left` has just been. One that would follow too closely is left out.
+/// The next mark to announce, once `left` has been. A mark that would follow too closely is
+/// skipped.
 fn mark_after(left: Duration) -> Option<Duration> {
     let mut marks = MARKS.into_iter().map(Duration::from_secs);
     marks.find(|mark| *mark + *mark / 4 <= left)

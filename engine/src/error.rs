@@ -12,7 +12,7 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 /// The kinds of failure that a script can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
-    /// Any that has no code of its own.
+    /// Any failure that has no code of its own.
     Failed,
     /// The work was cancelled.
     Interrupted,
@@ -22,7 +22,7 @@ pub enum Code {
     NoRepository,
     /// Another operation has the server or the repository.
     Busy,
-    /// It opens none of the repository's keys.
+    /// The password opens none of the repository's keys.
     WrongPassword,
     /// Refused by validation: nothing was changed.
     Refused,
@@ -69,7 +69,7 @@ impl Error {
         }
     }
 
-    /// One with no code of its own.
+    /// A failure with no code of its own.
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(Code::Failed, message)
     }

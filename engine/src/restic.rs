@@ -19,7 +19,7 @@ const OLDEST: (u32, u32) = (0, 17);
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 const GET_IT: &str = "install restic 0.17 or later and put it on PATH";
 
-/// Where the Debian package has its own, seen from our program's folder.
+/// The restic that the Debian package brings, relative to our program's folder.
 const PACKAGED: &str = "../libexec/savepoint/restic";
 
 /// A restic that is new enough, with a repository to run it on. When it is dropped, the files that

@@ -129,7 +129,8 @@ impl Converter<'_> {
     }
 }
 
-/// After `restic backup .` the top folder has none, and stock restic would restore it closed to all.
+/// Gives the top folder a mode and an owner. After `restic backup .` it has none, and stock restic
+/// would restore it closed to all.
 fn give_metadata(root: &mut Entry) {
     if root.name.is_empty() {
         let inside = root

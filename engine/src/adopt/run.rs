@@ -88,7 +88,8 @@ pub fn adopt(
         control.check()?;
         let earlier = adopted.get(key(snapshot).as_str());
         let name = earlier.map_or(&snapshot.hostname, |point| &point.snapshot.hostname);
-        // Among the server's own points, retention could let it push out a better one.
+        // A snapshot that is not older than the server's first own backup becomes an import. As a
+        // backup, it could push a better point out of retention.
         let kind = match own_since.is_some_and(|since| snapshot.time >= since) {
             true => Kind::Import,
             false => Kind::Backup,

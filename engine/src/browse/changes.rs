@@ -47,7 +47,8 @@ pub fn changes(
     Ok(found)
 }
 
-/// Hashes the live files, for a comparison with the point's `volumes`. It takes no lock on the server, and stores nothing.
+/// Hashes the live files, for a comparison with the point's `volumes`. It takes no lock on the
+/// server, and stores nothing.
 pub(super) fn live(
     session: &Session,
     point: &Point,

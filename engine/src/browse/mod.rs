@@ -1,8 +1,8 @@
 //! Looking at points. Nothing here changes a repository or a volume.
 //!
-//! `list` gives the points, `files` what one of them holds, and `changes` how two differ.
-//! `manifest` reads and checks what a point says about itself. `cat` gives one file, and
-//! `history` the backups in which one changed; both go by a `lookup`.
+//! `list` gives the points, `files` what one of them holds, `changes` how two differ, and `chunks`
+//! where in the world they do. `manifest` reads and checks what a point says about itself. `cat`
+//! gives one file, and `history` the backups in which one changed; both go by a `lookup`.
 
 mod cat;
 mod changes;

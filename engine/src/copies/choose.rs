@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::points::{History, Kin, Point, worth_keeping};
 use crate::upkeep::reasons_by_rule;
 
-/// Those that it lacks and its retention would keep, newest first. Any other would be forgotten
-/// there at once, and sent again the next time.
+/// The points that the copy lacks and its retention would keep, newest first. Any other would be
+/// forgotten there at once, and sent again the next time.
 pub fn missing<'a>(
     source: &'a History,
     copy: &History,
@@ -28,7 +28,8 @@ pub fn missing<'a>(
             || proven.contains(&point.snapshot_id)
             || by_rule.is_some_and(|why| !why.is_empty())
     };
-    // The top tree holds the manifest, so it tells a point even where that cannot be read.
+    // The top tree holds the manifest, so its id identifies a point even if the manifest cannot be
+    // read.
     let mut held = HashSet::<_>::from_iter(copy.points.iter().map(|(it, _)| it.snapshot.tree));
     let own = source.points.iter().rev();
     let own = own.filter(|(point, kin)| *kin != Kin::Rival && point.pinned().is_some());

@@ -74,7 +74,8 @@ fn do_chores(
 ) {
     let (calendar, now) = (errand.copy.calendar(errand.calendar), Timestamp::now());
     let mut due = calendar.due(&record.upkeep, record.newest, record.since, now);
-    // A point may arrive long after its time, and so after a forget that seems to have covered it.
+    // A point can arrive with a date before the last forget, which then seems to have covered it.
+    // So whether to forget is decided as if none had run.
     let afresh = calendar.due(&Default::default(), record.newest, now, now);
     due.retain(|chore| *chore != Chore::Forget);
     if errand.may_forget && afresh.contains(&Chore::Forget) {

@@ -15,8 +15,8 @@ pub struct Transfer<'a> {
     from: &'a Session,
     to: &'a Session,
     control: &'a Control,
-    /// Trees that this run has sent with all below them. That the copy has a tree shows nothing
-    /// of the kind, since a run may have been killed or a pack lost.
+    /// Trees that this run has sent with all below them. That the copy has a tree does not show
+    /// that it has what lies below, since a run may have been killed or a pack lost.
     whole: HashSet<Id>,
 }
 

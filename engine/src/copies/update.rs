@@ -140,7 +140,9 @@ pub fn update(
             copied.points.extend(point.id().map(|id| id.to_string()));
         }
     }
-    // An index that is lost leaves no note of that. Whoever copies back to the repository means to mend it.
+    // Points that the copy has are sent again if it may have lost data. A lost index is not noted
+    // as damage, but shows as an unreadable point. A copy back into the target's own repository is
+    // always meant to mend it.
     let is_unreadable = |held: &&Point| held.state == State::Unreadable;
     let needs_mending = to.knows_of_damage() || spec.is_main() || held.values().any(is_unreadable);
     for point in source.lineage() {

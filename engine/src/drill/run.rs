@@ -138,13 +138,15 @@ impl Run<'_> {
 
     fn check(&self, point: &Point, volumes: &Path) -> Result<(Worlds, Option<String>)> {
         let vouched_for = |point: &&Point| point.is_accepted() || point.proof().is_some();
-        // A file that was always broken may do no harm. If the game can be booted, that decides.
+        // A file that was broken already in an accepted or proven point does not count. Without
+        // such a point, and if the game can be booted, neither does one that is broken in the
+        // oldest good point: the boot decides.
         let oldest = self.good_points().next().filter(|_| self.stage().is_ok());
         let baseline = self.good_points().rfind(vouched_for).or(oldest);
         files::check(self.session, point, baseline, volumes, self.control)
     }
 
-    /// Or why the game is not booted.
+    /// The stage, or why the game is not booted.
     fn stage(&self) -> Result<&dyn Stage, &'static str> {
         let rules = self.request.rules;
         match self.request.stage {
@@ -194,7 +196,8 @@ impl Run<'_> {
                 return Ok((None, Some(why)));
             }
         };
-        // It may be the only point that can be played, and the mark keeps retention from it.
+        // The witness may be the only point that can be played. Marking it as proven keeps
+        // retention from it.
         let drilled = self.drilled(result, milliseconds(restored_in + boot.took));
         let mark = || self.mark(witness.id_or_snapshot(), &drilled);
         if let Some(why) = flaw.or_else(|| Some(mark().err()?.to_string())) {
@@ -229,7 +232,8 @@ impl Run<'_> {
         backups.filter(|point| point.suspect.is_empty())
     }
 
-    /// A copy may take no writes, and the original may be lost. One mark is enough.
+    /// Records the verdict, also in the original if a copy was drilled. The copy may take no writes
+    /// and the original may be lost, so one of the two is enough.
     fn mark(&self, id: Id, drilled: &Drilled) -> Result<Option<points::Standing>> {
         if self.session.repository().as_of().is_some() {
             tracing::warn!("the drill's result is not recorded, since the past cannot be changed");

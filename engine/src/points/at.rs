@@ -1,4 +1,5 @@
-//! What is said of a point that is chosen by its time, since the user has not seen which it is.
+//! Messages about a point that was chosen by its time, since the user has not seen which one that
+//! is.
 
 use jiff::Timestamp;
 use savepoint_manifest::printable;

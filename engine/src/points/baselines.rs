@@ -41,8 +41,9 @@ pub fn baselines(
     Ok(Baselines { last_good, made })
 }
 
-/// What a replacement has made of its volumes. Restoring a suspect point yields nothing here, or the
-/// next backup of that broken world would count as good. `before` has what was explained at the time of each safety point.
+/// What a restore or wipe has made of its volumes. Restoring a suspect point yields nothing here,
+/// or the next backup of that broken world would count as good. `before` has the result so far at
+/// the time of each safety point.
 fn explain(
     session: &Session,
     replacement: &Replacement,
@@ -70,7 +71,7 @@ fn explain(
         Some(Kind::Import) => false,
         Some(Kind::Backup) => !judged::suspicions(session, &point)?.is_empty(),
         Some(Kind::Safety) => match before.get(&point.snapshot.time) {
-            // An undo brings back what was there, and is explained by what explained that.
+            // An undo brings back the state before that restore, and so the baselines of that time.
             Some(earlier) => return Ok(earlier.clone()),
             None => follows_a_suspect_point(session, &point)?,
         },

@@ -19,7 +19,7 @@ pub struct Group {
     pub snapshots: Vec<Id>,
 }
 
-/// The owner's origin for a new point.
+/// The origin to record in a new point. Its `since` is the earliest that the owner's points record.
 pub fn stamp(session: &Session, owner: &Owner) -> Option<Origin> {
     let origin = owner.origin.clone()?;
     let groups = groups(session, owner, &[], Timestamp::now());
@@ -30,7 +30,8 @@ pub fn stamp(session: &Session, owner: &Owner) -> Option<Origin> {
     Some(Origin { since, ..origin })
 }
 
-/// Of all snapshots under the name that record their origin, and of the others among `points`.
+/// Groups all snapshots under the name that record their origin, and those of `points` whose origin
+/// must be guessed.
 pub fn groups(session: &Session, owner: &Owner, points: &[Point], now: Timestamp) -> Vec<Group> {
     let listed = ours(session, Some(&owner.name)).into_iter();
     let recorded = listed.filter_map(|(id, read)| {
@@ -90,7 +91,8 @@ pub fn find_own(groups: &mut [Group], owner: &Owner) -> Option<[String; 2]> {
     if let Some(other) = beside {
         return Some([newest.origin.place.clone(), other.origin.place.clone()]);
     }
-    // Whoever only looks after the repository acts for the server that uses it.
+    // An owner that cannot see its volumes, as on a machine that only runs `forget`, counts as the
+    // server with the newest point.
     newest.trace.is_own |= !owner.is_at_home() && newest.trace.presence != Presence::There;
     None
 }

@@ -24,7 +24,7 @@ pub struct History {
     pub rivals: Vec<String>,
     /// The places of two servers that ran side by side, if the owner is not known to be either.
     pub(crate) either: Option<[String; 2]>,
-    /// It may be older than `points`.
+    /// The point that last passed a drill. It may be older than all of `points`.
     last_proven: Option<Proven>,
 }
 
@@ -39,12 +39,13 @@ impl History {
         Self::until(session, owner, Self::reaches_a_good_point)
     }
 
-    /// Like `recent`, after `session` has changed the points: it still lists them as they were.
+    /// Like `recent`, in a new session. `session` still lists the points as they were before it
+    /// changed them.
     pub fn afresh(session: &Session, owner: &Owner) -> Result<Self> {
         Self::recent(&session.repository().session()?, owner)
     }
 
-    /// Reads more and more of the newest points, since each costs requests.
+    /// Reads the newest 2 points, then 32, then all, until `is_enough`. Each point costs requests.
     pub(crate) fn until(
         session: &Session,
         owner: &Owner,
@@ -132,7 +133,8 @@ impl History {
         self.backups().find(|point| point.suspect.is_empty())
     }
 
-    /// A point of version 0.1 is good only by comparison with those before it.
+    /// Whether enough points are read to know the last good one. Version 0.1 stored no verdict, so
+    /// its points are judged against older ones, which must be read too.
     pub(crate) fn reaches_a_good_point(&self) -> bool {
         self.last_good().is_some_and(|point| {
             (point.was_judged() || point.is_accepted())

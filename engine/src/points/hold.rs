@@ -32,7 +32,8 @@ pub fn place(
     ];
     let times = backups(session, &owner.name).map(|backup| backup.time);
     let mut hold = Snapshot {
-        // Not before a backup that is there already, whatever its clock said.
+        // Not earlier than any existing backup, whose clock may have been ahead. That backup would
+        // end the hold at once.
         time: times.fold(Timestamp::now(), Timestamp::max),
         tree: match point {
             Some(point) => point.snapshot.tree,
@@ -82,8 +83,9 @@ struct Hold<'a> {
 }
 
 impl Hold<'_> {
-    /// No backup is taken while a restore is unfinished. So one ends a hold that nobody released,
-    /// as on append-only storage or after a `recover` that needed no repository.
+    /// No backup is taken while a restore is unfinished, so a later backup shows that it has ended.
+    /// That ends a hold that nobody released, as on append-only storage or after a `recover` that
+    /// needed no repository.
     fn has_lapsed(&self, session: &Session) -> bool {
         backups(session, self.server).any(|backup| {
             backup.time > self.snapshot.time && self.may_be_of(Origin::recorded_in(backup).as_ref())

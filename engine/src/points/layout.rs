@@ -19,7 +19,8 @@ pub const ACCEPTED_TAG: &str = "savepoint:accepted";
 /// Marks a snapshot that is no point: a hold, or one that the `restic` engine makes on its way.
 pub const WORKING_TAG: &str = "savepoint-working";
 
-/// A point's `paths`. They never vary, so that restic groups a server's points together. `restic tag` cannot change them.
+/// A point's `paths`. They never vary, so that restic groups a server's points together. `restic
+/// tag` cannot change them.
 pub fn paths() -> [String; 2] {
     [format!("/{MANIFEST}"), format!("/{VOLUMES}")]
 }

@@ -22,15 +22,16 @@ const FIELD: &str = "savepoint_origin";
 pub struct Origin {
     /// For messages.
     pub place: String,
-    /// The folders or claims themselves. They outlast a rename, and a container that is made anew.
+    /// An id for each folder or claim. It stays the same after a rename, and in a new container.
     pub folders: BTreeSet<String>,
     /// Tells the folders of cloned disks apart. Most containers have none.
     pub machine: Option<String>,
     /// Equal where equal paths mean the same: on one host, in one container, or in one workload.
     pub view: String,
-    /// Of the folders, or the names of the claims.
+    /// The paths of the folders, or the names of the claims.
     pub paths: BTreeSet<String>,
-    /// Stands for the view, the paths and the state folder. It outlasts folders that are made anew.
+    /// A digest of the view, the paths and the state folder. It stays the same if the folders are
+    /// deleted and made anew.
     pub seat: String,
     /// When it made its first backup, which retention may have forgotten.
     pub since: Timestamp,
@@ -199,7 +200,8 @@ impl Owner {
             .is_some_and(|own| one_within_other(&own.paths, &origin.paths))
     }
 
-    /// An empty folder proves nothing: its disk may only be unmounted.
+    /// Whether another installation's folders are still there. An empty folder proves nothing: its
+    /// disk may only be unmounted.
     pub(super) fn presence_of(&self, origin: &Origin) -> Presence {
         let Some(own) = self.seeing(origin) else {
             return Presence::Unknown;
@@ -227,7 +229,8 @@ impl Owner {
     }
 }
 
-/// A server may gain or drop a volume. Two that share one, such as `mods`, each have another too.
+/// Whether they overlap and one contains the other, as when a server gains or drops a volume. Two
+/// servers that only share one, such as `mods`, each have another too, and do not match.
 fn one_within_other(one: &BTreeSet<String>, other: &BTreeSet<String>) -> bool {
     !one.is_disjoint(other) && (one.is_subset(other) || other.is_subset(one))
 }

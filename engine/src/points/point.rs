@@ -24,7 +24,7 @@ pub struct Point {
     pub problem: Option<Problem>,
     /// The manifest as stored.
     pub bytes: Option<Vec<u8>>,
-    /// Also of an altered point. [`Self::pinned`] gives it only if it is true.
+    /// An altered point has one too. [`Self::pinned`] gives it only if it can be believed.
     pub manifest: Option<Manifest>,
     /// The folders under `/volumes`, as the snapshot has them.
     pub volumes: Vec<Node>,
@@ -65,7 +65,7 @@ impl Point {
         self.bytes.as_deref().map(Id::of)
     }
 
-    /// For one that has no manifest, the snapshot's id.
+    /// [`Self::id`], or the snapshot's id if it has no manifest.
     pub(crate) fn id_or_snapshot(&self) -> Id {
         self.id().unwrap_or(self.snapshot_id)
     }

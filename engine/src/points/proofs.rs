@@ -34,7 +34,7 @@ pub fn next_drill_tag(point: &Point, drilled: &Drilled) -> String {
     Drilled { time, ..drilled }.tag()
 }
 
-/// The tag that makes up for the point's failed drills so far, if it needs one.
+/// A tag that accepts the point despite its failed drills, if those make it suspect.
 pub fn pardon(point: &Point) -> Option<String> {
     Drilled::suspicion(&point.drills)?;
     let accepted = Drilled {
@@ -52,7 +52,8 @@ pub fn pardon(point: &Point) -> Option<String> {
 pub(super) fn last_proven(session: &Session, name: &str, known: &[(Point, Kin)]) -> Option<Proven> {
     let own = known.iter().filter(|(_, kin)| *kin != Kin::Rival);
     let newest = (own.filter_map(|(point, _)| point.proven())).max_by_key(|it| it.drill.time);
-    // Whose an older point is would take all of them to tell.
+    // With another server under this name, telling whose an older point is would mean reading them
+    // all, so only the known ones count.
     if known.iter().any(|(_, kin)| *kin == Kin::Rival) {
         return newest;
     }

@@ -33,12 +33,12 @@ impl<'a> Named<'a> {
         Self { wanted, server }
     }
 
-    /// For marking it. A `forget` elsewhere may still take it.
+    /// Finds it without protecting it from a `forget` elsewhere. That is enough for marking it.
     pub fn find(self, session: &Session) -> Result<Point> {
         find(session, self.wanted, self.server)
     }
 
-    /// For reading it: no `forget` takes it while the session lasts.
+    /// Finds it, and keeps `forget` from it while the session lasts.
     pub fn resolve(self, session: &Session) -> Result<Point> {
         resolve(session, self.wanted, self.server)
     }
@@ -150,7 +150,8 @@ fn newest(session: &Session, owner: &Owner, wanted: Newest) -> Result<Point> {
         .lineage()
         .find(|point| point.is_pinned(Kind::Backup))
         .cloned();
-    // `undo` is about what was done to these volumes, if anything ever was.
+    // Once this installation has a point of its own, `undo` skips the safety points of an earlier
+    // one that may still run.
     let has_own = history
         .points
         .iter()
@@ -221,7 +222,8 @@ fn require_one_server(history: &History, owner: &Owner) -> Result<()> {
     Ok(())
 }
 
-/// Either its clock or ours is wrong, so which point is the newest cannot be told.
+/// Refuses a point from the future. Its clock or ours is wrong, so which point is the newest cannot
+/// be told.
 fn unless_in_future(point: Point) -> Result<Point> {
     let (label, time) = (point.label(), point.snapshot.time);
     if !is_in_future(time, Timestamp::now()) {

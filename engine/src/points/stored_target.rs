@@ -8,7 +8,8 @@ use super::layout::TARGET;
 use super::point::Point;
 use crate::error::{Error, Result};
 
-/// Returns its file. One that is too large fails no backup.
+/// Stores the target, and returns its file. One that is too large is left out with a warning, and
+/// fails no backup.
 pub(super) fn put(
     session: &Session,
     target: Option<&StoredTarget>,

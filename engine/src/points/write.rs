@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 pub struct Extras<'a> {
     /// The snapshot that it was compared with.
     pub parent: Option<Id>,
-    /// It has the mark from its first moment, so that no retention can come before that.
+    /// Whether it is marked as kept in the commit itself, so that no `forget` can come between the
+    /// two.
     pub is_kept: bool,
     /// What stock restic has stored for it, beside what the session has.
     pub added_by_restic: u64,
@@ -26,7 +27,8 @@ pub struct Extras<'a> {
     pub tag: Option<&'a str>,
 }
 
-/// `bytes` is the manifest. `volumes` are the roots of the included volumes, by name. Their trees are stored already.
+/// `bytes` is the manifest. `volumes` are the roots of the included volumes, by name. Their trees
+/// are stored already.
 pub fn commit(
     session: &Session,
     bytes: Vec<u8>,

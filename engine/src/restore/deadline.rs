@@ -17,7 +17,7 @@ pub fn within<T>(run: Run, deadline: Instant, work: impl FnOnce() -> Result<T>) 
             let is_overdue = has_ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
             if is_overdue {
                 control.cancel();
-                // The caller tries again, and reports a failure.
+                // If this fails, the caller tries the start again and reports the error.
                 let _ = server.pay_debt();
             }
             is_overdue

@@ -10,8 +10,9 @@ use crate::disk::{Dir, MAX_DEPTH, Stat};
 use crate::error::{Context, Result};
 use crate::subject::Subject;
 
-/// The captured volumes that are empty or missing, if the server cannot do without one of them.
-/// Otherwise there are none, so that a volume which may be empty costs no look at the repository.
+/// The captured volumes that are empty or missing, if a required one without `allowEmpty` is among
+/// them or if all are. Otherwise none, so that a volume which may be empty costs no look at the
+/// repository.
 pub fn lacking<'a>(subject: &Subject<'a>) -> Result<Vec<&'a Volume>> {
     let captured = || {
         subject
@@ -58,8 +59,9 @@ pub fn is_empty(subject: &Subject, volume: &Volume) -> Result<bool> {
     Ok(!found)
 }
 
-/// Ends at the first one, since this runs before each start. What is mounted into the volume, such
-/// as a file of settings, does not count. A folder that cannot be looked into does.
+/// Stops at the first file, since this runs before each start. What is mounted into the volume,
+/// such as a file of settings, does not count. A folder that cannot be read counts as holding a
+/// file.
 fn holds_a_file(
     dir: &Dir,
     path: &Path,

@@ -69,8 +69,8 @@ pub fn skip(prepared: &mut Prepared) -> Result<()> {
     subject.server.pay_debt()
 }
 
-/// Tells the next backup, and an init step of the start that follows, what the volumes now hold, in
-/// case no safety point does.
+/// Records in the state folder what the volumes now hold. Without a safety point, only this tells
+/// the next backup and `restore --if-empty` that there was a restore or wipe.
 fn note_replacement(prepared: &Prepared) {
     if prepared.run.repository.is_some() {
         let names = prepared.volumes.covered().map(|volume| volume.name.clone());
@@ -168,8 +168,9 @@ impl Execution<'_, '_> {
         let stopped = stop(server, if_unknown, target.max_pause)?;
         let launch = server.last_launch();
         let self_timed = self.keeper.take_if(|keeper| keeper.has_time_limits());
-        // `maxPause` bounds only a stop of our own. A server that was down before is not waiting
-        // for us, and one on a mixture must not be started.
+        // `maxPause` applies only if this run stopped the server. One that was down before has no
+        // players waiting, and when `recover` runs the request again, starting it would put it on a
+        // mixture.
         let is_waiting = stopped.preparation == Preparation::Stopped && is_first_run;
         match self.stopped_at.checked_add(target.max_pause) {
             Some(end) if is_waiting => deadline::within(run, end, || self.save_stopped(stopped))?,

@@ -36,9 +36,9 @@ pub struct Extraction {
 
 /// The report of an extraction.
 pub struct Extracted {
-    /// The one that was meant.
+    /// The point that the request named.
     pub point: Point,
-    /// How much each held.
+    /// What is written of each volume.
     pub volumes: Vec<Summary>,
     /// Why the point is altered or suspect, and what a copy gave. They have been logged.
     pub warnings: Vec<Problem>,
@@ -57,7 +57,8 @@ pub fn extract(
         let mut warnings = Vec::from_iter(point.problem.clone().into_iter().chain(suspicion));
         let log = |problem: &Problem| tracing::warn!("{}", printable(&problem.message));
         warnings.iter().for_each(log);
-        // On remote storage each takes several round trips. Nothing is written before both are done.
+        // On remote storage both take several round trips, so they run at once. Nothing is written
+        // before both are done.
         let (marked, volumes) = rayon::join(
             || session.mark_reading(&point.snapshot_id),
             || load_volumes(session, &point, request),
@@ -76,7 +77,8 @@ pub fn extract(
 /// A volume's name, its folder, and what is to go there.
 type Loaded = (String, PathBuf, Entry);
 
-/// Only root can give files their owners; anyone else gets them as their own.
+/// Writes a point that has been found already. Only root can give files their owners; anyone else
+/// gets them as their own.
 pub fn write_volumes(
     session: &Session,
     point: &Point,

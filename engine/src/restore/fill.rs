@@ -79,7 +79,8 @@ pub fn fill(
     }
     Run::with(subject, Some(&access()?), control, |run| {
         let session = run.session()?;
-        // An unreadable snapshot may be anyone's, so it is among these.
+        // Unreadable snapshots are in every server's history, so with one of them the server is not
+        // taken for new.
         let history = History::recent(session, &subject.owner)?;
         if history.points.is_empty() && matches!(wanted, Selector::Good | Selector::Latest) {
             warn_of_other_names(session, &subject.owner.name);
@@ -122,7 +123,7 @@ pub fn fill(
     })
 }
 
-/// A server that was renamed looks like a new one.
+/// A server that was renamed looks like a new one, so this names the servers that do have points.
 fn warn_of_other_names(session: &Session, name: &str) {
     let snapshots = session.snapshots().iter().flat_map(|(_, read)| read);
     let others = BTreeSet::from_iter(snapshots.map(|snapshot| &snapshot.hostname).take(100));
@@ -197,7 +198,8 @@ fn held_by(point: &Point, target: &Target, empty: &[&Volume]) -> Result<Vec<Stri
             .iter()
             .filter(|each| each.included && each.files > 0)
     };
-    // The empty volume may be this one under a new name.
+    // If a volume was renamed, it is empty under its new name, and the server must not start like
+    // that.
     if let Some(lost) =
         held().find(|each| each.role == Role::Required && target.volume(&each.name).is_none())
     {

@@ -60,7 +60,8 @@ impl Goal {
         Ok(tree)
     }
 
-    /// One mistyped glob among several must not pass for a file that was restored.
+    /// The first glob of `--only` that matches nothing. Otherwise a typing error among several
+    /// globs would pass for a file that was restored.
     fn unmatched(&self, tree: &Entry) -> Result<Option<&String>> {
         for glob in &self.only {
             let globs = Globs::new(std::slice::from_ref(glob)).map_err(bad_globs)?;

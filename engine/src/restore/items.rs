@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::tree::Entry;
 
-/// Each takes some hundred bytes while it is written. Fewer would leave connections idle more often.
+/// Items in a batch. Each takes a few hundred bytes, and smaller batches would leave connections
+/// idle more often.
 const BATCH: usize = 1 << 14;
 
 /// An entry to write, and where.
@@ -53,7 +54,8 @@ impl<'a> Items<'a> {
         }
     }
 
-    /// Ends at the first failure. No batch is empty, but each folder in one is.
+    /// Stops at the first failure. No batch is empty. A folder comes without its children, which
+    /// are items of their own.
     pub fn in_batches(&self, mut handle: impl FnMut(&[Item]) -> Result<()>) -> Result<()> {
         let (mut batch, mut outcome) = (Vec::new(), Ok(()));
         self.each(|path, entry| {

@@ -45,8 +45,8 @@ impl Expected {
     }
 }
 
-/// Both times must be later: our own renames move the ctime, and an mtime may have been in the
-/// future all along.
+/// Whether any file was written after `since`. Both its mtime and its ctime must be later: our own
+/// renames move the ctime, and an mtime may have been in the future all along.
 pub fn has_any(live: &Entry, since: Time) -> bool {
     let is_later = |time: &Time| (time.secs, time.nanos) > (since.secs, since.nanos);
     let mut found = false;

@@ -97,7 +97,8 @@ pub fn warning(snapshot: &Snapshot) -> Problem {
     )
 }
 
-/// restic records `--exclude` and no other way to leave files out, so today's globs count too.
+/// Today's coverage, less what the snapshot left out. restic records only `--exclude`, and not its
+/// other ways to leave files out, so today's globs still apply.
 fn without(today: &Coverage, left_out: Vec<String>) -> Coverage {
     // A negation takes back the globs before it, so a list that has one must come first.
     let exclude = match today.exclude.iter().any(|glob| glob.starts_with('!')) {
@@ -175,7 +176,9 @@ fn find<'a>(
     Ok(None)
 }
 
-/// The way to a snapshot's only path has no side branches; a match that has them is a coincidence.
+/// Follows `names` from the snapshot's top. With `unbranched`, each folder on the way must hold
+/// nothing else. That is so on the way to a snapshot's only path, so any other match is a
+/// coincidence.
 fn descend(
     session: &Session,
     snapshot: &Snapshot,

@@ -1,23 +1,36 @@
 //! Restore and wipe: validate, compare, stage, commit a safety point, swap under a journal.
 //!
-//! The use cases are `replace`, `fill` (only of `empty` volumes), `extract` (which touches no server),
-//! `populate` (a new machine's folders) and `recover`. The first two take a `request`, and gather what they work with into a `run`.
+//! The use cases:
+//! - `replace`: a restore or wipe, and its dry run.
+//! - `fill`: a restore only into the volumes that `empty` finds. `populate`: a new machine's folders.
+//! - `extract`: writes a point into other folders, and touches no server.
+//! - `recover`: finishes one that was interrupted.
+//! - `ahead`: checks and stops first, where the volumes cannot be reached beside the server.
 //!
-//! - `prepare` changes nothing. After the `checks` of the point, `goals` gives a `goal` for each
-//!   volume, also of a `legacy` snapshot with its `restic_excludes`. `pairing` sets that beside the
-//!   live volume, with `new_roots` and without `mounted_files`. The result is a `rewrite`, whose
-//!   `edits` need `rights` and `room`. `probe` asks the file system about owners, and
-//!   `excluded_today` warns of globs that have changed. If the volumes are `unchanged`, that is all.
-//!   For a `part`, the goals are narrowed to its files, and a `splice` keeps the rest of those.
-//! - `execute` has the order. In `staging`, `build` writes `items` to a `destination` in the
-//!   `workspace`, from `blobs` in the repository or in CSI `clones`.
-//!   `stop` takes the server down, and `writers` checks that.
-//!   Before the `deadline`, a `keeper` saves what will be destroyed; `safety` is the repository's.
-//!   `swap` renames under the `journal`, whose paths are `relative`. Where there is no room,
-//!   `low_space` writes in place under a `mark`.
-//! - `ahead` checks and stops first, where the volumes cannot be reached beside the server.
-//! - `recover` finishes what is `unfinished`, once the `roster` shows that every volume is there.
-//!   After `late_writes` it must `run_again`, for a part with the `rest` of its files.
+//! `request` is what was asked for, and `run` what the work has to hand.
+//!
+//! `prepare` decides, and changes no live file:
+//! - `checks`: whether the point may go into this target.
+//! - `goals`, `goal`: what each volume is to become. `legacy`, `restic_excludes`: the same for
+//!   another tool's snapshot.
+//! - `pairing`: opens each live volume and loads its wanted tree. Its special cases are
+//!   `new_roots`, `mounted_files` and `import_owners`.
+//! - `part`, `splice`: one player or area, and the live files with that put back into them.
+//! - `rewrite`, `edits`: the changes to each volume. `unchanged`: whether there are none.
+//! - `rights`, `probe`, `room`: whether they can be made. `excluded_today`: a warning about globs.
+//!
+//! `execute` has the order of the writes:
+//! - `staging`, `workspace`: the new files, in `.savepoint` beside the live ones.
+//! - `build`, `items`, `destination`: writing entries. `blobs`, `clones`: where their data is.
+//! - `stop`, `writers`: stopping the server, and seeing that nothing writes. `deadline`: `maxPause`.
+//! - `keeper`, `safety`: the safety point, and the one in the repository.
+//! - `swap`, `journal`, `relative`: the renames, their journal, and the paths in it.
+//! - `low_space`, `mark`: writing in place where there is no room to stage.
+//!
+//! After a crash:
+//! - `unfinished`, `roster`: whether a restore is unfinished, and whether all its volumes are there.
+//! - `late_writes`: whether the volumes have changed since. If so, `run_again` repeats the request,
+//!   and `rest` chooses the files around a player or area.
 
 mod ahead;
 mod blobs;

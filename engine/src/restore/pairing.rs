@@ -60,8 +60,8 @@ impl Pairing<'_> {
         source.refresh(false, self.run.control)?;
         let mut wanted = wanted.unwrap_or_else(|| Entry::empty_root(source.tree.stat));
         (self.problems).extend(mounted_files::leave_alone(&source, &mut wanted));
-        // A wipe, the top of a legacy snapshot and a root that was missing at the backup have no
-        // metadata. The root keeps its own.
+        // There is no metadata for the root after a wipe, at the top of a legacy snapshot, or if
+        // the root was missing at the backup. The live root then keeps its own.
         let is_made_up = wanted.name.is_empty() || wanted.stat.mtime.secs == 0;
         if let (true, Body::Folder(folder)) = (is_made_up, &mut wanted.body) {
             folder.passed_through = true;

@@ -41,7 +41,8 @@ impl Part {
         player.map(Self::Player).or(area)
     }
 
-    /// The same, in words that no other state of the world could give another meaning.
+    /// With the player's id or the dimension's folder in place of what was typed, so that it means
+    /// the same when `recover` runs the request again.
     pub(super) fn pinned(&self, piece: &Piece) -> Self {
         match self {
             Self::Player(_) => Self::Player(piece.exactly.clone()),
@@ -111,7 +112,8 @@ pub fn find(
     Ok(piece)
 }
 
-/// What the point does not cover is left alone, which must not pass for its being restored.
+/// Reports a file of the part that the point does not cover. It is left alone, and the user must
+/// not take it for restored.
 fn check_coverage(
     piece: &Piece,
     goals: &[Goal],
@@ -144,7 +146,8 @@ fn check_coverage(
     }))
 }
 
-/// For the safety point of a part, once there has been time to play.
+/// Warns if `point` is the safety point of a partial restore and over two minutes old: restoring it
+/// also undoes what was played in those files since.
 pub fn late_undo(point: &Point) -> Option<Problem> {
     let manifest = point
         .pinned()

@@ -32,7 +32,7 @@ pub struct Prepared<'a> {
     /// The player or area, in words.
     pub part: Option<String>,
     pub volumes: Comparison,
-    /// When the volumes were compared.
+    /// The server's state when the volumes were compared.
     pub server_state: ServerState,
     pub scan_started_at: Timestamp,
     pub new_roots: NewRoots,
@@ -59,7 +59,8 @@ pub fn prepare_dry(run: Run<'_>, mut request: Request, reach: Reach) -> Result<P
     }
     let state = server.observe();
     let obstacle = check_server(server, state, request.if_unknown);
-    // A process that writes is no surprise where the server may be running.
+    // If the server may be running, a dry run goes on despite that, and despite any process that
+    // has a file open for writing.
     let may_run = obstacle.is_some();
     let is_fatal = |problem: &Problem| {
         problem.is_error()
@@ -166,7 +167,7 @@ impl<'a> Prepared<'a> {
                 }
             }
         }
-        // Running it again can neither read nor take a safety point of CSI snapshots.
+        // `recover` cannot take a safety point in CSI snapshots, or read one.
         if self.run.repository.is_none() {
             request.safety = Safety::Skip;
         }
@@ -177,7 +178,8 @@ impl<'a> Prepared<'a> {
         request
     }
 
-    /// A file that cannot be read is in the way only of a safety point in the repository.
+    /// How the live files are read. An unreadable one is an error only if a safety point in the
+    /// repository must hold it.
     pub fn pass(&self) -> Pass<'a> {
         Pass {
             skip_unreadable: self.request.safety == Safety::Skip || self.run.repository.is_none(),
@@ -231,8 +233,9 @@ impl<'a> Prepared<'a> {
         self.volumes.catch_up(self.run, when)
     }
 
-    /// A file that equals the point's must be seen to, however that was cut. A wipe has no point, but
-    /// its safety point should share the last backup's data.
+    /// Tells the splitter how the point's files were chunked, so that an equal live file gets the
+    /// same blobs and is left alone. A wipe has no point, so it uses the last backup, whose data
+    /// its safety point then shares.
     fn expect_known_versions(&self) {
         let (Some((session, _)), splitter) = (self.run.repository, self.run.splitter) else {
             return;

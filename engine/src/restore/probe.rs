@@ -23,8 +23,9 @@ pub fn squashed_owner(root: &Dir) -> Option<(u32, u32)> {
     (stat.uid != geteuid().as_raw()).then_some((stat.uid, stat.gid))
 }
 
-/// The game can write in its volume. A journal that it made must not be run with our rights.
-/// On a share that gives all new files to one user, that user's rights are all that we have.
+/// Fails unless the journal at `path` is ours. The game can write in its volume, and a journal that
+/// it made must not be run with our rights. On a share that gives all new files to one user, that
+/// user counts as us.
 pub fn check_owner(root: &Dir, stat: &Stat, path: &Path) -> Result<()> {
     let is_squashed = || squashed_owner(root).is_some_and(|(uid, _)| uid == stat.uid);
     if stat.uid != geteuid().as_raw() && !is_squashed() {
@@ -53,7 +54,7 @@ pub fn can_give(root: &Dir, owners: &BTreeSet<(u32, u32)>) -> io::Result<bool> {
     match with_file(root, |file| {
         owners.iter().all(|owner| can_give(file, *owner))
     }) {
-        // `room` judges that.
+        // A full disk is reported by `room::check`, with a better message.
         Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => Ok(true),
         other => other,
     }
@@ -76,7 +77,7 @@ fn with_file<T>(root: &Dir, look: impl Fn(&File) -> T) -> io::Result<T> {
 
 fn in_workspace<T>(root: &Dir, look: impl Fn(&File) -> T) -> io::Result<T> {
     match root.stat(NAME.as_ref())? {
-        // Another file system would answer for itself.
+        // A mount there is another file system, whose answer would not be the volume's.
         Some(stat) if stat.is_mount_in(&Stat::of(root)?) => Err(ErrorKind::CrossesDevices.into()),
         Some(_) => in_folder(&root.child(NAME.as_ref())?, look),
         None => {

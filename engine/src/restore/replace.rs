@@ -47,13 +47,13 @@ pub struct Proposal {
     pub point: Option<Point>,
     /// The player or area, in words, if only that is restored.
     pub part: Option<String>,
-    /// How much changes in each.
+    /// How much changes in each volume.
     pub volumes: Vec<Summary>,
     /// Each change, with its volume's name.
     pub edits: Vec<(String, Edit)>,
     /// What becomes of the server.
     pub course: Course,
-    /// None of them is in its way.
+    /// None of them prevents it.
     pub warnings: Vec<Problem>,
 }
 
@@ -80,7 +80,7 @@ pub struct Preview {
 
 /// The report of a restore or wipe that is complete.
 pub struct Report {
-    /// It includes the undoing of what the server wrote until it stopped.
+    /// What was done, which includes undoing what the server wrote until it stopped.
     pub done: Proposal,
     /// The state before.
     pub safety_point: Option<SafetyPoint>,

@@ -15,7 +15,7 @@ use crate::tree::Entry;
 
 const STICKY: u32 = 0o1000;
 
-/// Whom a file system takes us for.
+/// The user and groups that the file system sees us as.
 struct User {
     uid: u32,
     groups: Vec<u32>,

@@ -34,7 +34,7 @@ struct Disk {
     kind: FileSystem,
     block: u64,
     size: u64,
-    /// One that does not count its inodes has no end of them.
+    /// If the file system does not count inodes, they are `u64::MAX` here.
     free: Room,
     volumes: Vec<String>,
     needed: Room,
@@ -43,7 +43,7 @@ struct Disk {
     for_staging: Room,
     /// The low-space marks that are not there yet. They come before anything is freed.
     marks: u64,
-    /// The id of a chunk of zeros.
+    /// The id and length of each chunk of zeros.
     zero_chunks: [(Id, u64); 2],
 }
 
@@ -171,7 +171,7 @@ impl Disk {
             Body::Symlink(target) if target.len() >= LONG_SYMLINK => self.block,
             Body::Symlink(_) | Body::Special => 0,
         };
-        // These two make their inodes out of free space.
+        // XFS and btrfs take the room for an inode from the free space.
         let inode = if matches!(self.kind, Xfs | Btrfs) {
             512
         } else {
@@ -237,7 +237,7 @@ impl Disk {
             bytes: 0,
             inodes: self.marks,
         };
-        // A mark gets its block once there is one, which the files then lack.
+        // Once the deletes have freed a block, each mark takes one for the request.
         let bytes = match self.needed.bytes {
             0 => 0,
             _ => self.marks * self.block,

@@ -20,8 +20,8 @@ const HALF_WRITTEN: u32 = 0o600;
 /// A write that is cut short ends on a multiple of this.
 const SECTOR: u64 = 512;
 
-/// The first run took the safety point. Another is taken only if it lacks something that would be
-/// destroyed, because `undo` then means the new one.
+/// The first run took the safety point. A second is taken only if the first lacks something that
+/// would be destroyed, since `undo` would then mean the second.
 pub fn run_again(run: Run, request: Request) -> Result<()> {
     let (server, target) = (run.subject.server, run.subject.target);
     // A server that came up since the crash saves as it stops, and the comparison must see that.
@@ -45,7 +45,8 @@ pub fn run_again(run: Run, request: Request) -> Result<()> {
     execute(&mut prepared, keeper).map(drop)
 }
 
-/// One that is gone or damaged holds nothing.
+/// The volumes in the server's newest safety point. If that is gone or damaged, there are none, and
+/// so nothing counts as saved.
 fn safety_point(run: Run) -> Result<BTreeMap<String, Entry>> {
     let session = run.session()?;
     let volumes = points::find(session, Selector::Undo, Some(&run.subject.owner))

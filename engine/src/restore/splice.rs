@@ -1,6 +1,6 @@
 //! The wanted tree of a volume whose files hold more than the part that is restored.
 //!
-//! It is the live tree with the game's changes to it. So it is worked out again whenever the live
+//! It is the live tree with the part put back into it. So it is worked out again whenever the live
 //! files have changed, and for the last time once the server has stopped.
 
 use std::collections::{BTreeSet, HashMap};
@@ -162,7 +162,7 @@ impl Splice {
             });
             entries.extend(self.folder(run, &path.join(&**name), below, scratch)?);
         }
-        // Whatever the game was not asked about stays.
+        // The splicer never sees a name that is not UTF-8, so such a file stays.
         let others = sides[0]
             .iter()
             .flat_map(|(folder, _)| folder.entries().borrowed());
@@ -281,7 +281,7 @@ impl Blobs for Splice {
     }
 }
 
-/// A content from its start to its end.
+/// Reads a `Content` from start to end. The number is the offset.
 struct Whole<'a>(&'a dyn Content, u64);
 
 impl Read for Whole<'_> {

@@ -26,7 +26,8 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// Stages what the edits need and is not staged yet. Without room, it only verifies that data.
+    /// Stages what the edits need and is not staged yet. For a restore in place, it only verifies
+    /// that data.
     pub fn catch_up(&mut self, prepared: &Prepared) -> Result<()> {
         let run = prepared.run;
         for (index, (rewrite, source)) in prepared.volumes.pairs().enumerate() {

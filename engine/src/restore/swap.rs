@@ -41,7 +41,7 @@ impl From<EditError> for Error {
     }
 }
 
-/// From here on, the only way is forward.
+/// Commits the journals. From here on, `recover` completes the swap and never drops it.
 pub fn commit(workspaces: &[Workspace], scratch: &Path, control: &Control) -> Result<()> {
     let roots = workspaces.iter().map(|workspace| &*workspace.root_path);
     roster::write(scratch, roots);

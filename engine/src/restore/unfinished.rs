@@ -24,7 +24,8 @@ pub fn is_unfinished(roots: &[PathBuf]) -> Result<bool> {
     Ok(false)
 }
 
-/// For a command that goes on to open the volumes that it needs, and reports a closed one itself.
+/// Fails if a volume holds a journal or a mark. One that cannot be opened is passed over: the
+/// caller reports that when it opens the volume itself.
 pub fn refuse_if_unfinished(target: &Target) -> Result<()> {
     let paths = target.volumes.iter().flat_map(|volume| &volume.path);
     let open: Vec<PathBuf> = (paths.filter(|path| Dir::open(path).is_ok()).cloned()).collect();
@@ -37,7 +38,8 @@ pub fn refuse_if_unfinished(target: &Target) -> Result<()> {
     Ok(())
 }
 
-/// For a command whose success tells that the server may start.
+/// Like [`refuse_if_unfinished`], but also fails if a required volume cannot be opened. It is for a
+/// command whose success tells that the server may start.
 pub fn refuse_unless_finished(target: &Target) -> Result<()> {
     refuse_if_unfinished(target)?;
     refuse_if_closed(target).map_err(|error| error.with_code(Code::RecoverNeeded))

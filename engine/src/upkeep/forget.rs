@@ -19,7 +19,7 @@ pub struct Fate {
 }
 
 impl Fate {
-    /// Whether anything speaks for it.
+    /// Whether there is any reason to keep it.
     pub fn is_kept(&self) -> bool {
         !self.reasons.is_empty()
     }

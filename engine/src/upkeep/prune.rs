@@ -26,7 +26,8 @@ pub fn prune(access: &Access, dry_run: bool, control: &Control) -> Result<String
     Ok(said)
 }
 
-/// Makes up for prunes that fail or are not scheduled, before the Object Lock runs out.
+/// Extends the Object Lock if that is due, so that it does not run out where prunes fail or are not
+/// scheduled.
 pub(crate) fn keep_locked(repository: &Repository, control: &Control) {
     if control.is_cancelled() {
         return;

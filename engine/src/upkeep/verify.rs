@@ -77,7 +77,8 @@ pub fn verify_worlds(
     let read = read_back(&session, &points, sample, control)?;
     let mut findings = Findings::of(&points, None, sample, &read);
     findings.worlds = match worlds::check(&session, &points[0], None, scratch, control) {
-        // Its trees cannot be read, which the findings say better.
+        // The parse fails on damaged trees. The findings name that damage, so they are returned
+        // instead.
         Err(error) if error.code != Code::Interrupted && !findings.damaged.is_empty() => None,
         checked => Some(checked?),
     };
