@@ -89,7 +89,7 @@ fn open(input: File) -> Result<Zip> {
     // That is how a small zip is made to expand without bound.
     if zip.has_overlapping_files().map_err(explain)? {
         return Err(Error::failed(
-            "its members overlap, as those of no sound zip do",
+            "its members overlap, so it is damaged or made to expand without bound",
         ));
     }
     Ok(zip)

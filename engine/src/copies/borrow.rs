@@ -18,7 +18,10 @@ pub fn with_session<T>(
     let outcome = work(&session);
     let blobs = session.borrowed().into_iter().flat_map(|(_, blobs)| blobs);
     if let Err(error) = session.remember_damage(&Vec::from_iter(blobs)) {
-        tracing::warn!("the damage is not noted: {}", Error::from(error));
+        tracing::warn!(
+            "the damage cannot be noted in the repository, so the next backup may rely on damaged data; run `savepoint verify`: {}",
+            Error::from(error)
+        );
     }
     outcome
 }

@@ -147,7 +147,7 @@ fn fill(session: &Session, point: &mut Point, trees: &Blobs, data: &Blobs) -> Re
     }
     let file = named(MANIFEST).ok_or_else(|| altered("its manifest was removed"))?;
     if is_oversized(session, file) {
-        return Err(altered("its manifest is too large to be one"));
+        return Err(altered("its manifest is too large"));
     }
     let parts: Result<Vec<&[u8]>, Flaw> = file.content.iter().map(|id| blob(data, id)).collect();
     let bytes = point.bytes.insert(parts?.concat());

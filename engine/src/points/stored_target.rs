@@ -48,7 +48,7 @@ impl Point {
         for id in &file.content {
             bytes.extend(session.read(BlobKind::Data, id)?);
             if bytes.len() > MAX_STORED_TARGET_BYTES {
-                return Err(Error::failed("the stored target is too large to be one"));
+                return Err(Error::failed("the stored target is too large to be read"));
             }
         }
         let parsed = StoredTarget::parse(&bytes);

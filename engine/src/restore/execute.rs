@@ -94,7 +94,7 @@ fn hold_points(session: &Session, prepared: &Prepared) -> Option<Id> {
     }
     hold::place(session, &subject.owner, &subject.operation.uid, point)
         .inspect_err(|error| {
-            tracing::warn!("if this restore is cut short, run `savepoint recover` before any `forget`, because its points could not be held: {error}");
+            tracing::warn!("if this restore is interrupted, run `savepoint recover` before any `forget`, because its points could not be held: {error}");
         })
         .ok()
 }

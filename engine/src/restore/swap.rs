@@ -182,7 +182,7 @@ pub fn set_meta(root: &Dir, path: &Path, meta: &Meta, control: &Control) -> io::
         .and_then(|(dir, name)| dir.open_file(name))?;
     let stat = Stat::of(&file)?;
     if !stat.is_dir() && (stat.kind != NodeKind::File || stat.is_hard_linked()) {
-        return Err(gone("it has become something else"));
+        return Err(gone("it is no longer the file or folder that it was"));
     }
     meta.apply(Handle::Open(file.as_fd()), control)
 }

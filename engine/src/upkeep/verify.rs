@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use savepoint_manifest::human_bytes;
+use savepoint_manifest::{count, human_bytes};
 use savepoint_repository::Access;
 use serde::Serialize;
 
@@ -156,8 +156,8 @@ impl Findings {
             sample => format!("{sample}%"),
         };
         Ok(format!(
-            "no damage found in {} points; {share} of their data was read ({})",
-            self.points,
+            "no damage found in {}; {share} of the data was read ({})",
+            count(self.points as u64, "point"),
             human_bytes(self.bytes_read)
         ))
     }
