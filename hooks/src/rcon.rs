@@ -54,13 +54,18 @@ impl Connection {
                     return Err(Failure::refused("the RCON password is wrong"));
                 }
                 Some(packet) if packet.kind == LOGIN_REPLY => return Ok(this),
-                Some(_) => {}
+                // A server that never stops talking must not keep us past the deadline.
+                Some(_) if !time_left(deadline).is_zero() => {}
                 None if this.closed => {
                     return Err(Failure::refused(
                         "the server hung up on the RCON login; check the port and the password",
                     ));
                 }
-                None => return Err(Failure::refused("the RCON login got no answer in time")),
+                _ => {
+                    return Err(Failure::refused(
+                        "the RCON login got no answer in time; check the port, and that the game has finished starting",
+                    ));
+                }
             }
         }
     }
@@ -269,6 +274,20 @@ mod tests {
         for start in [&b"HTTP/1.1 400"[..], b"\xff\xff\xff\xff", b"\0\0\0\0"] {
             assert!(take_packet(&mut start.to_vec()).is_err());
         }
+    }
+
+    #[test]
+    fn other_packets_do_not_keep_a_login_waiting_past_its_deadline() {
+        const ACCEPTED: &[u8] = b"\x0a\0\0\0\x01\0\0\0\x02\0\0\0\0\0";
+        let logs_in_within = |patience: Duration| {
+            let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+            let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+            let (mut server, _) = listener.accept().unwrap();
+            server.write_all(&[SAVED, ACCEPTED].concat()).unwrap();
+            Connection::log_in(client, "password", Instant::now() + patience).is_ok()
+        };
+        assert!(logs_in_within(Duration::from_secs(60)));
+        assert!(!logs_in_within(Duration::ZERO));
     }
 
     #[test]
