@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The most that one step may print or answer.
 pub const MAX_OUTPUT: usize = 4 << 20;
+const MORE_TIME: &str = "if it needs longer, raise the step's timeout, or maxPause";
 
 /// The end of a step that has not failed.
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,19 +62,20 @@ impl Failure {
 
     /// Of a step that was given up at its deadline.
     pub fn timed_out() -> Self {
-        Self::new(
-            FailureKind::InDoubt,
-            "timed out; if it needs longer, raise the step's timeout, or maxPause",
-        )
+        Self::new(FailureKind::InDoubt, format!("timed out; {MORE_TIME}"))
     }
 
     /// Likewise, while it waited for `what`.
     pub(crate) fn timed_out_for(what: &str) -> Self {
-        let remedy = "if it needs longer, raise the step's timeout, or maxPause";
         Self::new(
             FailureKind::InDoubt,
-            format!("timed out waiting for {what}; {remedy}"),
+            format!("timed out waiting for {what}; {MORE_TIME}"),
         )
+    }
+
+    /// Of a program that left no exit code.
+    pub(crate) fn killed() -> Self {
+        Self::new(FailureKind::InDoubt, "a signal ended it")
     }
 
     /// Of a step whose connection has ended.

@@ -155,6 +155,6 @@ fn printed(exited: Exited) -> Result<String, Failure> {
             "it exited with {code} and printed {}",
             excerpt(&text)
         ))),
-        None => Err(Failure::new(FailureKind::InDoubt, "a signal ended it")),
+        None => Err(Failure::killed()),
     }
 }

@@ -99,7 +99,7 @@ impl PlayRules {
         self.while_playing.is_none() && self.wait_for_empty.is_none()
     }
 
-    pub fn wait_for_empty(&self) -> Option<Duration> {
+    pub(crate) fn wait_for_empty(&self) -> Option<Duration> {
         self.wait_for_empty
     }
 }

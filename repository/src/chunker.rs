@@ -232,8 +232,6 @@ fn is_irreducible(polynomial: u64) -> bool {
 mod tests {
     use super::*;
 
-    const POLYNOMIAL: u64 = 0x3d_a335_8b4d_c173;
-
     fn lengths(chunker: &mut Chunker, reader: impl Read) -> Vec<usize> {
         let mut lengths = Vec::new();
         let record = |chunk: &[u8]| {
@@ -255,7 +253,7 @@ mod tests {
         let data: Vec<u8> = (0..250_000u32)
             .flat_map(|n| *crate::Id::of(&n.to_le_bytes()).as_bytes())
             .collect();
-        let mut chunker = Chunker::new(Arc::new(Rabin::new(POLYNOMIAL).unwrap()));
+        let mut chunker = Chunker::without_repository().unwrap();
         let whole = lengths(&mut chunker, &data[..]);
         assert!(whole.len() > 2 && whole.iter().sum::<usize>() == data.len());
         assert_eq!(lengths(&mut chunker, Trickle(&data)), whole);
@@ -277,7 +275,7 @@ mod tests {
 
     #[test]
     fn products_are_not_irreducible() {
-        assert!(is_irreducible(POLYNOMIAL));
+        assert!(is_irreducible(ANY_POLYNOMIAL));
         let factor: u64 = 1 << 51 | 0b1011 << 20 | 1;
         assert!(!is_irreducible(factor << 2 ^ factor << 1 ^ factor));
     }

@@ -20,7 +20,7 @@ use savepoint_manifest::Way;
 pub use pane::Pane;
 pub use wings::wings_output;
 
-use crate::answer::{Failure, FailureKind, excerpt};
+use crate::answer::{Failure, excerpt};
 use crate::connections::connect;
 use crate::output::Output;
 use crate::runner::Runner;
@@ -122,6 +122,6 @@ fn beside_game(
         Some(0) => Ok(exited.stdout),
         Some(_) => Err(Failure::refused(format!("{remedy} (it printed {})", said())).not_run()),
         None if time_left(deadline).is_zero() => Err(Failure::timed_out()),
-        None => Err(Failure::new(FailureKind::InDoubt, "a signal ended it")),
+        None => Err(Failure::killed()),
     }
 }

@@ -1,11 +1,12 @@
 //! A game's console, where that is not Source RCON: how lines get in, and where its output is.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::endpoints::{check_address, check_password};
+use super::paths::is_below;
 use super::yaml::flag;
 use crate::text::quoted;
 use crate::{Globs, Problem};
@@ -151,8 +152,7 @@ pub(super) fn no_way_in() -> Problem {
 
 /// A path with wildcards that stays below the folder in which it is looked for.
 pub(super) fn check_file_pattern(pattern: &str) -> Result<(), Problem> {
-    let is_name = |part| matches!(part, Component::Normal(_));
-    if pattern.is_empty() || !Path::new(pattern).components().all(is_name) {
+    if !is_below(pattern) {
         return Err(Problem::error(
             "bad-glob",
             format!("{} is not a path below a volume's root", quoted(pattern)),

@@ -1,12 +1,13 @@
 //! The `drill` section of a target and of a profile, as typed and as resolved.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::paths::is_below;
 use super::steps::{duration, pattern};
 use super::yaml::{choice, flag};
 use crate::{Action, CopySpec, Hooks, Problem, Schedule, Step};
@@ -148,11 +149,7 @@ fn only_step(steps: &[Step]) -> Result<Option<&Step>, Problem> {
 
 impl Probe {
     fn check(&self) -> Result<(), Problem> {
-        let is_below = |path: &String| {
-            let mut parts = Path::new(path).components();
-            !path.is_empty() && parts.all(|part| matches!(part, Component::Normal(_)))
-        };
-        match self.files.keys().all(is_below) {
+        match self.files.keys().all(|path| is_below(path)) {
             true => Ok(()),
             false => Err(Problem::error(
                 "bad-probe",

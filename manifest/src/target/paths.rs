@@ -1,6 +1,6 @@
 //! The paths in a target. Relative ones are relative to the target file.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::location::local_path;
 use crate::{Action, RuntimeRef, Target, Way};
@@ -69,6 +69,12 @@ impl Target {
             _ => None,
         })
     }
+}
+
+/// Whether the path leads only downwards from the folder that it is joined to.
+pub(super) fn is_below(path: &str) -> bool {
+    let is_name = |part| matches!(part, Component::Normal(_));
+    !path.is_empty() && Path::new(path).components().all(is_name)
 }
 
 fn join(folder: &Path, path: &Path) -> PathBuf {

@@ -63,9 +63,8 @@ impl Repository {
             return self.locks(&lock, mode, period);
         }
         Ok(match (lock.status().map_err(cannot_ask)?, rule) {
-            (Some(Status::Never), _) => Protection::Unversioned,
+            (Some(Status::Never | Status::Suspended), _) => Protection::Unversioned,
             (None, _) | (Some(Status::Kept), Rule::Hidden) => Protection::Unknown,
-            (Some(Status::Suspended), _) => Protection::Unversioned,
             (Some(Status::Kept), _) => Protection::Versioned {
                 may_delete: lock.may_delete_versions(absent).map_err(cannot_ask)?,
             },

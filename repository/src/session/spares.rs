@@ -66,7 +66,7 @@ impl Spare {
             let opened = (self.way)().and_then(|access| {
                 let repository = Repository::open(&Access { cancel, ..access });
                 let session = repository.and_then(|repository| repository.session());
-                session.map_err(|error| error.chain().to_string())
+                session.map_err(|error| error.chain())
             });
             let refused = |why: &String| tracing::warn!("the copy {name} cannot be opened: {why}");
             opened.inspect_err(refused).ok()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-use super::{Silence, Variables, secrets::Secrets};
+use super::{Silence, Variables, limit::Limit, secrets::Secrets};
 use crate::format::blob::USUAL_LEVEL;
 use crate::{Access, Error, Result};
 
@@ -36,8 +36,8 @@ pub struct Settings {
     pub secrets: Secrets,
     options: BTreeMap<String, String>,
     /// In KiB/s.
-    pub limit_upload: Option<NonZeroU32>,
-    pub limit_download: Option<NonZeroU32>,
+    limit_upload: Option<NonZeroU32>,
+    limit_download: Option<NonZeroU32>,
     stall: Option<Duration>,
     pub retry_for: Duration,
     pub instance_metadata: bool,
@@ -108,6 +108,16 @@ impl Settings {
 
     pub fn silence(&self) -> Silence {
         self.variables.silence.clone()
+    }
+
+    /// Each call gives a new one, so a storage asks once and its transfers share the result.
+    pub fn upload_limit(&self) -> Limit {
+        Limit::new(self.limit_upload, self.silence())
+    }
+
+    /// Likewise.
+    pub fn download_limit(&self) -> Limit {
+        Limit::new(self.limit_download, self.silence())
     }
 
     pub fn option(&self, name: &str) -> Option<&str> {

@@ -47,8 +47,8 @@ impl Files {
             on_write: access.on_write,
             before_write: access.variables.before_write.clone(),
             users: OnceLock::new(),
-            upload: Limit::new(settings.limit_upload, settings.silence()),
-            download: Limit::new(settings.limit_download, settings.silence()),
+            upload: settings.upload_limit(),
+            download: settings.download_limit(),
             cancel: access.cancel.clone(),
         }
     }

@@ -63,8 +63,8 @@ impl Transport {
         Self(Arc::new(Shared {
             wire,
             stall: settings.stall(),
-            upload: Limit::new(settings.limit_upload, settings.silence()),
-            download: Limit::new(settings.limit_download, settings.silence()),
+            upload: settings.upload_limit(),
+            download: settings.download_limit(),
         }))
     }
 

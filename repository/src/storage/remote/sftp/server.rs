@@ -44,8 +44,8 @@ impl Sftp {
             root: address.path.into(),
             connection: Mutex::default(),
             is_shared: OnceCell::new(),
-            upload: Limit::new(settings.limit_upload, settings.silence()),
-            download: Arc::new(Limit::new(settings.limit_download, settings.silence())),
+            upload: settings.upload_limit(),
+            download: Arc::new(settings.download_limit()),
         })
     }
 
