@@ -85,16 +85,23 @@ impl Profile {
 
     /// Whether a backup tells the running game to save.
     pub fn talks_to_the_game(&self) -> bool {
-        let can = self.steps().abilities();
-        can.quiesce || can.flush
+        can_save(&self.steps())
     }
 
-    /// That of its first step which needs more than an open port.
+    /// That of its first step which sends the game a command. A query of the players is none.
     pub fn channel(&self) -> Option<Channel> {
-        let hooks = self.steps();
+        self.channel_of(&self.steps())
+    }
+
+    fn channel_of(&self, hooks: &Hooks) -> Option<Channel> {
         let way = self.console.as_ref().and_then(|spec| spec.way().ok()?);
-        let lists = [hooks.quiesce, hooks.flush, hooks.announce, hooks.players];
-        lists.iter().flatten().find_map(|step| {
+        let lists = [
+            &hooks.quiesce,
+            &hooks.flush,
+            &hooks.announce,
+            &hooks.players,
+        ];
+        lists.into_iter().flatten().find_map(|step| {
             Some(match (&step.action, &way) {
                 (Action::Rcon(_), _) => Channel::Rcon,
                 (Action::Http(_), _) => Channel::Http,
@@ -108,7 +115,7 @@ impl Profile {
 
     pub fn outlook(&self) -> Outlook {
         let hooks = self.steps();
-        let saves_by = self.channel().filter(|_| self.talks_to_the_game());
+        let saves_by = self.channel_of(&hooks).filter(|_| can_save(&hooks));
         let (level, by, needs) = if hooks.abilities().quiesce {
             let needs = Vec::from_iter(saves_by.map(Channel::as_str));
             (Level::ApplicationConsistent, "quiesce", needs)
@@ -130,4 +137,9 @@ impl Profile {
             evidence: self.evidence.unwrap_or(Evidence::Layout),
         }
     }
+}
+
+fn can_save(hooks: &Hooks) -> bool {
+    let can = hooks.abilities();
+    can.quiesce || can.flush
 }

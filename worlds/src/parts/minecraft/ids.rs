@@ -29,30 +29,23 @@ pub fn ids_of(typed: &str, worlds: [&dyn World; 2]) -> Vec<Vec<String>> {
     if let Ok(id) = Uuid::try_parse(typed) {
         return vec![vec![id.to_string()]];
     }
-    let listed_in = |list: &str| {
-        let mut ids = BTreeSet::new();
-        for world in worlds {
-            // The cache is volatile, and so not among the world's files.
-            let folders = world
-                .files()
-                .iter()
-                .flat_map(|file| file.ancestors().skip(1));
-            let tops = BTreeSet::from_iter(
-                folders.filter(|folder| (1..=2).contains(&folder.iter().count())),
-            );
-            let texts = tops
-                .into_iter()
-                .filter_map(|top| text_of(world, &top.join(list)));
-            let players = texts.filter_map(|text| serde_json::from_str::<Vec<Listed>>(&text).ok());
-            let named = players
-                .flatten()
-                .filter(|player| player.name.eq_ignore_ascii_case(typed));
-            ids.extend(named.filter_map(|player| Uuid::try_parse(&player.uuid).ok()));
-        }
-        Vec::from_iter(ids.iter().map(Uuid::to_string))
-    };
-    let listed = BTreeSet::from_iter(LISTS.into_iter().flat_map(listed_in));
-    vec![Vec::from_iter(listed), vec![offline_id(typed)]]
+    let named = (worlds.into_iter().flat_map(listed_in))
+        .filter(|player| player.name.eq_ignore_ascii_case(typed));
+    let ids = named.filter_map(|player| Uuid::try_parse(&player.uuid).ok());
+    let ids = BTreeSet::from_iter(ids.map(|id| id.to_string()));
+    vec![Vec::from_iter(ids), vec![offline_id(typed)]]
+}
+
+/// The players in the lists at each volume's root, and one folder below it.
+fn listed_in(world: &dyn World) -> Vec<Listed> {
+    // The cache is volatile, and so not among the world's files. Their folders lead to it.
+    let folders = (world.files().iter()).flat_map(|file| file.ancestors().skip(1));
+    let tops =
+        BTreeSet::from_iter(folders.filter(|folder| (1..=2).contains(&folder.iter().count())));
+    let lists = (tops.into_iter()).flat_map(|top| LISTS.map(|list| top.join(list)));
+    let texts = lists.filter_map(|list| text_of(world, &list));
+    let players = texts.filter_map(|text| serde_json::from_str::<Vec<Listed>>(&text).ok());
+    players.flatten().collect()
 }
 
 /// What a server with `online-mode=false` makes of a name.

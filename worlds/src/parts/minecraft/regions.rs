@@ -43,14 +43,15 @@ impl Splicer for InArea {
             let is_inside =
                 |slot: &usize| position(name, *slot).is_some_and(|at| self.0.has_chunk(at));
             let slots = Vec::from_iter((0..CHUNKS).filter(is_inside));
-            if !slots.is_empty() && !now.has_the_same(name, then) {
+            let may_differ = !slots.is_empty() && !now.has_the_same(name, then);
+            if may_differ {
                 refuse_if_broken(name, now, then, &slots)?;
             }
             if slots.len() == CHUNKS
                 || external_position(name).is_some_and(|at| self.0.has_chunk(at))
             {
                 changes.push((name.clone(), Becomes::AsItWas));
-            } else if !slots.is_empty() && !now.has_the_same(name, then) {
+            } else if may_differ {
                 let live = load(now, name).map_err(Refusal::about_now)?;
                 let made = put_back(live, &load(then, name)?, &slots);
                 changes.extend(
