@@ -51,7 +51,7 @@ fn request(agent: &Agent, method: Method, path: &str, site: &impl Site) -> Resul
             Certificate::from_pem_bundle(secret::from_file(path)?.as_bytes()).unwrap_or_default();
         if roots.is_empty() {
             return Err(Error::failed(format!(
-                "{} holds no certificate in PEM form",
+                "{} holds no certificate in PEM form; check agent.caFile",
                 path.display()
             )));
         }

@@ -132,7 +132,7 @@ impl<S: Site> Runner<S> {
 
     pub(crate) fn agent(&self) -> Result<&Agent> {
         (self.endpoints.agent.as_ref())
-            .ok_or_else(|| Error::failed("the target has no agent section"))
+            .ok_or_else(|| Error::failed("the target has no agent section; add one with its url"))
     }
 }
 

@@ -41,8 +41,10 @@ impl Webhook {
         };
         let url = Url::parse(url.trim()).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url =
-            url.ok_or_else(|| Error::new(Code::Usage, "the webhook is not an http or https URL"))?;
+        let url = url.ok_or_else(|| {
+            let problem = "the webhook is not an http or https URL; correct monitor.webhook, or the variable that webhookEnv names";
+            Error::new(Code::Usage, problem)
+        })?;
         Ok(Some(Self {
             url,
             token: variable("tokenEnv", &monitor.token_env)?,

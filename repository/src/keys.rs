@@ -52,7 +52,9 @@ impl Repository {
     /// Refuses the [key in use](Self::key_in_use).
     pub fn remove_key(&self, id: Id) -> Result<()> {
         if id == self.key_in_use() {
-            return Err(Error::bad_location("the key in use cannot be removed"));
+            return Err(Error::bad_location(
+                "the key in use cannot be removed; open the repository with another password",
+            ));
         }
         self.remove_key_under(&self.lock_keys()?, id)
     }

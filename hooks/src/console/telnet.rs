@@ -62,7 +62,9 @@ pub fn log_in(
     }
     telnet.send(&password, deadline)?;
     match is_prompt(&telnet.hear_out(deadline).map_err(hung_up)?) {
-        true => Err(Failure::refused("the telnet password is wrong")),
+        true => Err(Failure::refused(
+            "the telnet password is wrong; check what console.passwordEnv or passwordFile holds",
+        )),
         false => Ok(telnet),
     }
 }
