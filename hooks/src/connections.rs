@@ -15,7 +15,8 @@ use crate::{agent, http, secret};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A connection does not outlive the process at its other end, so it is a witness to a restart.
+/// A connection, and how often it was made. It does not outlive the process at its other end, so
+/// one that stayed open proves that the server has not restarted.
 pub struct Kept<C> {
     pub connection: Option<C>,
     logins: usize,

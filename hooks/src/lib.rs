@@ -3,7 +3,8 @@
 //!
 //! - `runner` holds what lasts between steps, such as its `connections`. `step` takes one to the right
 //!   client: `rcon`, `console`, `http`, `agent`, `query`, or the `site` for `exec`.
-//!   A new protocol is a file beside those, and an arm in each `match` on `Action` in this crate.
+//!   A new way to type into a console is a file in `console`, and a `Way`. A new kind of step is a
+//!   file beside those clients, and an arm in each `match` on `Action` in this crate.
 //! - `watch` waits for the game's `output`, and `patterns` judge it.
 //! - `pause` adds up the steps of a flush, a pause and a resume, with Bedrock's `lengths`.
 //! - `players` counts the players, and tells them things.

@@ -55,6 +55,7 @@ pub fn quiesce(
             Answer::Declined(why) => return Ok(Quiesced::Unsupported(why)),
             Answer::Unconfirmed(why) => doubt = Some(unconfirmed("quiesce", index, step, &why)),
             Answer::Done(text) => {
+                // The last optional step decides, so one that is confirmed clears earlier doubt.
                 doubt = doubt.filter(|_| !step.optional);
                 if step.lengths {
                     quiesced = Quiesced::Listed(lengths::read(step, &text).map_err(failed)?);
@@ -105,8 +106,8 @@ impl<S: Site> Runner<S> {
             Some(text) if index + 1 == steps.len() && self.history.has_paused == Some(false) => {
                 Reply::Rejected(text).strictly().map(Answer::Done)
             }
-            // A save alone holds nothing back, however well it is confirmed. And a server that
-            // speaks the expected language has meant its other words.
+            // If the step that stops the saving was rejected, a confirmed save proves no pause. Nor
+            // does it if that step got other words from a server that speaks the expected language.
             _ => Ok(match &self.history.opening {
                 Some(Opening::Rejected) => not_holding("did not know"),
                 Some(Opening::InOtherWords) if is_understood => not_holding("did not confirm"),

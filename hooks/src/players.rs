@@ -11,8 +11,9 @@ use crate::runner::Runner;
 use crate::site::Site;
 use crate::template::{fill_in, replace};
 
+/// The file that an image leaves in a volume's root while it pauses an idle server.
 const MARK: &str = ".paused";
-/// In each folder.
+/// How many entries of each folder are compared with the mark.
 const MOST_LOOKED_AT: usize = 200;
 
 /// Whether an image that pauses an idle server has left its mark in one of the volumes.

@@ -109,7 +109,7 @@ impl Connection {
         }
     }
 
-    /// A connection does not outlive the process at its other end.
+    /// Reads what has arrived, without waiting, to see whether the server has closed it.
     pub fn is_open(&mut self) -> bool {
         while !self.closed && self.received.len() <= MAX_OUTPUT && self.read(Instant::now()) {}
         !self.closed

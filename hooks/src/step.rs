@@ -52,6 +52,7 @@ impl<S: Site> Runner<S> {
         deadline: Instant,
     ) -> Result<Reply, Failure> {
         let patterns = Patterns::of(step)?;
+        // For such a step either proof will do: the expected words, or a write to its file.
         let is_either = step.optional && step.expect.is_some();
         let is_written = |watch: &Watch| step.file.iter().any(|file| watch.is_written(file));
         let text = match self.act(step, &patterns, watch, variables, deadline)? {

@@ -13,8 +13,8 @@ use crate::runner::Runner;
 use crate::site::{Site, time_left};
 use crate::step::never_expected;
 
-/// A list has no end marker, and a rejection may be of somebody else's command: so much more
-/// output is awaited after either.
+/// How long more output is awaited after a list, which has no end marker, or after a rejection,
+/// which may be of somebody else's command.
 const SILENCE: Duration = Duration::from_millis(400);
 
 #[derive(Default)]

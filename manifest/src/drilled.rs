@@ -156,13 +156,14 @@ impl Drilled {
         }
     }
 
-    /// Those since the last failure. One that is outdated still shows that the world is sound.
+    /// The drills that passed since the last failure, newest first. One that is outdated still
+    /// shows that the world is sound.
     pub fn passes(all: &[Self]) -> impl Iterator<Item = &Self> {
         let since = all.iter().rev().take_while(|one| !one.result.is_failure());
         since.filter(|one| one.result.depth().is_some())
     }
 
-    /// Of the passes that could be repeated, the newest of those that went furthest.
+    /// Of the passes that are not outdated, the newest of those that went furthest.
     pub fn proof(all: &[Self]) -> Option<&Self> {
         let passes = Self::passes(all).filter(|one| !one.is_outdated);
         passes.max_by_key(|one| (one.result.depth(), one.time))

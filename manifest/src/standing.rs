@@ -39,7 +39,8 @@ impl Suspect {
         format!("point {id:.12} is suspect: {why}; {way_back} accept {id:.12} if this is intended")
     }
 
-    /// To go after that. A failed drill casts doubt on the undrilled points before it too.
+    /// What to append to [`Self::describe`]. A failed drill casts doubt on the undrilled points
+    /// before it too, so this names the last one that passed.
     pub fn advice(&self, last_good: Option<&str>, last_proven: Option<&Proven>) -> String {
         let has_failed_a_drill = self.reasons.iter().any(|reason| reason.code == "drill");
         match last_proven.filter(|proven| has_failed_a_drill && Some(&*proven.id) != last_good) {

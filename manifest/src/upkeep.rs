@@ -98,8 +98,8 @@ impl Upkeep {
 }
 
 impl Calendar<'_> {
-    /// All but the drill. `last_point` is the time of the newest backup, suspect or not. `since` stands in for the last
-    /// run of a chore that has had none.
+    /// The chores that are due, but for the drill. `last_point` is the time of the newest backup,
+    /// suspect or not. `since` stands in for the last run of a chore that has had none.
     pub fn due(
         &self,
         done: &Upkeep,

@@ -46,7 +46,8 @@ impl Chunker {
         }
     }
 
-    /// Cuts as no repository need do. It is for comparing files with each other.
+    /// One with a fixed polynomial, for comparing files with each other. Its chunks need not be
+    /// those of any repository.
     pub fn without_repository() -> Result<Self> {
         Ok(Self::new(Arc::new(Rabin::new(ANY_POLYNOMIAL)?)))
     }

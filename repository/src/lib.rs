@@ -11,6 +11,7 @@
 //! - `refetch`: another try at what arrives damaged.
 //! - `protection`: Object Lock, and whether the credentials could destroy the repository.
 //! - `session`: the lock, the index, and reading and writing packs.
+//! - `id`, `error`, `host`, `parallel`: digests, the error type, this machine's names, and threads.
 
 mod chunker;
 mod error;

@@ -25,7 +25,7 @@ pub fn check(name: &str, file: &dyn Content, work: &Work) -> Result<(), Stop> {
     }
     std::io::copy(&mut plain, &mut std::io::sink()).map_err(blame)?;
     while input.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        // Or a file of empty members would cost much and count for nothing.
+        // Each member has a price, or a file of empty ones would never reach the limit.
         work.spend(32 << 10)?;
         work.drain(GzDecoder::new(&mut input)).map_err(blame)?;
     }

@@ -51,7 +51,7 @@ impl<S: Site> Runner<S> {
         way.ok_or_else(|| Failure::refused(none).not_run())
     }
 
-    /// A session must have been opened.
+    /// For telnet and WebRCON, [`Self::open_session`] must have been called.
     pub(crate) fn type_line(&mut self, line: &str, deadline: Instant) -> Result<(), Failure> {
         match self.way()? {
             Way::Stdin => self.site.type_line(line, deadline),

@@ -10,7 +10,8 @@ use super::{Keys, StoredTarget, unusable};
 use crate::{Problem, Profile, TargetSpec};
 
 const HOOKS: &str = "hooks";
-/// A step with only these speaks to nothing but the game, which the repository's files rule anyway.
+/// A step with only these keys speaks to nothing but the game. Whoever can alter the repository
+/// controls the game anyway, through the files that are restored.
 const OF_A_HARMLESS_STEP: [&str; 14] = [
     "rcon", "agent", "a2s", "ping", "raknet", "timeout", "expect", "failOn", "log", "file",
     "repeat", "lengths", "each", "optional",
@@ -162,7 +163,8 @@ fn guard_sections(keys: &mut Keys, consent: Gate) -> Vec<Guarded> {
     guarded
 }
 
-/// Otherwise it types into a terminal, or could send any file of this machine away as a password.
+/// Whether the section is safe without consent. One that is not could type into a terminal, or send
+/// any file of this machine away as a password.
 fn stays_with_the_game(section: &str, value: &Value) -> bool {
     let lacks = |keys: &[&str]| keys.iter().all(|key| value[key].is_null());
     let is_here = |key: &str| value[key].is_null() || value[key].as_str().is_some_and(is_local);

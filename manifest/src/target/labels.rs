@@ -1,7 +1,7 @@
 //! A target from a container's labels: `savepoint.A.B=VALUE` sets the key `B` within `A`.
 //!
 //! Labels also come from images, so they are not trusted. What they change in the shared settings
-//! is judged on the target that results, and so however it was spelled.
+//! is judged on the target that results, so no other spelling of a key gets past the check.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -242,7 +242,7 @@ fn forbidden(path: &[&str]) -> Problem {
         ["profile"] => format!("use one of {}", Profile::builtin_names().join(", ")),
         ["volumes"] => "name a volume by its mountPath, and give it no path".into(),
         ["rcon", "address"] | ["console", "telnet" | "webRcon"] => "use localhost:PORT, which means the container".into(),
- ["console", "log"] => "write its path from a volume's root, like logs/latest.log".into(),
+        ["console", "log"] => "write its path from a volume's root, like logs/latest.log".into(),
         ["hooks", hook] if HOOKS.contains(hook) => {
             "use `rcon` or `console` steps, queries of localhost, or `exec` steps with `inside: true`".into()
         }
@@ -264,7 +264,7 @@ fn overlapping(label: &str) -> Problem {
     )
 }
 
-/// The lines are those of a text that the user never saw.
+/// Drops the line number, which is that of the YAML made from the labels: the user never saw it.
 fn without_line(mut problem: Problem) -> Problem {
     let rest = problem.message.strip_prefix("line ");
     if let Some((_, rest)) = rest.and_then(|rest| rest.split_once(": ")) {

@@ -1,10 +1,13 @@
 //! A target: one server, its volumes, and how to reach it.
 //!
-//! `yaml` reads a `spec` or a `profile` as typed. `resolve` merges the two into the [`Target`]
-//! that everything else uses, with the help of `steps`, `sections`, `endpoints`, `console`,
-//! `copies`, `drill`, `holding` and `runtime`. `approach` and `paths` ask things of the result. `shared` adds the
-//! defaults of its folder, `labels` makes a target of a container's labels, and `setting` reads one key alone.
-//! `catalog` holds the built-in profiles.
+//! - `yaml` reads a `spec` or a `profile` as typed. `catalog` holds the built-in profiles.
+//! - `shared` adds the defaults of a folder, `labels` makes a target of a container's labels, and
+//!   `setting` reads one key alone.
+//! - A section's types and checks: `hooks`, `endpoints`, `console`, `runtime`, `holding`, `copies`,
+//!   `drill` and `monitor`. Only a profile has `player_data` and `recognition`.
+//! - `resolve` merges a spec and its profile into the [`Target`] that everything else uses. `steps`
+//!   checks the hooks for it, and `sections` decides which consoles they need.
+//! - `approach` and `paths` ask things of the result, and `location` of its repository.
 
 mod approach;
 mod catalog;

@@ -60,7 +60,8 @@ impl Hooks {
     }
 }
 
-/// `own` tells which of the resolved `hooks` are the target's, and which the profile's.
+/// How much the steps that `uses` picks need their section. `own` tells
+/// which of the resolved `hooks` are the target's, and which the profile's.
 fn need(own: &HooksSpec, hooks: &Hooks, uses: fn(&Step) -> bool) -> Need {
     let lists = [
         (&own.quiesce, &hooks.quiesce),

@@ -50,7 +50,7 @@ impl Session {
             notes.collect::<Vec<_>>()
         });
         let suspects: Vec<_> = copies.filter(|copy| !index.is_noted(copy)).collect();
-        // Otherwise these blobs may only have seemed to be missing.
+        // After a failed search of the index, these blobs may only have seemed to be missing.
         index.check()?;
         drop(index);
         let Some(writer) = self.writer.as_ref().ok().filter(|_| !suspects.is_empty()) else {

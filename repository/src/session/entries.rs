@@ -121,7 +121,7 @@ impl Entries {
         let rehash = |&at: &u32| hash(&newest[at as usize].id);
         table.insert_unique(hash(&entry.id), newest.len() as u32, rehash);
         newest.push(entry);
-        // After a failure the entries stay where they are, and that many more are awaited.
+        // After a failure the entries stay in memory, and the next try comes a batch later.
         if newest.len().is_multiple_of(self.batch_len)
             && let Ok(batch) = self.shelve_newest()
         {

@@ -1,4 +1,11 @@
 //! Work on a repository under one shared lock.
+//!
+//! - `lock`: ours, kept fresh. `lock_file`: those of others. `key_lock`: for changing the keys.
+//! - `index`: where each blob is. Its `entries` wait in a `scratch` file.
+//! - `read`: blobs, checked against their ids. `read_ahead` and `read_cached` save requests, and
+//!   `spares` are the copies that lend what is missing.
+//! - `writer`: packs, then their index.
+//! - `damage`: notes that make later sessions check a blob.
 
 mod damage;
 mod entries;
@@ -243,7 +250,8 @@ impl Session {
     }
 
     fn writer(&self) -> Result<&Writer> {
-        // Whoever took a blob for absent may be about to blame or forget a sound point.
+        // After a failed search of the index, a blob may have seemed to be missing. Refusing all
+        // writes keeps the caller from marking or forgetting a sound point for that.
         self.index.read().check()?;
         self.writer.as_ref().map_err(Error::clone)
     }

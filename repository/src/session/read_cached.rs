@@ -42,7 +42,8 @@ impl Session {
         })
     }
 
-    /// Of several copies, it would not be known which one had been sound.
+    /// The blob's pack, if it is whole and has no noted damage. `None` for a blob with several
+    /// copies, since a read does not tell which of them was sound.
     fn only_pack_of(&self, id: &Id) -> Option<Id> {
         let index = self.index.read();
         let [copy] = index.copies(BlobKind::Data, id)[..] else {

@@ -40,7 +40,7 @@ impl Scratch {
             return Shelved::InMemory(bytes);
         };
         if file.write_all_at(&bytes, offset).is_err() {
-            // Others need what little room there is.
+            // The disk is probably full, so give back what the failed write took.
             let _ = file.set_len(offset);
             self.file = None;
             return Shelved::InMemory(bytes);

@@ -5,6 +5,7 @@
 //!   and `connections` how much it is asked at once.
 //! - `local`, `remote`: the two families, both paced by a `limit`. `cache` wraps the second.
 //! - `owner`: for runs as root. `silence`: tells a caller that storage has stalled.
+//! - `keyring`: spares a process deriving the same key twice.
 
 mod access;
 mod cache;

@@ -58,7 +58,7 @@ impl Owner {
             return Ok(());
         };
         let found = file.metadata()?;
-        // A second name could be that of any file of root's.
+        // The other user could have hard-linked any of root's files here, so such a file stays root's.
         if found.uid() == 0 && (found.is_dir() || (found.is_file() && found.nlink() == 1)) {
             self.give(&file);
         }

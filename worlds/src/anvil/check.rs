@@ -57,7 +57,7 @@ pub fn check(
         }
     }
     Ok(match trouble {
-        // Whoever asks about certain chunks takes one that is not listed for sound.
+        // With `Scope::At`, the caller would take a chunk that was not read for a sound one.
         Some(why) if flaws.is_empty() || matches!(scope, Scope::At(_)) => Finding::Unchecked(why),
         _ if flaws.is_empty() => Finding::Sound,
         _ => Finding::Broken(flaws),

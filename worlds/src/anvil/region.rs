@@ -95,7 +95,8 @@ impl<'a> Region<'a> {
         Ok(Self { content, header })
     }
 
-    /// Whether it has room for chunks, and no trace of any. One that is removed leaves its time.
+    /// Whether the header is all zeros although data follows it. That is damage: a chunk that the
+    /// game removes leaves its time there.
     pub fn is_headless(&self) -> bool {
         self.content.size() > HEADER && self.header.iter().all(|byte| *byte == 0)
     }

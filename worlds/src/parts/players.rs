@@ -70,7 +70,7 @@ fn piece(
     let is_in = |folders: &BTreeSet<&Path>, file: &PathBuf| {
         file.parent().is_some_and(|folder| folders.contains(folder))
     };
-    // Of a folder that the point lacks, such as a later world's, it says nothing.
+    // The player's files in a folder that the point lacks, such as a later world's, are left alone.
     let (known, later): (Vec<_>, Vec<_>) = files_of(now, data, id)
         .into_iter()
         .partition(|file| is_in(&had, file));

@@ -31,7 +31,7 @@ pub struct Local {
     files: Arc<Files>,
     watch: Watch,
     silence: Silence,
-    /// Here a thread for each blob would cost more than reading it.
+    /// On a local disk, blobs are read without the watch: its thread would cost more than the read.
     is_disk: bool,
 }
 

@@ -1,7 +1,8 @@
 //! Storage behind a network.
 //!
 //! - `retrying`: makes a `protocol` blocking, and retries with `jitter`.
-//! - `rest`, `bucket`: the protocols over HTTP. `s3`, `gs` and `azure` configure the second.
+//! - `rest`, `bucket`: the protocols over HTTP. `s3`, `gs` and `azure` configure the second,
+//!   and `s3_credentials` finds the keys for S3.
 //! - `s3_versions`: what only S3 is asked, in an `s3_request`. `s3_past` and `s3_lock` build on it.
 //! - `sftp`: the protocol over SSH.
 //! - `transport`: sends one request, paced and watched for stalls, over `tls` or to `rclone`.

@@ -98,7 +98,7 @@ impl Game for Minecraft {
         }
     }
 
-    /// No more than it takes, since `undo` takes all of these files back.
+    /// Names as few files as it can, since `undo` puts all of them back as they were.
     fn area(&self, area: Area, existing: &BTreeSet<&Path>) -> (Vec<String>, Box<dyn Splicer>) {
         let [xs, zs] = area
             .chunks()
