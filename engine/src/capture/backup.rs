@@ -46,7 +46,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// Once `sink` has stored all data.
+    /// Call this once `sink` has stored all data, or its count of added bytes is too low.
     pub(super) fn extras(&self, parents: &Parents, sink: &dyn Sink) -> Extras<'static> {
         Extras {
             parent: parents.newest(),
@@ -63,7 +63,7 @@ pub struct Backup {
     pub point: Point,
     /// Of the server, with this point.
     pub standing: Standing,
-    /// How many the live pass found new or changed.
+    /// How many files the live pass found new or changed.
     pub files_read: u64,
     /// The size of those.
     pub bytes_read: u64,
@@ -73,6 +73,26 @@ pub struct Backup {
     pub warnings: Vec<String>,
     /// The point is saved, but the server is still paused.
     pub resume_failure: Option<Error>,
+}
+
+impl Backup {
+    pub(super) fn new(
+        point: Point,
+        parents: Parents,
+        (files_read, bytes_read): (u64, u64),
+        session: &Session,
+        sink: &dyn Sink,
+    ) -> Self {
+        Self {
+            standing: parents.history.with(&point).standing(),
+            point,
+            files_read,
+            bytes_read,
+            bytes_added: session.added_bytes() + sink.added_by_restic(),
+            warnings: Vec::new(),
+            resume_failure: None,
+        }
+    }
 }
 
 /// Takes one point: reads what has changed while the server runs, catches up while it is paused,
@@ -105,7 +125,7 @@ pub fn backup(
     expect_earlier(splitter, session, subject, &parents, &sources);
     control.step("capture.scanned")?;
 
-    let (files_read, bytes_read) = live_pass(&mut sources, sink, control)?;
+    let read = live_pass(&mut sources, sink, control)?;
     control.step("capture.live")?;
 
     let players = subject.server.players();
@@ -115,7 +135,7 @@ pub fn backup(
         sync_only_before: Some(scan_started_at),
         ..Pass::under(control)
     };
-    let inspector = Inspector::new(subject, session, &parents.history, Some(&spool), control);
+    let inspector = Inspector::new(subject, session, &parents, Some(&spool), control);
     let moment = Moment {
         subject,
         cut: Cut {
@@ -148,7 +168,7 @@ pub fn backup(
             session,
             medium: Medium::Repository,
             extras: request.extras(&parents, sink),
-            history: Some(&parents.history),
+            history: Some(&parents),
             inspection: Some(&inspection),
             old_trees,
             control,
@@ -160,13 +180,8 @@ pub fn backup(
     }
     match committed {
         Ok(point) => Ok(Backup {
-            standing: parents.history.with(&point).standing(),
-            point,
-            files_read,
-            bytes_read,
-            bytes_added: session.added_bytes() + sink.added_by_restic(),
-            warnings: Vec::new(),
             resume_failure: outcome.resume_failure,
+            ..Backup::new(point, parents, read, session, sink)
         }),
         Err(error) => Err(worse(error, outcome.resume_failure)),
     }
@@ -209,6 +224,7 @@ pub(super) fn writable_sink<'a>(
     sink_of(subject.target, access, builtin)
 }
 
+/// Returns how many files and bytes the first pass has read.
 fn live_pass(sources: &mut [Source], sink: &dyn Sink, control: &Control) -> Result<(u64, u64)> {
     let started = Instant::now();
     let read = sink.store_all("backing up", sources, Pass::under(control))?;

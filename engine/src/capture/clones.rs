@@ -55,9 +55,8 @@ pub fn copy_clones(
     };
     let old_trees = parents.adopt(session, &mut sources, trust)?;
     expect_earlier(splitter, session, subject, &parents, &sources);
-    let (files_read, bytes_read) =
-        sink.store_all("backing up", &mut sources, Pass::under(control))?;
-    let inspector = Inspector::new(subject, session, &parents.history, None, control);
+    let read = sink.store_all("backing up", &mut sources, Pass::under(control))?;
+    let inspector = Inspector::new(subject, session, &parents, None, control);
     let inspection = inspector.inspect(&sources)?;
     let mut consistency = manifest.consistency;
     if taken.is_still_down {
@@ -78,20 +77,12 @@ pub fn copy_clones(
         session,
         medium: (manifest.atomicity).map_or(Medium::Repository, Medium::CopyOfSnapshots),
         extras: request.extras(&parents, &*sink),
-        history: Some(&parents.history),
+        history: Some(&parents),
         inspection: Some(&inspection),
         old_trees,
         control,
     };
     let point = commit.run(draft, &sources)?;
     crate::upkeep::keep_locked(session.repository(), control);
-    Ok(Backup {
-        standing: parents.history.with(&point).standing(),
-        point,
-        files_read,
-        bytes_read,
-        bytes_added: session.added_bytes() + sink.added_by_restic(),
-        warnings: Vec::new(),
-        resume_failure: None,
-    })
+    Ok(Backup::new(point, parents, read, session, &*sink))
 }

@@ -8,14 +8,15 @@ use savepoint_manifest::{Kind, Role, VolumeRecord};
 use savepoint_repository::{BlobKind, ErrorKind, Id, Node, NodeKind, Session};
 
 use super::draft::{Draft, Medium};
+use super::parents::Parents;
 use super::source::Source;
 use crate::control::Control;
 use crate::disk::Stat;
 use crate::error::Result;
-use crate::points::{self, Extras, History, Point};
+use crate::points::{self, Extras, Point};
 use crate::subject::Subject;
 use crate::tree::{self, Entry};
-use crate::verdict::{Evidence, Held, Inspection, Replacement};
+use crate::verdict::{Evidence, Held, Inspection};
 
 /// The last step of a point that is kept in a repository.
 pub struct Commit<'a> {
@@ -23,8 +24,8 @@ pub struct Commit<'a> {
     pub session: &'a Session,
     pub medium: Medium,
     pub extras: Extras<'a>,
-    /// What the point is judged against. A safety point is not judged.
-    pub history: Option<&'a History>,
+    /// The earlier points that this one is judged against. A safety point is not judged.
+    pub history: Option<&'a Parents>,
     /// What parsing its changed files found. A safety point has none.
     pub inspection: Option<&'a Inspection>,
     pub old_trees: OldTrees,
@@ -94,10 +95,9 @@ impl Commit<'_> {
         }
         let mut manifest = draft.finish(subject, self.medium, volumes);
         if let Some(history) = self.history {
-            let replacement = Replacement::load(&subject.scratch);
             let evidence = Evidence {
                 session,
-                baselines: points::baselines(session, history, replacement.as_ref())?,
+                baselines: history.baselines(subject, session)?,
                 volumes: held,
                 trees: trees.into_inner().unwrap_or_else(PoisonError::into_inner),
             };
@@ -133,6 +133,7 @@ pub fn put_checked(session: &Session, tree: &[u8]) -> Result<Id> {
     Ok(session.put(BlobKind::Tree, tree)?)
 }
 
+/// An empty folder, which stands in the point for a required volume that is missing.
 fn missing_root() -> Entry {
     let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
     Entry::empty_root(Stat::from(&Node {

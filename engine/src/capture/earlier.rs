@@ -11,12 +11,12 @@ use savepoint_repository::{Id, Session};
 use super::chunks::Splitter;
 use super::parents::Parents;
 use super::source::Source;
-use crate::points::{self, Point};
+use crate::points::Point;
 use crate::subject::Subject;
-use crate::verdict::{Baseline, Replacement};
+use crate::verdict::Baseline;
 
-/// Those are the last backup, the last good one and one that was restored since. A tree that cannot be
-/// read only costs an upload.
+/// Looks in the last backup, the last good one, and a point that was restored since. A tree that
+/// cannot be read only means that its files may be stored again.
 pub fn expect_earlier(
     splitter: &Splitter,
     session: &Session,
@@ -24,8 +24,7 @@ pub fn expect_earlier(
     parents: &Parents,
     sources: &[Source],
 ) {
-    let replacement = Replacement::load(&subject.scratch);
-    let baselines = points::baselines(session, &parents.history, replacement.as_ref()).ok();
+    let baselines = parents.baselines(subject, session).ok();
     for source in sources {
         let name = &source.volume.name;
         let tree_in = |point: &Point| point.volume(name)?.subtree;

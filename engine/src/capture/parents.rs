@@ -2,6 +2,7 @@
 
 use std::iter::Peekable;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use jiff::Timestamp;
@@ -13,9 +14,10 @@ use super::source::Source;
 use super::trust::Trust;
 use crate::disk::Stat;
 use crate::error::{Error, Result};
-use crate::points::{History, Point};
+use crate::points::{self, History, Point};
 use crate::subject::Subject;
 use crate::tree::{Data, Entry};
+use crate::verdict::{Baselines, Replacement};
 
 /// Without a limit, a volume that is new would have us read every manifest.
 const DEPTH: usize = 32;
@@ -26,6 +28,7 @@ pub struct Parents {
     pub history: History,
     /// Its backups, newest first.
     pub points: Vec<Point>,
+    baselines: OnceLock<Baselines>,
 }
 
 impl Parents {
@@ -37,7 +40,22 @@ impl Parents {
                 && (history.points.len() >= DEPTH || captured.all(|volume| is_found(&volume.name)))
         })?;
         let points = history.backups().take(DEPTH).cloned().collect();
-        Ok(Self { history, points })
+        Ok(Self {
+            history,
+            points,
+            baselines: OnceLock::new(),
+        })
+    }
+
+    /// What the new point is compared with. Finding that may read manifests, so the answer is kept.
+    /// A failure is not: the next caller tries again.
+    pub fn baselines(&self, subject: &Subject, session: &Session) -> Result<Baselines> {
+        if let Some(known) = self.baselines.get() {
+            return Ok(known.clone());
+        }
+        let replacement = Replacement::load(&subject.scratch);
+        let found = points::baselines(session, &self.history, replacement.as_ref())?;
+        Ok(self.baselines.get_or_init(|| found).clone())
     }
 
     /// The snapshot that restic shows as the new one's parent.

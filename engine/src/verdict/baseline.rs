@@ -43,6 +43,7 @@ pub enum Made {
 }
 
 /// Of all of a server's volumes.
+#[derive(Clone)]
 pub struct Baselines {
     pub last_good: Option<Reference>,
     /// By volume, what has become of it since.

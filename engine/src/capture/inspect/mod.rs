@@ -21,14 +21,14 @@ use savepoint_worlds::{Folder, Limits};
 use self::budget::NewFiles;
 use self::changes::{Changed, Past};
 use self::versions::{Captured, Earlier};
+use super::parents::Parents;
 use super::source::Source;
 use super::spool::Spool;
 use crate::control::Control;
 use crate::error::Result;
-use crate::points::{self, History};
 use crate::subject::Subject;
 use crate::tree::{Data, Entry};
-use crate::verdict::{self, Baselines, Inspection, Outcome, Replacement, Versions};
+use crate::verdict::{self, Baselines, Inspection, Outcome, Versions};
 
 /// What one file may expand to.
 const MAX_EXPANDED: u64 = 1 << 30;
@@ -53,11 +53,10 @@ impl<'a> Inspector<'a> {
     pub fn new(
         subject: &Subject,
         session: &'a Session,
-        history: &History,
+        parents: &Parents,
         spool: Option<&'a Spool>,
         control: &'a Control,
     ) -> Self {
-        let replacement = Replacement::load(&subject.scratch);
         let scratch = subject.scratch.join("checks");
         let _ = fs::remove_dir_all(&scratch);
         // Without it there is no room, and a database that needs a copy is unchecked.
@@ -66,7 +65,7 @@ impl<'a> Inspector<'a> {
             session,
             spool,
             control,
-            baselines: points::baselines(session, history, replacement.as_ref()).ok(),
+            baselines: parents.baselines(subject, session).ok(),
             limits: verdict::limits(MAX_EXPANDED, &scratch, control),
             scratch,
             memory: Mutex::default(),
