@@ -2,7 +2,7 @@
 //!
 //! After such a round, every file was at one instant as we have it.
 
-use std::io::{Read, Seek};
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -17,7 +17,7 @@ use super::source::{Source, label};
 use super::spool::Spool;
 use super::trust;
 use crate::error::{Context, Result};
-use crate::tree::{Body, Change, Data, Entry};
+use crate::tree::{Change, Data, Entry};
 
 /// How long the volumes must have been quiet before each further round. Once a server is seen to
 /// write under the pause, a short gap between two of its writes must not pass for the end of them.
@@ -32,6 +32,7 @@ pub const BRIEF: &[Duration] = &[Duration::ZERO];
 /// How closely a cut watches a file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Regard {
+    /// Where its stat proves nothing, its content is compared.
     Content,
     /// Something else keeps it from being written, so a doubtful stat is believed.
     Stat,
@@ -40,6 +41,7 @@ pub enum Regard {
 }
 
 impl Regard {
+    /// The same, but a doubtful stat is not believed.
     pub fn thorough(self) -> Self {
         if self == Self::Stat {
             Self::Content
@@ -49,7 +51,7 @@ impl Regard {
     }
 }
 
-/// Is given a `volume/path`.
+/// Says how closely to watch the file at a `volume/path`.
 type Regards<'a> = &'a dyn Fn(&str) -> Regard;
 
 #[derive(Clone, Copy)]
@@ -58,6 +60,7 @@ pub struct Cut<'a> {
     /// Without one, changed files go straight to the sink.
     pub spool: Option<&'a Spool>,
     pub pass: Pass<'a>,
+    /// The wait before each further round. With none, the cut has one round.
     pub waits: &'a [Duration],
 }
 
@@ -67,6 +70,7 @@ impl Cut<'_> {
         self.take_regarding(sources, &|_| Regard::Content)
     }
 
+    /// Like [`Self::take`], where some files are watched less closely.
     pub fn take_regarding(&self, sources: &mut [Source], regard: Regards) -> Result<Vec<String>> {
         let mut waits = self.waits.iter();
         let mut is_first = true;
@@ -85,7 +89,7 @@ impl Cut<'_> {
             }
             let newest = changes.iter().map(|(_, at)| *at).max();
             self.pass.control.step("capture.round")?;
-            // A write since the cut began rules out the shortest wait.
+            // The server has written since the cut began, so the shortest wait would prove little.
             if is_first
                 && waits.len() > 1
                 && newest.is_some_and(|at| trust::age(at, began).is_negative())
@@ -109,14 +113,14 @@ impl Cut<'_> {
         }
     }
 
+    /// Walks one volume, copies what has changed, and returns those changes.
     fn round(&self, source: &mut Source, is_first: bool, regard: Regards) -> Result<Vec<Change>> {
         source.watch();
         let mut changes = source.refresh(!is_first, self.pass.control)?;
         let (volatile, name) = (source.volatile.clone(), source.volume.name.clone());
         let rewritten = Mutex::new(Vec::new());
-        let is_doubtful = |file: &Entry| matches!(file.body, Body::File { trusted: false, .. });
         let is_wanted = |folder: &Path, file: &Entry| {
-            is_doubtful(file) && {
+            file.is_in_doubt() && {
                 let path = folder.join(&*file.name);
                 file.is_unread()
                     || ((is_first || !volatile.matches(&path, false))
@@ -177,11 +181,7 @@ impl Cut<'_> {
             if !opened.entry.is_unread() {
                 return Ok(());
             }
-            let reader = &mut (&opened.file).take(opened.entry.stat.size);
-            let (blobs, size) = self
-                .sink
-                .store_stream(reader, &opened.full_path(), control)?;
-            opened.finish(Data::Blobs(blobs), size)
+            self.sink.store_opened(opened, control)
         };
         self.pass.each_file(source, is_wanted, copy).map(drop)
     }
@@ -193,9 +193,8 @@ impl Cut<'_> {
             file.is_kept() && paths.contains(&folder.join(&*file.name))
         };
         let gone = self.pass.each_file(source, is_wanted, |opened| {
-            let is_trusted = matches!(opened.entry.body, Body::File { trusted: true, .. });
-            let is_same =
-                (is_trusted && opened.entry.stat == opened.scanned) || self.is_unchanged(opened)?;
+            let is_same = (opened.entry.is_trusted() && opened.entry.stat == opened.scanned)
+                || self.is_unchanged(opened)?;
             has_changed.fetch_or(!is_same, Ordering::Relaxed);
             // The entry goes on describing the copy that we have.
             opened.entry.stat = opened.scanned;

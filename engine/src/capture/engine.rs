@@ -13,7 +13,7 @@ use super::stock::{Stock, Stored};
 use crate::control::Control;
 use crate::disk::Stat;
 use crate::error::Result;
-use crate::tree::{Body, Data, Entry};
+use crate::tree::{Among, Data, Entry};
 
 /// Fails if the target wants stock restic and that cannot be run.
 pub fn sink_of<'a>(
@@ -82,10 +82,10 @@ fn store_with_restic(stock: &Stock, source: &mut Source, pass: Pass) -> Result<(
     };
     let mut failures = 0;
     'attempt: loop {
-        pass.each_file(source, |_, file| file.is_unread(), settle)?;
+        pass.each_unsettled_file(source, |_, file| file.is_unread(), settle)?;
         let groups = source
             .tree
-            .files_mut(&|_, file| file.is_unread())
+            .files_mut(Among::Unsettled, &|_, file| file.is_unread())
             .into_iter();
         let in_folder = |(folder, files): (PathBuf, Vec<_>)| {
             let folder = source.path.join(folder);
@@ -115,6 +115,7 @@ fn store_with_restic(stock: &Stock, source: &mut Source, pass: Pass) -> Result<(
     }
 }
 
+/// Gives `file` the blobs that restic has stored for it.
 fn graft(file: &mut Entry, stored: Stored, control: &Control) {
     let node = match stored {
         Stored::Whole(node) => *node,
@@ -123,7 +124,7 @@ fn graft(file: &mut Entry, stored: Stored, control: &Control) {
     };
     let (ours, theirs) = (file.stat, Stat::from(&node));
     let is_same = (ours.inode, ours.size, ours.ctime) == (theirs.inode, theirs.size, theirs.ctime);
-    let was_settled = matches!(file.body, Body::File { trusted: true, .. });
+    let was_settled = file.is_trusted();
     // Our stat stays, so that a change since then is seen by the next walk.
     file.stat.size = theirs.size;
     control.progress().advance(theirs.size as usize);

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use savepoint_repository::{BlobKind, Id, Session};
 
 use super::chunks::Splitter;
-use super::read::Pass;
+use super::read::{Opened, Pass};
 use super::source::Source;
 use crate::control::Control;
 use crate::error::{Context, Result};
@@ -18,7 +18,7 @@ use crate::tree::{Data, Entry};
 /// A copy of our own, which nothing else changes.
 pub struct Copied {
     pub at: PathBuf,
-    /// That of the original, which decides where it is cut.
+    /// The original's name, which decides where the copy is cut into chunks.
     pub name: Box<OsStr>,
 }
 
@@ -42,10 +42,14 @@ pub trait Sink: Sync {
     fn store_unread(&self, source: &mut Source, pass: Pass) -> Result<()> {
         let is_unread = |_: &Path, file: &Entry| file.is_unread();
         pass.each_unsettled_file(source, is_unread, |opened| {
+            let keep = |id: &Id, chunk: &[u8]| match self.has(id) {
+                true => Ok(()),
+                false => self.put(chunk).map(drop),
+            };
             let put = counted_put(self, pass.control);
-            let (blobs, size) =
-                self.splitter()
-                    .split_file(opened, pass.control, |id| self.has(id), put)?;
+            let (blobs, size) = self
+                .splitter()
+                .split_file(opened, pass.control, keep, put)?;
             opened.finish(Data::Blobs(blobs), size)
         })
         .map(drop)
@@ -76,6 +80,13 @@ pub trait Sink: Sync {
         let unreadable = || format!("cannot read {}", path.display());
         let (name, put) = (path.file_name(), counted_put(self, control));
         (self.splitter()).split(name.unwrap_or_default(), reader, control, unreadable, put)
+    }
+
+    /// Stores an open file, up to the size of its entry, and gives the entry its blobs.
+    fn store_opened(&self, opened: &mut Opened, control: &Control) -> Result<()> {
+        let reader = &mut (&opened.file).take(opened.entry.stat.size);
+        let (blobs, size) = self.store_stream(reader, &opened.full_path(), control)?;
+        opened.finish(Data::Blobs(blobs), size)
     }
 
     /// Another live pass, for what has changed since the last.

@@ -156,12 +156,13 @@ impl Source {
         label(&self.volume.name, path)
     }
 
+    /// Whether it holds nothing but folders.
     pub(crate) fn is_empty(&self) -> bool {
-        let mut has_files = false;
-        self.tree.walk(&mut PathBuf::new(), &mut |_, entry| {
-            has_files |= !entry.stat.is_dir() && entry.is_kept()
-        });
-        !has_files
+        fn has_files(folder: &Entry) -> bool {
+            folder.entries().files().any(|file| file.is_kept())
+                || folder.subfolders().iter().any(has_files)
+        }
+        !has_files(&self.tree)
     }
 
     /// Our handle would go on showing a root that has been moved away or mounted over.

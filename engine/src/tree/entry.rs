@@ -120,6 +120,21 @@ impl Entry {
         self.data() == Some(&Data::Unread)
     }
 
+    /// Whether it is a plain file that has not vanished since the scan.
+    pub fn is_kept_file(&self) -> bool {
+        self.data().is_some_and(|data| *data != Data::Gone)
+    }
+
+    /// Whether it is a plain file whose data still holds if its stat is unchanged.
+    pub fn is_trusted(&self) -> bool {
+        matches!(self.body, Body::File { trusted: true, .. })
+    }
+
+    /// Whether it is a plain file that may have changed even if its stat has not.
+    pub fn is_in_doubt(&self) -> bool {
+        matches!(self.body, Body::File { trusted: false, .. })
+    }
+
     pub fn blobs(&self) -> &[Id] {
         match self.data() {
             Some(Data::Blobs(blobs)) => blobs,
@@ -196,9 +211,10 @@ impl Entry {
     /// Like [`Self::choose`], with all of them at hand at once. They stay unpacked.
     pub fn files_mut(
         &mut self,
+        among: Among,
         wanted: &impl Fn(&Path, &Entry) -> bool,
     ) -> Vec<(PathBuf, Vec<&mut Entry>)> {
-        let groups = self.choose(Among::All, wanted).into_iter();
+        let groups = self.choose(among, wanted).into_iter();
         groups
             .map(|(path, chosen)| {
                 (

@@ -172,7 +172,7 @@ fn step(rng: &mut Rng, name: &OsStr, root: &mut Entry, model: &mut BTreeMap<OsSt
             model.entry(name.into()).or_insert(unread);
         }
         3 => {
-            let files = root.files_mut(&is_named).into_iter();
+            let files = root.files_mut(Among::All, &is_named).into_iter();
             (files.flat_map(|(_, files)| files)).for_each(|file| *file = new.clone());
             let old = model.get_mut(name).filter(|old| old.data().is_some());
             old.into_iter().for_each(|old| *old = new.clone());

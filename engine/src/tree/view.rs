@@ -54,7 +54,7 @@ impl<'a> View<'a> {
                 let is_volatile = volatile
                     .as_ref()
                     .is_some_and(|globs| globs.matches(path, false));
-                if entry.data().is_some() && entry.is_kept() && !is_volatile {
+                if entry.is_kept_file() && !is_volatile {
                     files.push(Path::new(name).join(path));
                 }
             });
@@ -97,7 +97,7 @@ impl World for View<'_> {
 impl FolderView<'_> {
     pub fn file(&self, name: &str) -> Option<&Entry> {
         let file = self.entry?.0.child(name.as_ref())?;
-        (file.data().is_some() && file.is_kept()).then_some(file)
+        file.is_kept_file().then_some(file)
     }
 }
 

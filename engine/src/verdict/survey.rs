@@ -151,6 +151,7 @@ impl<'a> Survey<'a> {
     }
 
     fn is_wrongly_empty(&self, totals: &Totals) -> bool {
+        // Only a glob that makes everything volatile, such as `*`, matches this made-up name.
         let may_be_empty = self.held.volume.allow_empty || self.volatile.matches("any file", false);
         totals.files == 0 && !may_be_empty
     }
@@ -290,7 +291,7 @@ impl<'a> Survey<'a> {
             }
             match links::follow(self.volumes, self.held, link) {
                 Some(folder) => folder.walk(&mut link.clone(), &mut |path, entry| {
-                    if entry.data().is_some() && entry.is_kept() {
+                    if entry.is_kept_file() {
                         self.essentials
                             .note(&mut totals.seen, path, found(Some(entry)), false);
                     }

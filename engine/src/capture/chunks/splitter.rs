@@ -70,7 +70,7 @@ impl Splitter {
         }
     }
 
-    /// Whether points can differ in how they have cut such a file.
+    /// Whether such a file may be cut on a grid in one point, and as restic cuts it in another.
     pub fn has_a_choice(name: &OsStr, size: u64) -> bool {
         size > Chunker::SMALLEST_CHUNK as u64 && may_have_grain(&name.to_string_lossy(), size)
     }
@@ -78,7 +78,7 @@ impl Splitter {
     /// A file at `path` that equals `blobs` is to get those, however they were cut.
     pub fn expect(&self, session: &Session, path: &Path, blobs: &[Id]) {
         let first = (blobs.first()).and_then(|id| session.blob_len(BlobKind::Data, id));
-        // Our own grid gives the same blobs, and as quickly.
+        // A version that was cut on our grid is left out: cutting again gives the same blobs.
         if first.is_some_and(|length| length as usize > GRAIN || !self.uses_grids) {
             self.versions.add(session, path, blobs);
         }
@@ -141,20 +141,17 @@ impl Splitter {
         }
     }
 
-    /// Like [`Self::split`], for a live file. If that was [expected](Self::expect), a chunk that the
-    /// receiver `has` is not `put`.
+    /// Like [`Self::split`], for a live file. It is first compared with the versions that are
+    /// [expected](Self::expect): each chunk that matches goes to `keep`, and a file that matches
+    /// whole counts as progress. Only a file that matches none is cut, and goes to `put`.
     pub fn split_file(
         &self,
         opened: &Opened,
         control: &Control,
-        has: impl Fn(&Id) -> bool,
+        keep: impl Fn(&Id, &[u8]) -> Result<()>,
         put: impl Fn(&[u8]) -> Result<Id>,
     ) -> Result<(Box<[Id]>, u64)> {
         let (name, size) = (&opened.entry.name, opened.entry.stat.size);
-        let keep = |id: &Id, chunk: &[u8]| match has(id) {
-            true => Ok(()),
-            false => put(chunk).map(drop),
-        };
         if size > Chunker::SMALLEST_CHUNK as u64
             && let Some(blobs) = self.versions.find(opened, control, keep)?
         {
@@ -176,7 +173,8 @@ impl Splitter {
                 Ok(grid.read(opened, control, compare)?.is_some())
             }
             _ => {
-                let now = self.split_file(opened, control, |_| true, |chunk| Ok(Id::of(chunk)));
+                let now =
+                    self.split_file(opened, control, |_, _| Ok(()), |chunk| Ok(Id::of(chunk)));
                 Ok(*now?.0 == *blobs)
             }
         }

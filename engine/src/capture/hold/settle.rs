@@ -15,7 +15,7 @@ use crate::error::Result;
 
 /// A temporary file that has not been written for this long was left by a crash.
 const ABANDONED: Duration = Duration::from_secs(10);
-/// For one that keeps growing.
+/// How long to wait for a temporary file that keeps being written.
 const LONGEST_SAVE: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
@@ -23,7 +23,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(10);
 #[derive(Default)]
 pub struct Signs {
     pub temporary: Option<String>,
-    /// The file that was written last, and how long before. A database is none: it has its own proof.
+    /// The file that was written last, and how long before. Databases are left out: they are proved
+    /// whole in another way.
     newest: Option<(Duration, String)>,
 }
 
@@ -35,7 +36,7 @@ impl Signs {
         for source in sources {
             source.tree.walk(&mut PathBuf::new(), &mut |path, file| {
                 let quiet = Duration::try_from(age(file.stat.ctime, at)).unwrap_or_default();
-                if quiet >= horizon || file.data().is_none() || !file.is_kept() {
+                if quiet >= horizon || !file.is_kept_file() {
                     return;
                 }
                 let label = source.label(path);

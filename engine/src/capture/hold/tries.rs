@@ -15,14 +15,14 @@ use crate::capture::source::{Source, label};
 use crate::capture::trust::was_quiet;
 use crate::error::{Error, Result};
 use crate::server::Server;
-use crate::tree::{Body, Entry};
+use crate::tree::Entry;
 
 pub struct Tries<'a> {
     pub server: &'a dyn Server,
     pub holding: &'a Holding,
     /// Somebody else has frozen the server already.
     pub is_frozen: bool,
-    /// Of one round.
+    /// Without waits, so that it takes one round at a time.
     pub cut: Cut<'a>,
     pub inspector: &'a Inspector<'a>,
 }
@@ -34,7 +34,7 @@ pub struct Caught {
     pub at: Option<Timestamp>,
     /// The hold that was in force then.
     pub by: Option<Hold>,
-    /// Against the last try.
+    /// What was wrong with the last try.
     pub objection: Option<Objection>,
     pub databases: Databases,
     pub held: Held,
@@ -109,13 +109,13 @@ impl Tries<'_> {
         cut.pass = Pass::under(cut.pass.control);
         cut.spool.inspect(|spool| spool.sweep(sources));
         for source in sources {
-            let (volatile, is_worth_it) = (
+            let (volatile, has_reliable_times) = (
                 source.volatile.clone(),
                 source.file_system.has_reliable_times(),
             );
             let is_due = |path: &Path, file: &Entry| {
-                matches!(file.body, Body::File { trusted: false, .. })
-                    && (is_worth_it || file.is_unread())
+                file.is_in_doubt()
+                    && (has_reliable_times || file.is_unread())
                     && was_quiet(file.stat.ctime, now)
                     && !volatile.matches(path, false)
             };

@@ -10,16 +10,16 @@ use savepoint_worlds::owner_of;
 
 use crate::capture::source::Source;
 use crate::capture::trust::was_quiet;
-use crate::tree::{Body, Data, Entries, Entry};
+use crate::tree::{Data, Entries, Entry};
 use crate::verdict::{Baseline, Baselines, Reference, Sort};
 
 /// A file that is due for a check, since it or one that belongs to it has changed.
 pub struct Changed<'a> {
     pub folder: Arc<Listing<'a>>,
     pub name: Box<str>,
-    /// The names of those that belong to it.
+    /// The names of the files that belong to it, such as a database's WAL.
     parts: Box<[Box<str>]>,
-    /// With theirs.
+    /// Its own and that of its parts.
     size: u64,
 }
 
@@ -55,7 +55,7 @@ pub fn find<'a>(
     let thens = match all {
         None => vec![Then::Unreadable],
         Some(all) => Vec::from_iter(all.iter().filter_map(|baseline| match baseline {
-            // It says nothing against a point that was restored since.
+            // No good point has the volume, but a restored one does: compare with that alone.
             Baseline::None if all.len() > 1 => None,
             Baseline::None | Baseline::Anything => Some(Then::Absent),
             Baseline::Point(earlier) => Some(Then::at(earlier.root, earlier.point)),
@@ -131,7 +131,7 @@ impl<'a> Walk<'_, 'a> {
     /// that a backup trusts a file by. That spares reading its trees again.
     fn is_untouched(&self, folder: &Entry, then: &Node, point: &Reference) -> bool {
         fn is_older(entry: &Entry, scan: jiff::Timestamp) -> bool {
-            !matches!(entry.body, Body::File { trusted: false, .. })
+            !entry.is_in_doubt()
                 && !entry.stat.is_mount_root
                 && was_quiet(entry.stat.ctime, scan)
                 && entry.entries().files().all(|file| is_older(&file, scan))
@@ -153,11 +153,11 @@ impl<'a> Walk<'_, 'a> {
 fn due<'a>(listing: &Arc<Listing<'a>>) -> Vec<Changed<'a>> {
     let now = listing.now.children();
     let pasts = Vec::from_iter(listing.pasts.iter().map(|past| past.entries().children()));
-    let file = |name: &str| now.get(name.as_ref()).filter(|child| is_file(child));
+    let file = |name: &str| now.get(name.as_ref()).filter(|child| child.is_kept_file());
     let owner = |name: &str| file(&owner_of(name)?)?.name.to_str();
     let mut groups = BTreeMap::<&str, Vec<&str>>::new();
     let mut differing = vec![BTreeSet::new(); pasts.len()];
-    for file in now.iter().filter(|file| is_file(file)) {
+    for file in now.iter().filter(|file| file.is_kept_file()) {
         let Some(name) = file.name.to_str() else {
             continue;
         };
@@ -191,10 +191,6 @@ fn due<'a>(listing: &Arc<Listing<'a>>) -> Vec<Changed<'a>> {
     names.into_iter().flatten().map(changed).collect()
 }
 
-fn is_file(entry: &Entry) -> bool {
-    entry.data().is_some() && entry.is_kept()
-}
-
 impl Changed<'_> {
     pub fn path(&self) -> PathBuf {
         self.folder.path.join(&*self.name)
@@ -213,13 +209,15 @@ impl Changed<'_> {
 
 impl<'a> Listing<'a> {
     pub fn file(&self, name: &str) -> Option<&'a Entry> {
-        self.now.child(name.as_ref()).filter(|child| is_file(child))
+        self.now
+            .child(name.as_ref())
+            .filter(|child| child.is_kept_file())
     }
 }
 
 impl Past {
     pub fn file(&self, name: &str) -> Option<&Entry> {
-        (self.entries().get(name.as_ref())).filter(|old| is_file(old))
+        (self.entries().get(name.as_ref())).filter(|old| old.is_kept_file())
     }
 
     pub fn lacks(&self, name: &str) -> bool {

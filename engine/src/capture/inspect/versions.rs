@@ -13,7 +13,7 @@ use super::changes::{Listing, Past};
 use crate::capture::source::Source;
 use crate::capture::spool::Spool;
 use crate::disk::Stat;
-use crate::tree::{Body, Data, Entry, Local};
+use crate::tree::{Data, Entry, Local};
 use crate::verdict::{StoredFile, Twin};
 
 /// A folder of the new point.
@@ -50,7 +50,7 @@ impl<'a> Captured<'a> {
         !trusted.iter().all(|(file, stat)| is_as(file, stat))
     }
 
-    /// From now on, only their hashes vouch for their parts.
+    /// From now on, a part of a live file is used only if it has the hash of the stored blob.
     pub fn distrust_live_files(&mut self) {
         self.trusts_live_files = false;
     }
@@ -76,8 +76,7 @@ impl Folder for Captured<'_> {
             (Some(Data::Blobs(blobs)), _) => blobs,
             _ => return Err(io::Error::other("it was not read")),
         };
-        let is_trusted =
-            self.trusts_live_files && matches!(entry.body, Body::File { trusted: true, .. });
+        let is_trusted = self.trusts_live_files && entry.is_trusted();
         let twin = match self.live(entry) {
             Ok(live) if is_trusted && is_as(&live.file, &entry.stat) => {
                 (self.trusted.borrow_mut()).push((Rc::clone(&live.file), entry.stat));

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use savepoint_repository::Session;
@@ -21,10 +21,11 @@ use crate::error::{Context, Result};
 use crate::tree::{Data, Entry, Local};
 
 const LARGEST_BUDGET: u64 = 8 << 30;
+/// The room that even an empty copy is taken to need.
 const BLOCK: u64 = 4096;
 /// A smaller volatile file is more often rewritten than added to.
 const KEEP_OPEN_FROM: u64 = 1 << 20;
-/// Each keeps a file descriptor, of which a process often has only 1,024.
+/// Of files that are kept open. Each takes a file descriptor, of which a process often has only 1,024.
 const MOST_OPEN: usize = 256;
 
 pub struct Spool {
@@ -33,9 +34,10 @@ pub struct Spool {
     next: AtomicU64,
     /// By number: the room that each has taken, and what it is.
     items: Mutex<HashMap<u64, (u64, Item)>>,
-    /// Its count tells how many files are kept open.
-    open: Arc<()>,
-    /// False for a server that may be restarted, which often empties its log.
+    /// How many of the items are [`Item::Open`].
+    open_files: AtomicUsize,
+    /// Whether volatile files may be read after the resume. Not if the server may be restarted for
+    /// the backup, since that often empties its log.
     may_defer: bool,
 }
 
@@ -46,7 +48,7 @@ pub(super) enum Item {
     Whole,
     Patch(Arc<Patch>),
     /// The live file, to be read up to the length that it had.
-    Open(Arc<(File, Arc<()>)>),
+    Open(Arc<File>),
     /// Nothing. The file is taken as it is after the resume.
     Later,
 }
@@ -77,7 +79,7 @@ impl Spool {
     pub fn create(scratch: &Path, may_defer: bool, control: &Control) -> Result<Self> {
         let folder = scratch.join("spool");
         let _ = fs::remove_dir_all(&folder);
-        let cannot = || format!("cannot create the spool at {}", folder.display());
+        let cannot = || format!("cannot create the temporary folder {}", folder.display());
         fs::DirBuilder::new()
             .mode(0o700)
             .create(&folder)
@@ -90,7 +92,7 @@ impl Spool {
             room: budget.into(),
             next: AtomicU64::new(0),
             items: Mutex::default(),
-            open: Arc::default(),
+            open_files: AtomicUsize::new(0),
             may_defer,
         })
     }
@@ -118,7 +120,7 @@ impl Spool {
         }
     }
 
-    /// Returns the length too.
+    /// Returns the item and the file's length, or `None` if there is no room.
     fn copy(
         &self,
         opened: &mut Opened,
@@ -128,7 +130,7 @@ impl Spool {
         control: &Control,
     ) -> Result<Option<(Item, u64)>> {
         let (from, to) = (opened.path.clone(), self.folder.display());
-        let cannot = || format!("cannot copy {} to the spool at {to}", from.display());
+        let cannot = || format!("cannot copy {} to {to}", from.display());
         let copy = File::create(self.path(number)).context(cannot)?;
         // A clone comes to take its whole size, if the game rewrites the file before the upload ends.
         let size = opened.entry.stat.size;
@@ -164,10 +166,12 @@ impl Spool {
             return Ok(false);
         }
         let is_large = opened.entry.stat.size >= KEEP_OPEN_FROM;
-        let item = match is_large && Arc::strong_count(&self.open) <= MOST_OPEN {
+        let one_more = |open: usize| (open < MOST_OPEN).then_some(open + 1);
+        let claim_one = || self.open_files.fetch_update(Relaxed, Relaxed, one_more);
+        let item = match is_large && claim_one().is_ok() {
             true => {
                 let file = opened.file.try_clone().context(|| opened.unreadable())?;
-                Item::Open(Arc::new((file, Arc::clone(&self.open))))
+                Item::Open(Arc::new(file))
             }
             false => Item::Later,
         };
@@ -185,7 +189,12 @@ impl Spool {
         sink: &dyn Sink,
         control: &Control,
     ) -> Result<bool> {
-        let cannot = || format!("cannot compare {} with the spool", opened.path.display());
+        let cannot = || {
+            format!(
+                "cannot compare {} with its temporary copy",
+                opened.path.display()
+            )
+        };
         match self.item(number) {
             Some(Item::Whole) => {
                 let copy = File::open(self.path(number)).context(cannot)?;
@@ -207,7 +216,10 @@ impl Spool {
             });
         }
         let mut items = self.items();
-        for (number, (room, _)) in items.extract_if(|number, _| !in_use.contains(number)) {
+        for (number, (room, item)) in items.extract_if(|number, _| !in_use.contains(number)) {
+            if matches!(item, Item::Open(_)) {
+                self.open_files.fetch_sub(1, Relaxed);
+            }
             self.free(number, room);
         }
     }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -26,7 +27,7 @@ pub struct Patch {
 struct Piece {
     digest: Digest,
     id: Id,
-    /// Where the copy has it. `None` if the repository has.
+    /// Its offset in the copy. `None` if the repository has it already.
     copied_at: Option<u64>,
 }
 
@@ -49,7 +50,8 @@ impl Patch {
                     return Ok(None);
                 }
                 let at = *copied_at.insert(end.fetch_add(bytes.len() as u64, Relaxed));
-                let cannot = || format!("cannot copy {} to the spool", opened.path.display());
+                let cannot =
+                    || format!("cannot copy {} to the state folder", opened.path.display());
                 copy.write_all_at(bytes, at).context(cannot)?;
             }
             Ok(Some(Piece {
@@ -70,22 +72,24 @@ impl Patch {
             && self.grid.read(opened, control, compare)?.is_some())
     }
 
-    /// Stores what was copied, and returns all of the file's blobs.
-    pub fn upload(&self, copy: &File, sink: &dyn Sink, control: &Control) -> Result<Box<[Id]>> {
+    /// Stores what was copied to the file `at`, and returns all of the file's blobs.
+    pub fn upload(&self, at: &Path, sink: &dyn Sink, control: &Control) -> Result<Box<[Id]>> {
+        let unreadable = || format!("cannot read the temporary copy {}", at.display());
+        let copy = File::open(at).context(unreadable)?;
         let store = |(index, piece): (usize, &Piece)| {
             control.check()?;
             control.progress().advance(self.grid.length(index));
-            let Some(at) = piece.copied_at else {
+            let Some(offset) = piece.copied_at else {
                 return Ok(piece.id);
             };
             let mut bytes = vec![0; self.grid.length(index)];
-            let read = copy.read_exact_at(&mut bytes, at);
-            read.context(|| "cannot read the spool")?;
+            copy.read_exact_at(&mut bytes, offset).context(unreadable)?;
             match sink.put(&bytes)? == piece.id {
                 true => Ok(piece.id),
-                false => Err(Error::failed(
-                    "a copy in the spool has changed; check the state folder's disk",
-                )),
+                false => Err(Error::failed(format!(
+                    "the temporary copy {} has changed; check the state folder's disk",
+                    at.display()
+                ))),
             }
         };
         let blobs: Result<Vec<Id>> = self.pieces.par_iter().enumerate().map(store).collect();
@@ -100,6 +104,7 @@ pub struct Patched<'a> {
     /// It spares the repository a read wherever it still has a piece.
     live: Option<File>,
     session: &'a Session,
+    /// The piece that was read last: its index and its bytes.
     held: RefCell<(Option<usize>, Vec<u8>)>,
 }
 

@@ -35,14 +35,14 @@ pub fn clone(opened: &mut Opened, copy: &File) -> io::Result<Option<u64>> {
     Ok(Some(length.min(stat.size)))
 }
 
-/// The copy's own ctime shows which timestamp a write would get now.
+/// Waits for the clock to pass the original's ctime, and returns whether it did. The copy's own ctime
+/// shows which timestamp a write would get now.
 fn await_tick(copy: &File, original: &Stat) -> io::Result<bool> {
-    let changed = |stat: &Stat| (stat.ctime.secs, stat.ctime.nanos);
     for _ in 0..LONGEST_TICK {
         let now = Stat::of(copy)?;
         // A clock that is this far behind is not worth waiting for.
-        if changed(&now) > changed(original) || now.ctime.secs + 1 < original.ctime.secs {
-            return Ok(changed(&now) > changed(original));
+        if now.ctime > original.ctime || now.ctime.secs + 1 < original.ctime.secs {
+            return Ok(now.ctime > original.ctime);
         }
         std::thread::sleep(Duration::from_millis(1));
         copy.set_modified(SystemTime::now())?;

@@ -1,6 +1,5 @@
 //! Stores what the spool holds, once the server runs again.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -11,10 +10,11 @@ use crate::capture::read::Pass;
 use crate::capture::sink::{Copied, Sink};
 use crate::capture::source::Source;
 use crate::control::Control;
-use crate::error::{Context, Result};
-use crate::tree::{Data, Entry};
+use crate::error::Result;
+use crate::tree::{Among, Data, Entry};
 
 impl Spool {
+    /// Gives every spooled file its blobs. Those that were left for later are read now.
     pub fn upload(&self, sources: &mut [Source], sink: &dyn Sink, control: &Control) -> Result<()> {
         let item = |file: &Entry| match file.data() {
             Some(Data::Spooled(number)) => Some((*number, self.item(*number)?)),
@@ -22,15 +22,16 @@ impl Spool {
         };
         for source in sources.iter_mut() {
             let is_left = |_: &Path, file: &Entry| matches!(item(file), Some((_, Item::Later)));
-            Pass::under(control).each_file(source, is_left, |opened| {
-                let reader = &mut (&opened.file).take(opened.entry.stat.size);
-                let (blobs, size) = sink.store_stream(reader, &opened.full_path(), control)?;
-                opened.finish(Data::Blobs(blobs), size)
+            Pass::under(control).each_unsettled_file(source, is_left, |opened| {
+                sink.store_opened(opened, control)
             })?;
         }
         let mut files: Vec<(PathBuf, u64, Item, &mut Entry)> = Vec::new();
         for source in sources.iter_mut() {
-            for (folder, group) in source.tree.files_mut(&|_, file| item(file).is_some()) {
+            for (folder, group) in source
+                .tree
+                .files_mut(Among::Unsettled, &|_, file| item(file).is_some())
+            {
                 for file in group {
                     let path = source.path.join(&folder).join(&*file.name);
                     files.extend(item(file).map(|(number, item)| (path, number, item, file)));
@@ -51,12 +52,9 @@ impl Spool {
         }
         let store = |(path, number, item, file): (PathBuf, u64, Item, &mut Entry)| {
             let blobs = match item {
-                Item::Patch(patch) => {
-                    let copy = File::open(self.path(number)).context(|| "cannot read the spool")?;
-                    patch.upload(&copy, sink, control)?
-                }
+                Item::Patch(patch) => patch.upload(&self.path(number), sink, control)?,
                 Item::Open(open) => {
-                    let reader = &mut (&open.0).take(file.stat.size);
+                    let reader = &mut open.as_ref().take(file.stat.size);
                     let (blobs, size) = sink.store_stream(reader, &path, control)?;
                     file.stat.size = size;
                     blobs

@@ -20,7 +20,8 @@ const JOURNAL_MAGIC: [u8; 8] = [0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7];
 const SMALLEST_PAGE: u64 = 512;
 /// A database that was written this lately may be written during the cut.
 const IN_USE: SignedDuration = SignedDuration::from_mins(10);
-/// Each keeps two file descriptors, of which a process often has only 1,024.
+/// No more databases than this are looked at. Each takes two file descriptors, of which a process
+/// often has only 1,024.
 const MOST: usize = 200;
 
 pub const JOURNAL: &str = "-journal";
@@ -100,11 +101,7 @@ impl Database {
             let path = with(&self.path, ending);
             source.covers(&path) && !source.volatile.matches(&path, false)
         };
-        let changed = |file: &File| {
-            Stat::of(file)
-                .ok()
-                .map(|stat| (stat.ctime.secs, stat.ctime.nanos))
-        };
+        let changed = |file: &File| Stat::of(file).ok().map(|stat| stat.ctime);
         let is_in_use = |journal: File| {
             start_of(&journal) == Some(JOURNAL_MAGIC) || changed(&journal) >= changed(&self.file)
         };
