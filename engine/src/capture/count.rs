@@ -12,7 +12,7 @@ use crate::verdict::{self, Held, Inventory};
 /// Scans the live volumes, for a verdict on their snapshots.
 pub fn count(target: &Target, control: &Control) -> Result<BTreeMap<String, Inventory>> {
     let sources = Source::scan_all(target, &[], control)?;
-    verdict::list(&Vec::from_iter(sources.iter().map(|source| Held {
+    verdict::inventories(&Vec::from_iter(sources.iter().map(|source| Held {
         volume: &source.volume,
         tree: &source.tree,
         root: Some(&source.path),

@@ -65,6 +65,7 @@ pub fn check(
     }
 }
 
+/// Warns of an emptied reconstructible volume, globs that match nothing, and symlinks that lead out.
 pub fn warn(target: &Target, sources: &[Source], parents: &[Point]) {
     for volume in &target.volumes {
         let source = sources
@@ -197,7 +198,7 @@ pub fn files_in_last(parents: &[Point], volume: &str) -> u64 {
         .map_or(0, |record| record.files)
 }
 
-/// Judged by the text alone: a link may lead to a mount that hangs.
+/// Where a symlink leads, by its text alone: asking the disk could hang on a dead mount.
 fn destination(link: &Path, to: &Path) -> PathBuf {
     let mut end = link.parent().unwrap_or(link).to_owned();
     for part in to.components() {

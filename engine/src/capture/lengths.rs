@@ -10,7 +10,8 @@ use super::source::Source;
 use crate::error::{Error, Result};
 use crate::server::Listed;
 
-/// LevelDB would replay a log that was begun after the list was made.
+/// A folder with this file is a LevelDB. Its unlisted files are left out of the point, since LevelDB
+/// would replay a log that was begun after the list was made.
 const LEVELDB_MARK: &str = "CURRENT";
 
 #[derive(Clone, PartialEq)]
@@ -93,7 +94,7 @@ pub fn trim(cut: &Cut, sources: &mut [Source], lengths: &[Length]) -> Result<Opt
     Ok(None)
 }
 
-/// A volume may be the server's folder, its `worlds`, or the one world.
+/// Finds the listed files in a volume, which may be the server's folder, its `worlds`, or the one world.
 fn locate(sources: &[Source], listed: &[Listed]) -> Result<Vec<Length>> {
     let readings: [fn(&Path) -> PathBuf; 3] = [
         |path| Path::new("worlds").join(path),

@@ -25,14 +25,15 @@ use crate::disk::FileSystem;
 use crate::error::{Code, Error, Result};
 use crate::subject::Subject;
 
-/// A game writes its `unpaused` files every few minutes, so a second try nearly always does.
+/// How often a game is quiesced if it writes an `unpaused` file after its save. It writes those every
+/// few minutes, so a second try nearly always succeeds.
 const QUIESCES: usize = 3;
-/// To find a gap between two writes of `unpaused` files.
+/// How many more rounds a cut gets, to find a gap between two writes of `unpaused` files.
 const QUICK_ROUNDS: usize = 100;
 
 pub struct Moment<'a> {
     pub subject: &'a Subject<'a>,
-    /// Of one round.
+    /// Without waits, so that it takes one round at a time.
     pub cut: Cut<'a>,
     pub inspector: &'a Inspector<'a>,
 }
@@ -212,7 +213,8 @@ impl Moment<'_> {
     }
 }
 
-/// A share goes by another machine's clock, so there the times tell nothing.
+/// An `unpaused` file that was written after `at`. Network shares are left out, since their times go
+/// by another machine's clock.
 fn written_after(at: Timestamp, sources: &[Source], unpaused: &Globs) -> Option<String> {
     let is_shared = |source: &&Source| {
         matches!(

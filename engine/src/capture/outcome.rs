@@ -1,4 +1,4 @@
-//! What a cut has earned, and whether that is enough. Pure.
+//! What a cut has earned, and whether that is enough.
 
 use std::time::Duration;
 

@@ -19,7 +19,8 @@ use crate::subject::Subject;
 use crate::tree::{Data, Entry};
 use crate::verdict::{Baselines, Replacement};
 
-/// Without a limit, a volume that is new would have us read every manifest.
+/// How many points back to look for a volume. Without a limit, a new one would have us read every
+/// manifest.
 const DEPTH: usize = 32;
 
 /// The points before the one that is being made.

@@ -83,8 +83,8 @@ impl<'a> Pass<'a> {
         self.each(source, Among::All, wanted, read)
     }
 
-    /// Like [`Self::each_file`], and far quicker, where no file is wanted that has its blobs and a
-    /// trusted stat.
+    /// Like [`Self::each_file`], but never offers a file that has its blobs and a trusted stat, which
+    /// makes it far quicker.
     pub fn each_unsettled_file(
         self,
         source: &mut Source,

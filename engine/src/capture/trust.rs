@@ -1,6 +1,6 @@
 //! When an unchanged stat proves unchanged content.
 //!
-//! Only on a file system that is [known to keep them well](crate::disk::FileSystem), and there with care:
+//! Only on a file system that is [known to keep timestamps well](crate::disk::FileSystem), and there with care:
 //!
 //! - Timestamps are coarse, so a write just after our read may not move them. The file must have
 //!   been quiet for a margin.
@@ -41,6 +41,7 @@ impl Trust {
     }
 }
 
+/// Whether `changed` is so long before `at` that any write after `at` gets another timestamp.
 pub fn was_quiet(changed: Time, at: Timestamp) -> bool {
     age(changed, at)
         > if changed.nanos == 0 {

@@ -85,7 +85,7 @@ impl Stat {
         })
     }
 
-    /// A symlink to a folder is none.
+    /// False for a symlink to a folder.
     pub fn is_dir(&self) -> bool {
         self.kind == NodeKind::Dir
     }

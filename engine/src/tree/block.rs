@@ -8,7 +8,7 @@ use savepoint_repository::Id;
 use super::entry::{Body, Data, Entry};
 use super::packed::{pack, unpack};
 
-/// [`Chosen`] has a bit for each.
+/// In one block. The mask of a [`Chosen`] has one bit for each.
 pub const MOST_FILES: usize = 64;
 
 /// Bytes to spare for numbers that grow.

@@ -1,8 +1,9 @@
 //! A volume's entries in memory: scanned from disk, loaded from a point, or stored as restic trees.
 //!
 //! `entry` is the tree. A folder's `entries` keep its files in `block`s, `packed` to save memory.
-//! `scan`, `load` and `store` do one of those each, and `diff` compares two trees. `watch` finds
-//! what moved past a scan. `view` shows trees to the games' formats, and `local` one file on disk.
+//! `scan` reads a tree from disk, `load` from a point, and `store` writes it. `diff` compares two.
+//! `watch` finds what moved during a scan. `view` shows trees to the games' formats, and `local`
+//! one file on disk.
 
 mod block;
 mod diff;

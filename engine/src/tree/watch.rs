@@ -17,7 +17,6 @@ use rayon::prelude::*;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 use savepoint_manifest::Selection;
-
 use savepoint_repository::Time;
 
 use super::entry::Entry;

@@ -52,7 +52,8 @@ impl Versions<'_> {
             Finding::Unknown { is_blank } if is_blank || is_promising(self.name) => {
                 self.lost_format()
             }
-            // Or each changed file of a game's own format would cost a read of the repository.
+            // Its earlier version is not looked at: that would cost a read of the repository for
+            // each changed file in a game's own format.
             Finding::Unknown { .. } => Outcome::Foreign,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::AddAssign;
 use std::path::Path;
 
-/// Of more names than this, none is remembered.
+/// A census of more data files than this does not keep their names.
 const NAMES: usize = 64;
 
 const PASSING_FOLDERS: [&str; 5] = ["logs", "log", "crash-reports", "backups", "backup"];
@@ -50,7 +50,7 @@ pub struct Census {
     pub shared: Tally,
     /// Of the rest, what the game has since written over in place. A fresh install makes new files.
     pub overwritten: Tally,
-    /// The data files' names, with each number as `#`. Empty if there are many.
+    /// The data files' names, with each number as `#`. Incomplete unless [`Self::has_all_names`].
     pub names: BTreeSet<String>,
 }
 
@@ -70,7 +70,7 @@ impl Sort {
     }
 }
 
-/// LevelDB's `000012.log` is none: it holds the newest part of a world.
+/// LevelDB's `000012.log` does not count as a log: it holds the newest part of a world.
 pub fn is_log(path: &Path) -> bool {
     let name = lowercase_name(path);
     match name.split_once(".log") {

@@ -15,7 +15,7 @@ pub struct Inspection {
     /// The files that make the point suspect, volume by volume.
     pub broken: Vec<BrokenFile>,
     /// Those that are broken too, and not known to have been sound, as in a first backup.
-    pub noted: Vec<BrokenFile>,
+    noted: Vec<BrokenFile>,
     checked: u64,
     unchecked: u64,
 }

@@ -41,5 +41,5 @@ pub use inventory::{Inventories, Inventory};
 pub(crate) use replacement::Replacement;
 pub(crate) use rules::by_counts;
 pub use snapshots::{Counts, Past, judge_snapshots};
-pub(crate) use stored::{StoredFile, Twin};
-pub(crate) use survey::list;
+pub(crate) use stored::{OtherVersion, StoredFile};
+pub(crate) use survey::inventories;

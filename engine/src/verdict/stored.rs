@@ -1,5 +1,5 @@
-//! A file of a point, for a parser to read. It holds one blob at a time, and fetches none that a
-//! local twin of the file is proved to have.
+//! A file of a point, for a parser to read. It holds one blob at a time, and fetches none that
+//! another version of the file is proved to have.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -10,7 +10,7 @@ use savepoint_repository::{BlobKind, Id, Session};
 use savepoint_worlds::Content;
 
 /// Another version of the file, which may have some of its blobs at the same offsets.
-pub struct Twin<'a> {
+pub struct OtherVersion<'a> {
     pub content: Box<dyn Content + 'a>,
     /// What it is known to consist of. If that is not known, a part is used once it has the right hash.
     pub blobs: Option<&'a [Id]>,
@@ -19,8 +19,8 @@ pub struct Twin<'a> {
 pub struct StoredFile<'a> {
     session: &'a Session,
     blobs: Vec<Blob>,
-    twin: Option<Twin<'a>>,
-    /// The blobs that the twin is known to have.
+    other: Option<OtherVersion<'a>>,
+    /// The blobs that the other version is known to have.
     shared: HashSet<Blob>,
     held: RefCell<Option<(Id, Vec<u8>)>>,
 }
@@ -32,35 +32,39 @@ struct Blob {
 }
 
 impl<'a> StoredFile<'a> {
-    pub fn open(session: &'a Session, ids: &[Id], twin: Option<Twin<'a>>) -> io::Result<Self> {
-        let of_twin = twin.as_ref().and_then(|twin| twin.blobs);
-        let shared = of_twin.and_then(|ids| laid_out(session, ids).ok());
+    pub fn open(
+        session: &'a Session,
+        ids: &[Id],
+        other: Option<OtherVersion<'a>>,
+    ) -> io::Result<Self> {
+        let of_other = other.as_ref().and_then(|other| other.blobs);
+        let shared = of_other.and_then(|ids| laid_out(session, ids).ok());
         Ok(Self {
             session,
             blobs: laid_out(session, ids)?,
             shared: shared.into_iter().flatten().collect(),
-            twin,
+            other,
             held: RefCell::default(),
         })
     }
 
     fn read_part(&self, blob: &Blob, offset: u64, part: &mut [u8]) -> io::Result<()> {
-        if let Some(twin) = self.twin.as_ref().filter(|_| self.shared.contains(blob)) {
-            return twin.content.read_at(offset, part);
+        if let Some(other) = self.other.as_ref().filter(|_| self.shared.contains(blob)) {
+            return other.content.read_at(offset, part);
         }
         let mut held = self.held.borrow_mut();
         let plain = match held.take().filter(|(id, _)| *id == blob.id) {
             Some((_, plain)) => plain,
-            None => self.in_twin(blob).map_or_else(|| self.fetch(blob), Ok)?,
+            None => self.in_other(blob).map_or_else(|| self.fetch(blob), Ok)?,
         };
         let (_, plain) = held.insert((blob.id, plain));
         plain.as_slice().read_at(offset - blob.bytes.start, part)
     }
 
-    fn in_twin(&self, blob: &Blob) -> Option<Vec<u8>> {
-        let twin = self.twin.as_ref().filter(|twin| twin.blobs.is_none())?;
+    fn in_other(&self, blob: &Blob) -> Option<Vec<u8>> {
+        let other = self.other.as_ref().filter(|other| other.blobs.is_none())?;
         let mut plain = vec![0; (blob.bytes.end - blob.bytes.start) as usize];
-        twin.content.read_at(blob.bytes.start, &mut plain).ok()?;
+        other.content.read_at(blob.bytes.start, &mut plain).ok()?;
         (Id::of(&plain) == blob.id).then_some(plain)
     }
 

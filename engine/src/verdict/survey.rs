@@ -20,7 +20,7 @@ use crate::disk::MAX_DEPTH;
 use crate::error::{Error, Result};
 use crate::tree::{Body, Entry};
 
-/// Each costs a walk of the folder that it leads to.
+/// Each link costs a walk of the folder that it leads to.
 const MOST_FOLLOWED_LINKS: usize = 100;
 
 pub struct Survey<'a> {
@@ -68,14 +68,14 @@ struct Totals {
 }
 
 /// Counts volumes that were scanned and not read. Their links may lead from one to another.
-pub fn list(volumes: &[Held]) -> Result<BTreeMap<String, Inventory>> {
-    let list = |held: &Held| {
+pub fn inventories(volumes: &[Held]) -> Result<BTreeMap<String, Inventory>> {
+    let take = |held: &Held| {
         Ok((
             held.volume.name.clone(),
-            Survey::new(None, volumes, held)?.list()?,
+            Survey::new(None, volumes, held)?.inventory()?,
         ))
     };
-    volumes.iter().map(list).collect()
+    volumes.iter().map(take).collect()
 }
 
 impl<'a> Survey<'a> {
@@ -140,7 +140,7 @@ impl<'a> Survey<'a> {
         })
     }
 
-    fn list(&self) -> Result<Inventory> {
+    fn inventory(&self) -> Result<Inventory> {
         let mut totals = self.folder(Path::new(""), Then::Absent, Some(self.held.tree))?;
         Ok(Inventory {
             is_empty: self.is_wrongly_empty(&totals),

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use savepoint_repository::Id;
 use xxhash_rust::xxh3::xxh3_128_with_secret;
 
-/// They take 13 MiB, and stand for 14 GiB of files.
+/// This many digests take 13 MiB, and stand for 14 GiB of files.
 const MOST: usize = 229_376;
 
 /// It means something only within one run, and is never stored.

@@ -3,7 +3,7 @@
 //! - `tries` has the order: wait, catch up, hold, look at what was caught, and perhaps again.
 //! - `settle` tells whether a save is under way.
 //! - `once` is a single freeze or lock, which ends at `maxFreeze` whatever the cut does.
-//! - `objection`: why a try did not do, and how often that is put up with.
+//! - `objection`: why a try was not good enough, and how often it is repeated for that.
 //!
 //! A hold is only the means. The label rests on the cut, whose last round found nothing changed.
 

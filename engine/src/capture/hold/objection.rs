@@ -1,8 +1,8 @@
-//! Why a try did not do. Pure.
+//! Why a try at a hold was not good enough. Pure.
 
 use std::fmt;
 
-/// What the tries of one hold may cost together.
+/// A hold is given up once the [costs](Objection::cost) of its tries add up to this.
 pub const BUDGET: u32 = 60;
 
 /// Most hold a path, as `volume/path`.

@@ -18,13 +18,13 @@ use crate::capture::trust::age;
 use crate::error::{Code, Error, Result};
 use crate::server::Debt;
 
-/// One to copy, one to prove, and one to spare.
+/// Rounds of the cut under one hold: one to copy, one to find no change, and one to spare.
 const ROUNDS: usize = 3;
 /// A game may keep a database's write lock for good. One that it has not written for this long is
 /// not worth another try.
 const IDLE_WRITER: jiff::SignedDuration = jiff::SignedDuration::from_secs(2);
 
-/// The databases, as they were in a cut of one instant.
+/// What a cut of one instant found of the databases, or why the cut is not of one instant.
 pub type Taken = std::result::Result<Databases, Objection>;
 
 pub struct Try {
@@ -42,10 +42,10 @@ impl Tries<'_> {
     pub(super) fn once(&self, hold: Hold, sources: &mut [Source]) -> Result<Try> {
         let (server, limit) = (self.server, self.holding.max_freeze);
         match hold {
-            // Whoever froze it is owed finding it so.
+            // Somebody else has frozen it, so we neither freeze nor thaw it.
             Hold::Freeze if self.is_frozen => {
                 let (at, taken) = (Timestamp::now(), take(&self.cut, sources, None)?);
-                Ok(Try::without_hold(at, taken))
+                Ok(Try::without_pause(at, taken))
             }
             Hold::Freeze => {
                 if let Err(error) = server.record_debt(Debt::Thaw) {
@@ -61,14 +61,14 @@ impl Tries<'_> {
                     let (at, taken) = (Timestamp::now(), take(&self.cut, sources, None)?);
                     return Ok(Try {
                         was_held: false,
-                        ..Try::without_hold(at, taken)
+                        ..Try::without_pause(at, taken)
                     });
                 }
                 let locks = match Locks::take(&databases, sources, Instant::now() + limit) {
                     Ok(locks) => locks,
                     Err(busy) => {
                         let why = format!("the game never let go of {}", busy.label);
-                        return Ok(Try::without_hold(
+                        return Ok(Try::without_pause(
                             Timestamp::now(),
                             Err(Objection::NotHeld(why)),
                         ));
@@ -133,7 +133,8 @@ impl Tries<'_> {
 }
 
 impl Try {
-    fn without_hold(at: Timestamp, taken: Taken) -> Self {
+    /// A try for which we did not hold the game up ourselves.
+    fn without_pause(at: Timestamp, taken: Taken) -> Self {
         Self {
             taken,
             at,
@@ -144,7 +145,7 @@ impl Try {
     }
 }
 
-/// The instant is the start of the round that finds nothing changed.
+/// Cuts in rounds. The copy shows the start of the round that finds nothing changed.
 fn take(cut: &Cut, sources: &mut [Source], locks: Option<&Locks>) -> Result<Taken> {
     let mut changing = Vec::new();
     for round in 0..ROUNDS {

@@ -9,7 +9,7 @@ use super::changes::Changed;
 const BUDGET: u64 = 16 << 20;
 /// Opening a file costs about as much as parsing this many bytes.
 const LEAST_COST: u64 = 16 << 10;
-/// The budget cannot reach more. The others need not be remembered, and may be millions.
+/// The budget cannot reach more files than this. The rest, which may be millions, are not remembered.
 const MOST_FILES: usize = (BUDGET / LEAST_COST) as usize;
 
 #[derive(Default)]

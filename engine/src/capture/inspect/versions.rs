@@ -14,7 +14,7 @@ use crate::capture::source::Source;
 use crate::capture::spool::Spool;
 use crate::disk::Stat;
 use crate::tree::{Data, Entry, Local};
-use crate::verdict::{StoredFile, Twin};
+use crate::verdict::{OtherVersion, StoredFile};
 
 /// A folder of the new point.
 pub struct Captured<'a> {
@@ -77,17 +77,17 @@ impl Folder for Captured<'_> {
             _ => return Err(io::Error::other("it was not read")),
         };
         let is_trusted = self.trusts_live_files && entry.is_trusted();
-        let twin = match self.live(entry) {
+        let other = match self.live(entry) {
             Ok(live) if is_trusted && is_as(&live.file, &entry.stat) => {
                 (self.trusted.borrow_mut()).push((Rc::clone(&live.file), entry.stat));
                 return Ok(Box::new(live));
             }
-            live => live.ok().map(|live| Twin {
+            live => live.ok().map(|live| OtherVersion {
                 content: Box::new(live),
                 blobs: None,
             }),
         };
-        Ok(Box::new(StoredFile::open(self.session, blobs, twin)?))
+        Ok(Box::new(StoredFile::open(self.session, blobs, other)?))
     }
 }
 
@@ -108,8 +108,11 @@ impl Folder for Earlier<'_> {
             Some(Data::Blobs(blobs)) => Some(&blobs[..]),
             _ => None,
         };
-        let twin = self.now.open(name).map(|content| Twin { content, blobs });
-        let file = StoredFile::open(self.now.session, old.blobs(), twin.ok())?;
+        let other = self
+            .now
+            .open(name)
+            .map(|content| OtherVersion { content, blobs });
+        let file = StoredFile::open(self.now.session, old.blobs(), other.ok())?;
         Ok(Box::new(file))
     }
 }
