@@ -1,8 +1,9 @@
-//! The first page of `--help`, which lists the commands by task.
+//! How the commands are listed: by task in `--help`, and without the hidden ones in errors.
 
 use std::fmt::Write;
 
 use clap::Command;
+use clap::error::{ContextKind, ContextValue};
 
 const TASKS: [(&str, &[&str]); 7] = [
     (
@@ -44,6 +45,27 @@ pub fn by_task(command: Command) -> Command {
         .help_template(template + "{all-args}{after-help}")
 }
 
+/// clap also offers hidden commands, when a command is missing or mistyped.
+pub fn without_hidden_commands(mut refusal: clap::Error, command: &Command) -> clap::Error {
+    let is_hidden = |name: &str| {
+        command
+            .find_subcommand(name)
+            .is_some_and(Command::is_hide_set)
+    };
+    for kind in [
+        ContextKind::ValidSubcommand,
+        ContextKind::SuggestedSubcommand,
+    ] {
+        if let Some(ContextValue::Strings(mut names)) = refusal.remove(kind) {
+            names.retain(|name| !is_hidden(name));
+            if !names.is_empty() {
+                refusal.insert(kind, ContextValue::Strings(names));
+            }
+        }
+    }
+    refusal
+}
+
 #[cfg(test)]
 mod tests {
     use clap::CommandFactory;
@@ -64,5 +86,18 @@ mod tests {
         }
         let too_long = Vec::from_iter(help.lines().filter(|line| line.len() > 100));
         assert!(too_long.is_empty(), "{too_long:#?}");
+    }
+
+    #[test]
+    fn an_error_offers_no_hidden_command() {
+        for line in ["savepoint -f x", "savepoint wroker"] {
+            let parsed = super::by_task(Cli::command()).try_get_matches_from(line.split(' '));
+            let refusal = super::without_hidden_commands(parsed.unwrap_err(), &Cli::command());
+            let text = refusal.to_string();
+            assert!(
+                text.contains("recover") && !text.contains("worker"),
+                "{text}"
+            );
+        }
     }
 }

@@ -42,7 +42,7 @@ fn main() -> ExitCode {
             Ok(cli) => return finish(cli.json, || cli.run()),
             Err(refusal) => refusal,
         },
-        Err(refusal) => refusal,
+        Err(refusal) => help::without_hidden_commands(refusal, &Cli::command()),
     };
     if !refusal.use_stderr() || !arguments.iter().any(|argument| argument == "--json") {
         refusal.exit();
