@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 use savepoint_cluster::{BackupSpec, OperationStatus, Phase, RestoreSpec, Task};
 use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
-use savepoint_engine::restore::Area;
-use savepoint_manifest::{Accept, Policy, Problem, printable};
+use savepoint_manifest::{Problem, printable};
 use savepoint_overview::fleet::InCluster;
 use savepoint_overview::remote::Started;
 use savepoint_worker::code_of;
 use serde_json::json;
 
 use super::Server;
+use crate::commands::backup::PointFlags;
+use crate::commands::restore::Selection;
 use crate::output::{Output, can_ask, confirm};
 use crate::when::{At, localized};
 
@@ -30,15 +31,8 @@ const WAIT_FOR_OPERATOR: Duration = Duration::from_secs(10);
 pub struct Backup {
     #[command(flatten)]
     server: Server,
-    /// best-effort, crash-consistent, application-consistent or stopped [default: the target's]
-    #[arg(long, value_name = "POLICY")]
-    consistency: Option<Policy>,
-    /// Text to keep in the manifest
-    #[arg(long, value_name = "TEXT")]
-    note: Option<String>,
-    /// Mark the point so that no retention deletes it
-    #[arg(long)]
-    keep: bool,
+    #[command(flatten)]
+    point: PointFlags,
     /// Accept a required volume that is empty for the first time
     #[arg(long)]
     allow_empty: bool,
@@ -79,38 +73,17 @@ pub struct Restore {
     /// For a full disk: verify all data, then delete the old files before writing the new
     #[arg(long)]
     low_space: bool,
-    /// Allow a difference from the point: version, server, path or owner
-    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
-    accept: Vec<Accept>,
-    /// For another tool's restic snapshot: which of its folders goes into which volume
-    #[arg(long, value_name = "FROM=VOLUME")]
-    map: Vec<String>,
-    /// Restore only this volume, or what matches in it
-    #[arg(long, value_name = "VOLUME[/GLOB]")]
-    only: Vec<String>,
-    /// Restore only this player's data
-    #[arg(long, value_name = "NAME|UUID", conflicts_with_all = ["area", "only"])]
-    player: Option<String>,
-    /// Restore only the chunks that these block coordinates touch
-    #[arg(
-        long,
-        value_name = "X1,Z1:X2,Z2",
-        allow_hyphen_values = true,
-        conflicts_with = "only"
-    )]
-    area: Option<Area>,
-    /// For --area [default: overworld]
-    #[arg(long, value_name = "NAME", requires = "area")]
-    dimension: Option<String>,
+    #[command(flatten)]
+    what: Selection,
 }
 
 pub fn backup(args: Backup, control: &Control) -> Result<Output> {
     let target = args.server.find()?;
     let spec = BackupSpec {
         target: target.name.clone(),
-        consistency: args.consistency,
-        note: args.note,
-        keep: args.keep,
+        consistency: args.point.consistency,
+        note: args.point.note,
+        keep: args.point.keep,
         allow_empty: args.allow_empty,
         ..BackupSpec::default()
     };
@@ -129,12 +102,12 @@ pub fn restore(args: Restore, control: &Control) -> Result<Output> {
         if_empty: args.if_empty,
         no_safety_point: args.no_safety_point,
         low_space: args.low_space,
-        accept: args.accept,
-        map: args.map,
-        only: args.only,
-        player: args.player,
-        area: args.area.map(|area| area.to_string()),
-        dimension: args.dimension,
+        accept: args.what.accept,
+        map: args.what.map,
+        only: args.what.only,
+        player: args.what.player,
+        area: args.what.area.map(|area| area.to_string()),
+        dimension: args.what.dimension,
         ..RestoreSpec::default()
     };
     if !(args.yes || spec.dry_run || spec.if_empty) {

@@ -26,18 +26,11 @@ pub struct Args {
     /// Create the repository if there is none
     #[arg(long)]
     init: bool,
-    /// best-effort, crash-consistent, application-consistent or stopped [default: the target's]
-    #[arg(long, value_name = "POLICY")]
-    consistency: Option<Policy>,
     /// builtin, or restic to have the stock binary write the data [default: the target's]
     #[arg(long)]
     engine: Option<Engine>,
-    /// Text to keep in the manifest
-    #[arg(long, value_name = "TEXT")]
-    note: Option<String>,
-    /// Mark the point so that `forget` never deletes it, as `savepoint keep` does
-    #[arg(long)]
-    keep: bool,
+    #[command(flatten)]
+    point: PointFlags,
     /// Accept a required volume that is missing, or empty for the first time
     #[arg(long)]
     allow_empty: bool,
@@ -46,14 +39,28 @@ pub struct Args {
     assume_stopped: bool,
 }
 
+/// Those that `backup --cluster` has too.
+#[derive(Clone, clap::Args)]
+pub struct PointFlags {
+    /// The level that the point must reach: best-effort, crash-consistent, application-consistent or stopped [default: the target's]
+    #[arg(long, value_name = "POLICY")]
+    pub consistency: Option<Policy>,
+    /// Text to keep in the manifest
+    #[arg(long, value_name = "TEXT")]
+    pub note: Option<String>,
+    /// Mark the point so that no retention deletes it
+    #[arg(long)]
+    pub keep: bool,
+}
+
 pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {
     let request = Request {
         volumes: args.volumes,
         may_create: args.init,
-        consistency: args.consistency,
+        consistency: args.point.consistency,
         engine: args.engine,
-        note: args.note,
-        keep: args.keep,
+        note: args.point.note,
+        keep: args.point.keep,
         allow_empty: args.allow_empty,
         assume_stopped: args.assume_stopped,
     };

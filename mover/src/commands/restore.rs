@@ -36,22 +36,35 @@ pub struct Args {
     at: At,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    what: Selection,
+    /// Before a server starts: fill the volumes that are empty, ask nothing and destroy nothing
+    #[arg(long, conflicts_with_all = ["dry_run", "low_space", "map", "only", "player", "area", "to"])]
+    if_empty: bool,
+    /// Write DIR/<volume>/ instead; this needs no target and touches no server
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["player", "area"])]
+    pub to: Option<PathBuf>,
+}
+
+/// What to take from the point. `restore --cluster` has these flags too.
+#[derive(clap::Args)]
+pub struct Selection {
     /// Allow a difference from the point: version, server, path or owner
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
-    accept: Vec<Accept>,
+    pub accept: Vec<Accept>,
     /// For another tool's restic snapshot: which of its folders goes into which volume
     #[arg(long, value_name = "FROM=VOLUME")]
-    map: Vec<String>,
+    pub map: Vec<String>,
     /// Restore only this volume, or what matches in it
     #[arg(long, value_name = "VOLUME[/GLOB]")]
-    only: Vec<String>,
+    pub only: Vec<String>,
     /// Restore only this player's data
-    #[arg(long, value_name = "NAME|UUID", conflicts_with_all = ["area", "only", "if_empty", "to"])]
-    player: Option<String>,
+    #[arg(long, value_name = "NAME|UUID", conflicts_with_all = ["area", "only"])]
+    pub player: Option<String>,
     /// Restore only the chunks that these block coordinates touch
     #[arg(long, value_name = "X1,Z1:X2,Z2", allow_hyphen_values = true)]
-    #[arg(conflicts_with_all = ["only", "if_empty", "to"])]
-    area: Option<Area>,
+    #[arg(conflicts_with = "only")]
+    pub area: Option<Area>,
     /// For --area: nether, end, or another that `diff --chunks` names [default: overworld]
     #[arg(
         long,
@@ -59,13 +72,7 @@ pub struct Args {
         requires = "area",
         conflicts_with = "player"
     )]
-    dimension: Option<String>,
-    /// Before a server starts: fill the volumes that are empty, ask nothing and destroy nothing
-    #[arg(long, conflicts_with_all = ["dry_run", "low_space", "map", "only", "to"])]
-    if_empty: bool,
-    /// Write DIR/<volume>/ instead; this needs no target and touches no server
-    #[arg(long, value_name = "DIR")]
-    pub to: Option<PathBuf>,
+    pub dimension: Option<String>,
 }
 
 pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output> {
@@ -74,18 +81,18 @@ pub fn run(settings: &Settings, args: Args, control: &Control) -> Result<Output>
         let request = Extraction {
             point,
             to: home::expand(folder)?,
-            accept: args.accept,
-            map: args.map,
-            only: args.only,
+            accept: args.what.accept,
+            map: args.what.map,
+            only: args.what.only,
             dry_run: args.flags.dry_run,
         };
         return extract(settings, &request, control).map(|report| extracted(&report, &request));
     }
     let request = Request {
-        accept: args.accept,
-        map: args.map,
-        only: args.only,
-        part: Part::of(args.player, args.area, args.dimension),
+        accept: args.what.accept,
+        map: args.what.map,
+        only: args.what.only,
+        part: Part::of(args.what.player, args.what.area, args.what.dimension),
         ..args.flags.request(Wanted::Point(point))
     };
     if args.if_empty {
