@@ -15,6 +15,7 @@ use crate::when::At;
 #[command(after_help = "Example:
   savepoint -f survival.yaml accept latest   # the map was trimmed on purpose")]
 pub struct Args {
+    /// `latest`, `good`, or the start of an id from `list`
     #[arg(required_unless_present = "at")]
     point: Option<String>,
     #[command(flatten)]

@@ -22,6 +22,7 @@ use crate::when::At;
     after_help = "Examples:\n  savepoint -f survival.yaml export latest survival.tar.zst\n  savepoint -f survival.yaml export --at '2h ago' players.zip --only world/playerdata\n  savepoint -f survival.yaml export 3fa9 - | ssh nas 'cat > survival.tar'"
 )]
 pub struct Export {
+    /// `latest`, `good`, or the start of an id from `list`
     #[arg(required_unless_present = "at")]
     point: Option<OsString>,
     /// A new file, which is a zip if it ends in .zip, or - for standard output
@@ -32,7 +33,7 @@ pub struct Export {
     /// Write only this volume, or what matches in it
     #[arg(long, value_name = "VOLUME[/GLOB]")]
     only: Vec<String>,
-    /// Of a tar [default: by the file's ending: .gz, .tgz, .zst, .xz, .bz2]
+    /// How to compress a tar [default: by the file's ending: .gz, .tgz, .zst, .xz, .bz2]
     #[arg(long, value_parser = compression())]
     compression: Option<Compression>,
 }

@@ -23,6 +23,7 @@ use crate::when::{At, Sides, local};
   savepoint -f survival.yaml ls latest world/playerdata
   savepoint ls --cluster -n games survival latest")]
 pub struct Ls {
+    /// `latest`, `good`, or the start of an id from `list`
     #[arg(required_unless_present = "at")]
     point: Option<OsString>,
     /// List only this, with all below it

@@ -24,8 +24,10 @@ const REDIRECT: &str = "send it to a file or a pipe, as with `> FILE` or `| less
   savepoint -f survival.yaml cat --at 'yesterday 18:00' world/level.dat > level.dat
   savepoint cat --cluster -n games survival latest world/server.properties")]
 pub struct Args {
+    /// `latest`, `good`, or the start of an id from `list`
     #[arg(required_unless_present = "at")]
     point: Option<OsString>,
+    /// The file, which begins with its volume's name
     #[arg(value_name = "VOLUME/PATH", required_unless_present = "at")]
     path: Option<PathBuf>,
     #[command(flatten)]

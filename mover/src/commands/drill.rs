@@ -18,7 +18,7 @@ const SHOWN_LINES: usize = 15;
   savepoint -f survival.yaml drill
   savepoint -f survival.yaml --copy offsite drill --at yesterday")]
 pub struct Args {
-    /// [default: latest]
+    /// `latest`, `good`, or the start of an id from `list` [default: latest]
     point: Option<String>,
     #[command(flatten)]
     at: At,

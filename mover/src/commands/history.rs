@@ -23,6 +23,7 @@ use crate::when::Between;
   savepoint -f survival.yaml history world/server.properties
   savepoint -f survival.yaml history world/playerdata --since yesterday")]
 pub struct Args {
+    /// The file or folder, which begins with its volume's name
     #[arg(value_name = "VOLUME/PATH")]
     path: PathBuf,
     #[command(flatten)]

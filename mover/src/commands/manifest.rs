@@ -40,6 +40,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Source {
+    /// A point, a file that holds a manifest, or - for standard input
     #[arg(value_name = "POINT|FILE", required_unless_present = "at")]
     source: Option<String>,
     #[command(flatten)]

@@ -17,7 +17,7 @@ pub struct Args {
     /// Only report: exit 22 if there is something to recover
     #[arg(long)]
     check: bool,
-    /// With --check: pass if all that is left is to resume or start the server, as just before its start
+    /// With --check: fail only for an unfinished restore, and not for a server that is still paused or stopped; for the check before a server's start
     #[arg(long, requires = "check")]
     ignore_debt: bool,
 }

@@ -28,7 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Args {
     #[command(flatten)]
     sources: Sources,
-    /// Any address but loopback needs a token
+    /// Serve the page there; any address but loopback needs a token
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7283")]
     listen: SocketAddr,
     #[command(flatten)]
@@ -48,7 +48,7 @@ pub struct PageFlags {
     /// A host name that the page is reached by, beside localhost and IP addresses; needs a token
     #[arg(long, value_name = "NAME")]
     host: Vec<String>,
-    /// How long to wait between two readings for the page
+    /// How long the page waits before it reads the servers again
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = interval)]
     refresh: Duration,
 }

@@ -37,6 +37,7 @@ pub struct Forget {
     after_help = "Examples:\n  savepoint -f survival.yaml keep latest\n  savepoint -f survival.yaml keep 3fa9 --release"
 )]
 pub struct Keep {
+    /// `latest`, `good`, or the start of an id from `list`
     #[arg(required_unless_present = "at")]
     point: Option<String>,
     #[command(flatten)]

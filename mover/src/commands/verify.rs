@@ -16,7 +16,7 @@ use crate::when::At;
     after_help = "Examples:\n  savepoint -f survival.yaml verify\n  savepoint -r /backups verify latest --sample 10\n  savepoint -f survival.yaml verify --worlds good"
 )]
 pub struct Args {
-    /// [default: all points of the server, or of the repository if none is named]
+    /// Only this point [default: all points of the server, or of the repository if none is named]
     point: Option<String>,
     #[command(flatten)]
     at: At,
