@@ -14,8 +14,11 @@ fn describe(command: &mut Command, page: &mut String) {
         _ => command.render_help(),
     }
     .to_string();
-    // The global options stand once, at the top.
-    let is_repeated = |part: &&str| name != "savepoint" && part.starts_with("Global options:");
+    // The options that every command has stand once, at the top.
+    let is_repeated = |part: &&str| {
+        name != "savepoint"
+            && (part.starts_with("Global options:") || part.starts_with("Storage options:"))
+    };
     let parts: Vec<&str> = help
         .trim_end()
         .split("\n\n")
