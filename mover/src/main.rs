@@ -1,6 +1,6 @@
 //! The `savepoint` binary: arguments in, one call into a library, words or JSON out.
 //!
-//! - `arguments`, `storage`: the command line, and the settings that it amounts to.
+//! - `arguments`: the commands, and what each calls. `global`, `storage`: the flags that all share.
 //! - `help`: the commands by task, for `--help`.
 //! - `when`: the flags that take a time, and times for people.
 //! - `commands`: one file for each, with its flags and its words. `each`: one for all servers.
@@ -15,6 +15,7 @@ mod cluster;
 mod commands;
 mod each;
 mod fault;
+mod global;
 mod help;
 mod names;
 mod output;

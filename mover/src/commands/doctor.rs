@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::status::KubeFlags;
+use super::sources::KubeFlags;
 use crate::each::{self, Manner};
 use crate::output::Output;
 use crate::output::table;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::output::{Output, table};
 use crate::when::{Between, local, localized};
 use jiff::tz::TimeZone;
 use savepoint_engine::Control;
@@ -21,8 +22,6 @@ pub struct Args {
     #[command(flatten)]
     between: Between,
 }
-
-use crate::output::{Output, table};
 
 pub fn run(settings: &Settings, args: &Args, control: &Control) -> Result<Output> {
     of_period(settings, args.between.period()?, control)

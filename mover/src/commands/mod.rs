@@ -1,4 +1,6 @@
-//! One file for each command: its flags, one call, and its words. `replace` serves `restore` and `wipe`.
+//! One file for each command: its flags, one call, and its words.
+//!
+//! `replace` serves `restore` and `wipe`, `sources` serves `status` and `ui`, and `chunks` serves `diff`.
 
 pub mod accept;
 pub mod adopt;
@@ -22,6 +24,7 @@ mod replace;
 pub mod restore;
 pub mod run;
 pub mod setup;
+mod sources;
 pub mod status;
 pub mod ui;
 pub mod upkeep;

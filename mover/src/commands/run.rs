@@ -9,7 +9,7 @@ use savepoint_host::search::Scope;
 use savepoint_host::service::{self, Options};
 use serde_json::json;
 
-use super::status::Sources;
+use super::sources::Sources;
 use super::ui::{PageFlags, listen};
 use crate::output::Output;
 

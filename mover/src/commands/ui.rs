@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::status::Sources;
+use super::sources::Sources;
 use crate::output::Output;
 use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Context, Error, Result};
@@ -15,7 +15,7 @@ use savepoint_host::search::Scope;
 use savepoint_web::{Gate, Mode, Page};
 
 const LARGEST_TOKEN: usize = 4096;
-/// For each repository of a host. A slower one shows a reading later.
+/// How long each repository of a host gets to answer. A slower one shows after a later refresh.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Serve a page and JSON API of the servers, their points and their files
