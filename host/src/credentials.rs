@@ -1,6 +1,5 @@
 //! Where the repository is and how to get into it, from where restic would take that.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -9,9 +8,10 @@ use savepoint_engine::error::{Code, Context, Error, Result};
 use savepoint_manifest::{CopySpec, Target, decode_text};
 use savepoint_repository::{Access, Variables};
 
+use crate::files::read_up_to;
 use crate::{environment, home, per_server};
 
-const LARGEST: u64 = 64 << 10;
+const LARGEST: usize = 64 << 10;
 pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(30 * 60);
 
 /// restic's variables as a value. It has no `Debug`, since it holds secrets.
@@ -115,21 +115,17 @@ impl Credentials {
         self.password_file.is_some() || self.password_command.is_some() || self.password.is_some()
     }
 
-    /// The file that the password is read from, if it is. `named` is from the flag or the target.
-    pub(crate) fn password_file(&self, named: Option<&Path>) -> Option<PathBuf> {
-        named.map(Path::to_owned).or(self.password_file.clone())
-    }
-
     fn password(
         &self,
         named: Option<&Path>,
         variables: &Variables,
         is_new: bool,
     ) -> Result<String> {
-        let (file, variable) = (self.password_file(named), self.password_variable.as_ref());
+        let file = named.or(self.password_file.as_deref());
+        let variable = self.password_variable.as_ref();
         let given = (self.password.as_deref()).or(variable.and_then(|name| variables.get(name)));
         let password = match (file, &self.password_command, given, self.ask) {
-            (Some(path), ..) => read_trimmed(&path)?,
+            (Some(path), ..) => read_trimmed(path)?,
             (_, Some(command), ..) => from_command(command)?,
             (.., Some(password), _) => password.to_owned(),
             (.., Some(ask)) => ask(is_new)?,
@@ -154,11 +150,8 @@ impl Credentials {
 
 /// Like restic, reads UTF-16 too, and drops a byte order mark and the space around the text.
 pub(crate) fn read_trimmed(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(home::expand(path)?)
-        .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes));
-    read.context(|| format!("cannot read {}", path.display()))
-        .map_err(|error| error.with_code(Code::Usage))?;
+    let mut bytes = read_up_to(path, LARGEST)?;
+    bytes.truncate(LARGEST);
     let text = decode_text(&bytes).map_err(|cause| {
         Error::usage(format!(
             "{} is not text: {cause}; save it as UTF-8",

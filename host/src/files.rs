@@ -1,4 +1,4 @@
-//! Reading the files that a user names.
+//! Reading the files that a user names, and spelling and comparing paths and names.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -56,4 +56,15 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
 /// Without symlinks, if it exists.
 pub(crate) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Whether they are the same folder, or one lies in the other.
+pub(crate) fn overlap(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+/// `name`, `name-2` and so on, without end.
+pub(crate) fn numbered(name: &str) -> impl Iterator<Item = String> {
+    let later = (2..).map(move |number| format!("{name}-{number}"));
+    std::iter::once(name.to_owned()).chain(later)
 }

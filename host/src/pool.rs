@@ -7,7 +7,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use savepoint_engine::error::{Context, Result};
 
 /// Each thread of a walk takes some stack for every folder above it.
-const STACK: usize = 64 << 20;
+pub const STACK: usize = 64 << 20;
 
 /// How many threads a pool has.
 #[derive(Clone, Copy)]

@@ -68,6 +68,16 @@ impl Settings {
             .collect()
     }
 
+    /// Without what names a target, or would override a target's own keys.
+    pub(crate) fn without_overrides(&self) -> Self {
+        Self {
+            lock_wait: self.lock_wait,
+            state_dir: self.state_dir.clone(),
+            credentials: self.credentials.clone(),
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn has_the_target_of(&self, other: &Self) -> bool {
         self.file == other.file && self.container == other.container
     }

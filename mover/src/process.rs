@@ -23,7 +23,7 @@ pub fn prepare() -> Result<Control> {
         },
     );
     rayon::ThreadPoolBuilder::new()
-        .stack_size(64 << 20)
+        .stack_size(savepoint_host::pool::STACK)
         .build_global()
         .context(|| "cannot start worker threads")?;
     Ok(control)

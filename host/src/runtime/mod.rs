@@ -16,9 +16,9 @@ mod status;
 mod systemd;
 
 pub(crate) use contract::{Autostart, Runtime};
-pub use docker::{Container, Docker, Mount, Port};
 pub(crate) use docker::{
-    ContainerSite, Discovery, InDouble, can_discover, discover, remove_double,
+    Container, ContainerSite, Discovery, Docker, InDouble, Mount, Port, USUAL_SOCKET, can_discover,
+    discover, remove_double,
 };
 pub(crate) use hooks::ByHooks;
 #[cfg(test)]
@@ -27,5 +27,4 @@ pub(crate) use panel::InPanel;
 pub(crate) use process::{ProcessId, wake};
 pub(crate) use select::{open, panel, put_back, site, suspend, unambiguous};
 pub use status::{Activity, End, Status};
-pub use systemd::{Unit, units};
-pub(crate) use systemd::{units_folder, with_manager};
+pub(crate) use systemd::{Unit, units, units_folder, with_manager};

@@ -46,7 +46,7 @@ pub enum End {
 }
 
 /// What a shell and Docker report for a process that ended by SIGKILL.
-const KILLED: i32 = 137;
+pub const KILLED: i32 = 137;
 
 impl Status {
     pub(crate) fn new(activity: Activity, identity: impl Into<String>) -> Self {

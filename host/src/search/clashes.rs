@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::files::overlap;
+
 /// What one target takes for itself.
 pub struct Claim<'a> {
     pub source: &'a str,
@@ -64,10 +66,7 @@ fn same_name(claim: &Claim, all: &[Claim]) -> Option<String> {
 
 fn same_folders(claim: &Claim, accepted: &[&Claim]) -> Option<String> {
     accepted.iter().find_map(|other| {
-        let overlaps = |root: &&PathBuf| {
-            let mut theirs = other.roots.iter();
-            theirs.any(|theirs| root.starts_with(theirs) || theirs.starts_with(root))
-        };
+        let overlaps = |root: &&PathBuf| other.roots.iter().any(|theirs| overlap(root, theirs));
         let root = claim.roots.iter().find(overlaps)?;
         Some(format!(
             "{} is not run, because {} backs up files of {} too; leave that volume to one of them",

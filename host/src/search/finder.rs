@@ -13,6 +13,7 @@ use super::containers::Containers;
 use super::found::Found;
 use super::places::Search;
 use crate::errands::Errands;
+use crate::files::{absolute, real};
 use crate::settings::Settings;
 use crate::spec::{Typed, folder_of, places_of_defaults, stem};
 use crate::target::HostTarget;
@@ -235,7 +236,7 @@ fn load(mut reading: Reading, sender: &Sender<Reading>) {
         reading.has_points = record.is_some_and(|record| record.standing.newest().is_some());
         let _ = sender.send(reading.clone());
         for root in &mut reading.roots {
-            *root = root.canonicalize().unwrap_or(root.clone());
+            *root = real(root);
         }
     }
     let _ = sender.send(reading);
@@ -258,7 +259,7 @@ fn stamps(settings: &Settings) -> Vec<Stamp> {
     let own = settings
         .file
         .as_deref()
-        .and_then(|file| crate::files::absolute(file).ok());
+        .and_then(|file| absolute(file).ok());
     let stamp = |path: PathBuf| match path.symlink_metadata() {
         Ok(link) if link.is_symlink() => Stamp::Link,
         Ok(file) => Stamp::File(file.ino(), file.size(), file.ctime(), file.ctime_nsec()),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::locks::{Locks, is_held};
 use super::{debt, state};
+use crate::files::overlap;
 use savepoint_engine::Control;
 use savepoint_engine::disk::write_whole;
 use savepoint_engine::error::{Code, Error, Result};
@@ -135,11 +136,7 @@ pub fn holder(state_dir: &Path, roots: &[PathBuf]) -> Option<Holder> {
 }
 
 fn find_rival(state_dir: &Path, roots: &[PathBuf]) -> Option<Rival> {
-    let overlaps = |other: &PathBuf| {
-        roots
-            .iter()
-            .any(|root| root.starts_with(other) || other.starts_with(root))
-    };
+    let overlaps = |other: &PathBuf| roots.iter().any(|root| overlap(root, other));
     state::with_siblings(state_dir).find_map(|folder| {
         let card = folder.join(HOLDER);
         let holder = Holder::last_in(&folder)?;

@@ -3,6 +3,7 @@
 use savepoint_manifest::Problem;
 
 use super::server::{Manager, Place, Server, Volume};
+use crate::files::numbered;
 
 const LONGEST_NAME: usize = 50;
 /// Its target file would be the one that the others share.
@@ -129,7 +130,7 @@ fn judge(mut server: Server, taken: &[Taken]) -> Result<Entry, Problem> {
         other.left_to = owner(&|place| place.overlaps(&other.place)).or(other.left_to.take());
     }
     Ok(Entry {
-        name: unused(wanted, taken),
+        name: unused(&wanted, taken),
         server,
         novelty: Novelty::New,
     })
@@ -155,11 +156,9 @@ pub(super) fn fit(label: &str) -> String {
     }
 }
 
-fn unused(wanted: String, taken: &[Taken]) -> String {
-    let numbered = (2..).map(|number| format!("{wanted}-{number}"));
+fn unused(wanted: &str, taken: &[Taken]) -> String {
     let is_free = |name: &String| name != RESERVED && !taken.iter().any(|t| t.is_called(name));
-    let mut names = std::iter::once(wanted.clone()).chain(numbered);
-    names.find(is_free).unwrap_or_default()
+    numbered(wanted).find(is_free).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -43,10 +43,7 @@ pub struct Roster {
 impl Roster {
     /// `settings.server` is the name for the one server that is found.
     pub fn make(wanted: &Wanted, folder: Option<&Path>, settings: &Settings) -> Result<Self> {
-        let no_home =
-            || Error::usage("there is no home folder for the targets; set HOME, or pass --dir");
-        let folder = folder.map_or_else(|| default_folder().ok_or_else(no_home), absolute)?;
-        let folder = look::place(&folder).path;
+        let folder = folder_of_targets(folder)?;
         let Findings {
             mut servers,
             mut notes,
@@ -62,12 +59,7 @@ impl Roster {
             _ => {}
         }
         let is_name_given = settings.server.is_some();
-        let settings = Settings {
-            lock_wait: settings.lock_wait,
-            state_dir: settings.state_dir.clone(),
-            credentials: settings.credentials.clone(),
-            ..Settings::default()
-        };
+        let settings = settings.without_overrides();
         let (defaults, existing) = read(&folder, &settings)?;
         if defaults.is_none()
             && existing.iter().all(|found| found.target.is_err())
@@ -163,6 +155,15 @@ impl Roster {
     }
 }
 
+/// The one that is `named`, or else the default one, free of symlinks. It may not exist yet.
+pub(super) fn folder_of_targets(named: Option<&Path>) -> Result<PathBuf> {
+    let no_home =
+        || Error::usage("there is no home folder for the targets; set HOME, or pass --dir");
+    let folder = named.map_or_else(|| default_folder().ok_or_else(no_home), absolute)?;
+    Ok(look::place(&folder).path)
+}
+
+/// The folder's defaults, and its targets.
 pub(super) fn read(
     folder: &Path,
     settings: &Settings,

@@ -75,7 +75,7 @@ pub fn history(
     browse::history(&session, server.as_ref(), path, period, control)
 }
 
-/// Likewise, in chunks.
+/// Like [`changes`], but in the chunks of the game's map.
 pub fn chunks(
     loaded: &HostTarget,
     old: &str,

@@ -113,6 +113,9 @@ fn load(
             "say where to restore: pass a target file with -f, or a folder with --to",
         ));
     }
+    if settings.server.is_none() {
+        return Ok((named, request));
+    }
     let own = HostTarget::load_under_own_name(settings)?;
     // `undo` is about these volumes, whoever is named.
     if own.target.name != named.target.name && wanted != Selector::Undo {

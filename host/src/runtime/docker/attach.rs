@@ -8,11 +8,12 @@ use futures::StreamExt;
 use savepoint_engine::error::{Context, Error, Result};
 use savepoint_hooks::{Failure, FailureKind, Output, time_left};
 use tokio::io::AsyncWriteExt;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
 use super::client::Docker;
 use super::container::Container;
+use crate::runtime::blocking;
 
 /// Docker ends an attachment once it has passed the input on. Podman does not.
 const PASSED_ON: Duration = Duration::from_millis(250);
@@ -48,8 +49,7 @@ impl Attachment {
             stderr: true,
             ..AttachContainerOptions::default()
         };
-        let executor = Builder::new_current_thread().enable_all().build();
-        let executor = executor.context(|| "cannot wait for an answer")?;
+        let executor = blocking::executor()?;
         let attach = async { docker.api()?.attach_container(id, Some(options)).await };
         let streams = executor.block_on(async { timeout(time_left(deadline), attach).await });
         let streams = streams.context(|| format!("cannot attach to the container {name}"))?;
@@ -105,7 +105,9 @@ pub fn check(docker: &Docker, container: &Container, stdin: bool) -> Result<()> 
         "is not running"
     } else if stdin && !is_open {
         "has no standard input; make it anew with `-dit`, or with stdin_open: true and tty: true in Compose"
-    } else if is_open && !is_terminal && ((stdin && is_once) || is_podman(docker)?) {
+    } else if is_open && !is_terminal && ((stdin && is_once) || docker.podman_version()?.is_some())
+    {
+        // Without a terminal, Podman closes the input when any client leaves, even one that only reads.
         "would lose its standard input when Savepoint detaches; make it anew with `-dit`"
     } else {
         return Ok(());
@@ -123,11 +125,4 @@ pub struct Input {
     /// It is closed when the first client that writes to it leaves.
     pub is_once: bool,
     pub is_terminal: bool,
-}
-
-/// Without a terminal, Podman closes the input when any client leaves, even one that only reads.
-fn is_podman(docker: &Docker) -> Result<bool> {
-    let version = docker.ask(async |api| api.version().await)?;
-    let mut parts = version.into_iter().flat_map(|it| it.components).flatten();
-    Ok(parts.any(|part| part.name.contains("Podman")))
 }

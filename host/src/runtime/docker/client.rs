@@ -14,7 +14,7 @@ use super::container::Container;
 use super::double::DOUBLE_LABEL;
 use crate::runtime::blocking::{ANSWER, within};
 
-const DOCKER: &str = "/var/run/docker.sock";
+pub const USUAL_SOCKET: &str = "/var/run/docker.sock";
 /// A shorter word might be a mistyped name that happens to begin another container's id.
 const SHORT_ID: usize = 12;
 
@@ -41,9 +41,11 @@ impl Docker {
             Socket::At(path) => path.clone(),
             Socket::Podman => named_by("CONTAINER_HOST")?.unwrap_or(podman),
             Socket::Docker => {
-                let usual = [own.join("docker.sock"), DOCKER.into(), podman];
+                let usual = [own.join("docker.sock"), USUAL_SOCKET.into(), podman];
                 let found = usual.into_iter().find(|path| path.exists());
-                named_by("DOCKER_HOST")?.or(found).unwrap_or(DOCKER.into())
+                named_by("DOCKER_HOST")?
+                    .or(found)
+                    .unwrap_or(USUAL_SOCKET.into())
             }
         }))
     }
@@ -92,6 +94,20 @@ impl Docker {
             })),
             ContainerName::Compose(compose) => self.of_service(compose),
         }
+    }
+
+    /// Fails if the engine has no such container.
+    pub(super) fn existing(&self, name: &ContainerName) -> Result<Container> {
+        let found = self.container(name)?;
+        found.ok_or_else(|| Error::failed(missing(name)))
+    }
+
+    /// `None` if the engine is not Podman.
+    pub(super) fn podman_version(&self) -> Result<Option<String>> {
+        let version = self.ask(async |api| api.version().await)?;
+        let mut parts = version.into_iter().flat_map(|it| it.components).flatten();
+        let podman = parts.find(|part| part.name.contains("Podman"));
+        Ok(podman.map(|part| part.version))
     }
 
     fn of_service(&self, compose: &Compose) -> Result<Option<Container>> {

@@ -22,10 +22,10 @@ use super::client::{Docker, missing};
 use super::double_mounts::binds;
 use crate::drill::{Scratch, StandIns};
 use crate::runtime::blocking::ANSWER;
+use crate::runtime::status::KILLED;
 
 /// Marks a double, which is never taken for a server.
 pub const DOUBLE_LABEL: &str = "dev.savepoint.drill";
-const KILLED: i32 = 137;
 
 pub struct InDouble<'a> {
     pub target: &'a Target,
@@ -40,7 +40,7 @@ impl Stage for InDouble<'_> {
     fn boot(&self, volumes: &Path, control: &Control) -> Result<Boot> {
         let docker = Docker::find(self.socket)?;
         let gone = || Error::failed(missing(self.name));
-        let live = docker.container(self.name)?.ok_or_else(gone)?;
+        let live = docker.existing(self.name)?;
         let answer = docker.ask(async |api| api.inspect_container(&live.id, None).await)?;
         let stand_ins = StandIns::make(self.target, volumes, self.own_files, control)?;
         let binds = binds(&docker, &live, &stand_ins, volumes, control)?;

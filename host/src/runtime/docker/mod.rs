@@ -21,7 +21,7 @@ mod sharing;
 mod site;
 mod volumes;
 
-pub use client::Docker;
+pub use client::{Docker, USUAL_SOCKET};
 pub use container::{Container, Mount, Port};
 pub use control::InContainer;
 pub use discovery::{Discovery, can_discover, discover};

@@ -27,10 +27,8 @@ pub fn put_policy_back(socket: &Path, id: &str, policy: &str, retries: i64) -> R
 /// Why [`suspend_policy`] would fail, if that can be told without trying.
 pub fn obstacle(docker: &Docker, container: &Container) -> Option<String> {
     container.restart_policy.as_ref()?;
-    let engine = docker.ask(async |api| api.version().await).ok()??;
-    let mut parts = engine.components?.into_iter();
-    let podman = parts.find(|part| part.name.starts_with("Podman"))?;
-    let numbers = podman.version.split('.').map_while(|n| n.parse().ok());
+    let version = docker.podman_version().ok()??;
+    let numbers = version.split('.').map_while(|n| n.parse().ok());
     (Vec::<u32>::from_iter(numbers) < vec![5, 1]).then(|| {
         format!(
             "{TOO_OLD}, so after a reboot during a restore, podman-restart.service could start {} on half-restored files; upgrade it, or run the container from a unit and use runtime: {{systemd: UNIT}}",

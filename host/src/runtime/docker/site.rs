@@ -52,8 +52,7 @@ impl ContainerSite {
 
     fn look(&self) -> Result<(Docker, Container)> {
         let docker = Docker::find(&self.socket)?;
-        let container = docker.container(&self.name)?;
-        let container = container.ok_or_else(|| Error::failed(missing(&self.name)))?;
+        let container = docker.existing(&self.name)?;
         Ok((docker, container))
     }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use savepoint_manifest::{Problem, Profile, Role, VolumeSpec};
 use serde::{Deserialize, Serialize};
 
+use crate::files::numbered;
+
 /// A mount, as this process can use it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,10 +59,9 @@ pub fn merge(
             Some(index) => index,
             None if path.is_some_and(is_covered) => continue,
             None => {
-                problems.extend(
-                    part.map(|part| only_a_part(part, folder, &unused(name.clone(), volumes))),
-                );
-                volumes.push(added(folder, unused(name, volumes), profile));
+                problems
+                    .extend(part.map(|part| only_a_part(part, folder, &unused(&name, volumes))));
+                volumes.push(added(folder, unused(&name, volumes), profile));
                 volumes.len() - 1
             }
         };
@@ -160,11 +161,9 @@ fn name(folder: &Folder, profile: &Profile) -> String {
     }
 }
 
-fn unused(name: String, volumes: &[VolumeSpec]) -> String {
-    let numbered = (2..).map(|number| format!("{name}-{number}"));
-    let mut candidates = std::iter::once(name.clone()).chain(numbered);
-    let free = candidates.find(|name| volumes.iter().all(|volume| volume.name != *name));
-    free.unwrap_or_default()
+fn unused(name: &str, volumes: &[VolumeSpec]) -> String {
+    let is_free = |name: &String| volumes.iter().all(|volume| volume.name != *name);
+    numbered(name).find(is_free).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use savepoint_manifest::{ContainerName, Labelled, Problem, Profile, Socket};
 
 use super::candidate::{Candidate, Evidence};
-use crate::runtime::{Container, Docker, Mount};
+use crate::runtime::{Container, Docker, Mount, USUAL_SOCKET};
 use crate::setup::games::Games;
 use crate::setup::look;
 use crate::setup::server::{Manager, Server, Volume, WORLD};
 
-const USUAL_SOCKET: &str = "/var/run/docker.sock";
 const SHORT_ID: usize = 12;
 
 /// Each engine's socket and containers. An engine that is not installed is no cause for a note.

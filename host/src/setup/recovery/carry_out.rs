@@ -13,6 +13,7 @@ use super::plan::{Course, Plan, destinations};
 use super::restraint::NOT_IN_A_REHEARSAL;
 use super::survey::Recovery;
 use super::{resources, text};
+use crate::files::numbered;
 use crate::server::{BeforeStart, Purpose};
 use crate::settings::Settings;
 use crate::setup::decide::fit;
@@ -163,9 +164,7 @@ impl Recovery {
     }
 
     fn free_name(&self, stem: &str) -> PathBuf {
-        let later = (2..).map(|number| format!("{stem}-{number}"));
-        let stems = std::iter::once(stem.to_owned()).chain(later);
-        let mut files = stems.map(|stem| self.folder.join(format!("{stem}.yaml")));
+        let mut files = numbered(stem).map(|stem| self.folder.join(format!("{stem}.yaml")));
         let [defaults, ..] = places_of_defaults(&self.folder);
         let is_free = |file: &PathBuf| {
             file.symlink_metadata().is_err() && !file.as_os_str().eq_ignore_ascii_case(&defaults)

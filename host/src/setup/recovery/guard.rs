@@ -6,6 +6,7 @@ use savepoint_manifest::{Problem, Role, Target, local_path};
 
 use super::plan::destinations;
 use super::survey::Recovery;
+use crate::files::overlap;
 use crate::setup::look;
 
 const ELSEWHERE: &str = "choose a folder with --into";
@@ -149,10 +150,6 @@ fn is_vital(path: &Path, own_home: Option<&Path>) -> bool {
         || path == Path::new("/home")
         || own.clone().chain(anothers).any(is_private)
         || own.any(|home| home.starts_with(path))
-}
-
-fn overlap(one: &Path, other: &Path) -> bool {
-    one.starts_with(other) || other.starts_with(one)
 }
 
 #[cfg(test)]

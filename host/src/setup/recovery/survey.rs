@@ -12,7 +12,7 @@ use savepoint_repository::{Access, Repository, Session};
 use super::plan::Plan;
 use crate::files::absolute;
 use crate::home;
-use crate::search::{Found, default_folder};
+use crate::search::Found;
 use crate::settings::Settings;
 use crate::setup::write::{impatient, utf8};
 use crate::setup::{look, roster};
@@ -87,11 +87,7 @@ impl Recovery {
     }
 
     fn open(request: &Request, settings: &Settings) -> Result<Self> {
-        let no_home =
-            || Error::usage("there is no home folder for the targets; set HOME, or pass --dir");
-        let folder = request.folder.as_deref();
-        let folder = folder.map_or_else(|| default_folder().ok_or_else(no_home), absolute)?;
-        let folder = look::place(&folder).path;
+        let folder = roster::folder_of_targets(request.folder.as_deref())?;
         let location = home::expand_location("".as_ref(), request.repository.trim())?;
         let location = match local_path(&location) {
             Some(path) => utf8(&look::place(&absolute(path)?).path)?.to_owned(),
@@ -104,12 +100,7 @@ impl Recovery {
                 "the password begins or ends with a space, which its file would lose; add a key that has another",
             ));
         }
-        let settings = Settings {
-            lock_wait: settings.lock_wait,
-            state_dir: settings.state_dir.clone(),
-            credentials: settings.credentials.clone(),
-            ..Settings::default()
-        };
+        let settings = settings.without_overrides();
         let (defaults, existing) = roster::read(&folder, &settings)?;
         let into = request.into.as_deref().map(absolute).transpose()?;
         Ok(Self {

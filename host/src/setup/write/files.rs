@@ -10,6 +10,8 @@ use savepoint_engine::disk::sync;
 use savepoint_engine::error::{Context, Result};
 use tempfile::NamedTempFile;
 
+use crate::files::numbered;
+
 /// A file under a hidden name, which the service passes over. It goes unless it is kept.
 pub struct HiddenFile(NamedTempFile);
 
@@ -48,7 +50,7 @@ impl HiddenFile {
 /// Returns the file that holds `secret`: one that an earlier run left, or else a new one.
 pub fn keep_secret(folder: &Path, name: &str, secret: &str, control: &Control) -> Result<PathBuf> {
     let text = format!("{secret}\n");
-    let mut paths = numbered(folder, name);
+    let mut paths = numbered(name).map(|name| folder.join(name));
     let is_free = |path: &Path| path.symlink_metadata().is_err();
     let holds_it = |path: &Path| read_private(path).is_some_and(|found| found == text);
     let path = paths
@@ -58,13 +60,6 @@ pub fn keep_secret(folder: &Path, name: &str, secret: &str, control: &Control) -
         HiddenFile::new(folder, &text)?.keep_as(&path, control)?;
     }
     Ok(path)
-}
-
-/// `name`, `name-2` and so on.
-pub fn numbered(folder: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
-    let later = (2..).map(move |number| format!("{name}-{number}"));
-    let names = std::iter::once(name.to_owned()).chain(later);
-    names.map(move |name| folder.join(name))
 }
 
 /// `None` unless the file is ours and closed to others.

@@ -9,12 +9,12 @@ use savepoint_engine::points::{Whereabouts, whereabouts};
 use savepoint_manifest::Problem;
 use savepoint_repository::{Access, ErrorKind, Repository};
 
-use super::files::{keep_secret, numbered, read_private};
+use super::files::{keep_secret, read_private};
 use super::location::{is_same, notes, shown};
 use super::text::utf8;
 use super::variables;
 use crate::credentials::Credentials;
-use crate::files::absolute;
+use crate::files::{absolute, numbered};
 use crate::settings::Settings;
 use crate::setup::roster::Roster;
 use crate::target::HostTarget;
@@ -154,7 +154,8 @@ fn first_guess(roster: &Roster, location: &str, settings: &Settings) -> Result<(
         }
         return Ok((access, Password::Given));
     }
-    let mut earlier = numbered(&roster.folder, PASSWORD_FILE).take_while(|file| file.exists());
+    let files = numbered(PASSWORD_FILE).map(|name| roster.folder.join(name));
+    let mut earlier = files.take_while(|file| file.exists());
     let left =
         earlier.find(|file| read_private(file).is_some_and(|text| is_generated(text.trim())));
     let credentials = Credentials {

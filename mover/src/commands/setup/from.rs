@@ -10,7 +10,7 @@ use savepoint_manifest::{Gate, Problem, printable};
 use serde_json::{Value, json};
 
 use super::steps::{Args, install, make_the_default, offer_service};
-use super::words::Service;
+use super::words::{Service, targets_flag};
 use super::{from_words, questions, report};
 use crate::output::{Output, error_json};
 
@@ -121,8 +121,7 @@ impl Run<'_> {
 
     fn schedule(&mut self) -> Result<()> {
         let folder = &self.recovery.folder;
-        let shown = folder.to_string_lossy();
-        let flag = format!("--targets {}", shlex::try_quote(&shown).unwrap_or_default());
+        let flag = targets_flag(folder);
         let obstacle = make_the_default(folder);
         let service = offer_service(folder, self.args, self.control)?;
         let service = service.map_or_else(|without| without, |it| install(&it, self.control));

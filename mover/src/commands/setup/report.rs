@@ -9,7 +9,7 @@ use savepoint_manifest::{Problem, count, printable};
 use savepoint_overview::doctor::{Check, Grade};
 use serde_json::{Value, json};
 
-use super::words::{Service, found};
+use super::words::{Service, found, targets_flag};
 use crate::output::{Output, describe, error_json};
 
 pub struct Report<'a> {
@@ -141,7 +141,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn service(&mut self, service: Service) {
-        let (state, words) = service.describe(&self.flag());
+        let (state, words) = service.describe(&targets_flag(&self.roster.folder));
         self.say([String::new(), printable(&words)]);
         self.document["service"] = json!({"state": state, "message": words});
         if let Service::Failed(error) = service {
@@ -168,7 +168,7 @@ impl<'a> Report<'a> {
             let note = [Problem::warning(
                 "not-the-default",
                 message,
-                format!("pass {} to each", self.flag()),
+                format!("pass {} to each", targets_flag(&self.roster.folder)),
             )];
             self.say(note.iter().map(describe));
             append(&mut self.document["warnings"], &note);
@@ -202,14 +202,6 @@ impl<'a> Report<'a> {
         let mut entries = self.roster.entries.iter();
         let index = entries.position(|other| other.name == entry.name);
         &mut self.document["servers"][index.unwrap_or_default()]
-    }
-
-    fn flag(&self) -> String {
-        let folder = self.roster.folder.to_string_lossy();
-        format!(
-            "--targets {}",
-            shlex::try_quote(&folder).unwrap_or_default()
-        )
     }
 }
 

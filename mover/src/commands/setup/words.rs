@@ -1,5 +1,7 @@
 //! The words for what was found, and for what became of the service.
 
+use std::path::Path;
+
 use savepoint_engine::error::Error;
 use savepoint_host::setup::{Entry, Novelty, Roster};
 use savepoint_manifest::Problem;
@@ -37,6 +39,15 @@ impl Service {
             Self::Failed(why) => ("failed", format!("The service failed: {why}. {by_hand}")),
         }
     }
+}
+
+/// The words that bring a command to this folder of targets, quoted for a shell.
+pub fn targets_flag(folder: &Path) -> String {
+    let folder = folder.to_string_lossy();
+    format!(
+        "--targets {}",
+        shlex::try_quote(&folder).unwrap_or_default()
+    )
 }
 
 pub fn found(roster: &Roster) -> Vec<String> {
