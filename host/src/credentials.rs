@@ -43,7 +43,7 @@ pub struct Credentials {
 
 impl Credentials {
     /// `location` and `named_file` go before these credentials.
-    pub fn access(
+    pub(crate) fn access(
         &self,
         location: Option<String>,
         named_file: Option<&Path>,

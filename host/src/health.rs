@@ -45,7 +45,7 @@ impl OnHost {
     }
 
     /// With the points that `savepoint run` knows of. `None` until it has first started.
-    pub fn as_recorded(&self) -> Option<Health> {
+    pub(crate) fn as_recorded(&self) -> Option<Health> {
         let record = self.logbook.read().filter(|record| !record.only_by_hand);
         Some(self.health(record?.standing))
     }

@@ -27,7 +27,7 @@ pub fn expand(path: &Path) -> Result<PathBuf> {
 }
 
 /// `folder` is what the path is relative to. A path that needs no change comes back as it is.
-pub fn expand_in(folder: &Path, path: &Path) -> Result<PathBuf> {
+pub(crate) fn expand_in(folder: &Path, path: &Path) -> Result<PathBuf> {
     let meant = meaning(path, std::env::home_dir().as_deref());
     // A folder may really be named like a variable. And version 0.1 made one named `~`, which may
     // hold backups or the record of a pause.
@@ -47,7 +47,7 @@ pub fn expand_in(folder: &Path, path: &Path) -> Result<PathBuf> {
 }
 
 /// A location that is no folder comes back as it is.
-pub fn expand_location(folder: &Path, location: &str) -> Result<String> {
+pub(crate) fn expand_location(folder: &Path, location: &str) -> Result<String> {
     let Some(path) = local_path(location) else {
         return Ok(location.into());
     };
@@ -58,7 +58,7 @@ pub fn expand_location(folder: &Path, location: &str) -> Result<String> {
 }
 
 /// The arguments of a hook stay as typed: to Minecraft, `~` is a coordinate.
-pub fn expand_target(folder: &Path, target: &mut Target) -> Result<()> {
+pub(crate) fn expand_target(folder: &Path, target: &mut Target) -> Result<()> {
     for location in target.locations_mut() {
         *location = expand_location(folder, location)?;
     }
@@ -75,7 +75,7 @@ pub fn expand_target(folder: &Path, target: &mut Target) -> Result<()> {
 }
 
 /// In those of the storage's variables that name files.
-pub fn expand_variables(variables: &mut Variables) -> Result<()> {
+pub(crate) fn expand_variables(variables: &mut Variables) -> Result<()> {
     for name in PATH_VARIABLES {
         if let Some(value) = variables.get(name) {
             let paths = value

@@ -11,7 +11,7 @@ use savepoint_engine::points::{History, Standing};
 
 impl HostTarget {
     /// Where the record of this server and repository is kept.
-    pub fn logbook(&self) -> Result<Logbook> {
+    pub(crate) fn logbook(&self) -> Result<Logbook> {
         let location = self
             .location()
             .or(self.settings.credentials.repository.clone());
@@ -26,7 +26,7 @@ impl HostTarget {
 
     /// Work on a second repository, named with `-r` or `--copy`, leaves the first one's record alone. So does
     /// a look at the past, which says nothing of the present.
-    pub fn note(&self, change: impl FnOnce(&mut Record)) {
+    pub(crate) fn note(&self, change: impl FnOnce(&mut Record)) {
         let is_past = self.settings.credentials.storage.as_of().is_some();
         let is_about_main = self.settings.has_target() && self.settings.copy.is_none() && !is_past;
         match is_about_main.then(|| self.logbook()) {
@@ -42,7 +42,7 @@ impl HostTarget {
     }
 
     /// Records where the server stands after `session` has changed its points.
-    pub fn note_standing(&self, session: &Session) -> Result<Option<Standing>> {
+    pub(crate) fn note_standing(&self, session: &Session) -> Result<Option<Standing>> {
         let Some(owner) = self.server() else {
             return Ok(None);
         };

@@ -46,7 +46,10 @@ impl HostTarget {
     }
 
     /// `adjust` applies a command's own flags.
-    pub fn load_with(settings: &Settings, adjust: impl FnOnce(&mut TargetSpec)) -> Result<Self> {
+    pub(crate) fn load_with(
+        settings: &Settings,
+        adjust: impl FnOnce(&mut TargetSpec),
+    ) -> Result<Self> {
         let typed = Typed::read(settings)?;
         let profile = typed.profile_file()?;
         let Typed { mut spec, folder } = typed;
@@ -124,7 +127,7 @@ impl HostTarget {
     }
 
     /// The server's name, if the user gave one in any way.
-    pub fn server_name(&self) -> Option<&str> {
+    fn server_name(&self) -> Option<&str> {
         (self.settings.has_target() || self.settings.server.is_some()).then_some(&self.target.name)
     }
 
@@ -134,12 +137,12 @@ impl HostTarget {
     }
 
     /// Tells its points from those of another server of the same name.
-    pub fn owner(&self) -> Owner {
+    pub(crate) fn owner(&self) -> Owner {
         server::owner(&self.target)
     }
 
     /// The repository, unless it is left to restic's variables.
-    pub fn location(&self) -> Option<String> {
+    pub(crate) fn location(&self) -> Option<String> {
         match self.settings.copy {
             Some(_) => self.ways.chosen().repository.clone(),
             None => (self.settings.repository.clone()).or(self.target.repository.clone()),
@@ -157,7 +160,7 @@ impl HostTarget {
     }
 
     /// Settings that open its repository, and name no server.
-    pub fn repository_alone(&self) -> Settings {
+    pub(crate) fn repository_alone(&self) -> Settings {
         Settings {
             repository: self.location(),
             password_file: self.password_file().map(Path::to_owned),
@@ -168,7 +171,7 @@ impl HostTarget {
     }
 
     /// Owns the server, and settles what an earlier command left.
-    pub fn own(&self, purpose: Purpose, control: &Control) -> Result<Host> {
+    pub(crate) fn own(&self, purpose: Purpose, control: &Control) -> Result<Host> {
         let host = self.own_as_it_is(purpose, control)?;
         restore::refuse_if_unfinished(&self.target)?;
         host.pay_before(purpose)?;
@@ -176,7 +179,7 @@ impl HostTarget {
     }
 
     /// Owns the server, and leaves what an earlier command left for the caller to settle.
-    pub fn own_as_it_is(&self, purpose: Purpose, control: &Control) -> Result<Host> {
+    pub(crate) fn own_as_it_is(&self, purpose: Purpose, control: &Control) -> Result<Host> {
         self.check_volumes()?;
         let file = self.settings.file.as_deref().map(absolute).transpose()?;
         Host::own(&self.target, file, &self.folder, purpose, control)
@@ -209,7 +212,7 @@ impl HostTarget {
     }
 
     /// The server as the engine works on it, in a new operation.
-    pub fn subject<'a>(&'a self, host: &'a Host) -> Result<Subject<'a>> {
+    pub(crate) fn subject<'a>(&'a self, host: &'a Host) -> Result<Subject<'a>> {
         Ok(Subject {
             target: &self.target,
             server: host,

@@ -46,7 +46,7 @@ pub struct Record {
 
 impl Record {
     /// An empty one, begun at `since`.
-    pub fn new(since: Timestamp) -> Self {
+    pub(crate) fn new(since: Timestamp) -> Self {
         Self {
             since,
             last_scheduled: None,
@@ -63,7 +63,7 @@ impl Record {
     }
 
     /// There is a `standing` if the backup made a point.
-    pub fn note_backup(&mut self, done: Done, standing: Option<Standing>) {
+    pub(crate) fn note_backup(&mut self, done: Done, standing: Option<Standing>) {
         if let Some(standing) = standing {
             (self.standing, self.failures) = (standing, 0);
         }
@@ -71,7 +71,7 @@ impl Record {
     }
 
     /// The schedule's next run or, if sooner, the next try after a failure.
-    pub fn next_run(&self, target: &Target, now: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_run(&self, target: &Target, now: Timestamp) -> Option<Timestamp> {
         let timetable = target.schedule.as_ref()?.timetable(&target.name).ok()?;
         let last = self.last_scheduled.or(self.standing.newest());
         let last = last.unwrap_or(self.since);
@@ -84,7 +84,7 @@ impl Record {
 
     /// When the service next has a run to begin: [`Self::next_run`], or a look at the players.
     /// A run that waits for them to leave is due all the while, so only its looks count.
-    pub fn next_start(&self, target: &Target, now: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_start(&self, target: &Target, now: Timestamp) -> Option<Timestamp> {
         let (regular, rules) = (self.next_run(target, now)?, play_rules(target));
         let look = self.players.next_look(&rules, PACE, self.since, now);
         match look {
@@ -94,7 +94,7 @@ impl Record {
     }
 
     /// What it says of the server's health. Locks, pauses and unfinished restores are not in it.
-    pub fn health(&self, target: &Target, now: Timestamp) -> Health {
+    pub(crate) fn health(&self, target: &Target, now: Timestamp) -> Health {
         let standing = self.standing.clone();
         let counts_from = standing.last_point.as_ref().map(|point| point.time);
         // A newer point, which another user's backup made, makes up for a failure.

@@ -25,7 +25,7 @@ pub struct Logbook {
 
 impl Logbook {
     /// `location` is `None` if only a file or a command would tell which repository it is.
-    pub fn new(state_dir: &Path, server: &str, location: Option<&str>) -> Self {
+    pub(crate) fn new(state_dir: &Path, server: &str, location: Option<&str>) -> Self {
         let digest = |location: &str| {
             let local = local_path(location).and_then(|path| std::path::absolute(path).ok());
             let local = local.map(|path| path.components().collect::<PathBuf>());
@@ -41,7 +41,7 @@ impl Logbook {
     }
 
     /// Whether both would read and write the same record.
-    pub fn is_the_same_as(&self, other: &Self) -> bool {
+    pub(crate) fn is_the_same_as(&self, other: &Self) -> bool {
         self.folder == other.folder && self.subject == other.subject
     }
 
@@ -51,18 +51,21 @@ impl Logbook {
     }
 
     /// Whether the folder holds the record of another repository.
-    pub fn is_taken(&self) -> bool {
+    pub(crate) fn is_taken(&self) -> bool {
         self.read_any()
             .is_some_and(|record| !self.is_about_this(&record))
     }
 
     /// True also if either does not know its repository.
-    pub fn is_about_this(&self, record: &Record) -> bool {
+    pub(crate) fn is_about_this(&self, record: &Record) -> bool {
         record.subject.is_none() || self.subject.is_none() || record.subject == self.subject
     }
 
     /// Replaces the record with what `change` makes of it.
-    pub fn update(&self, change: impl FnOnce(Option<Record>) -> Record) -> (Record, Result<()>) {
+    pub(crate) fn update(
+        &self,
+        change: impl FnOnce(Option<Record>) -> Record,
+    ) -> (Record, Result<()>) {
         let lock = File::create(self.folder.join(LOCK)).and_then(|file| file.lock().map(|()| file));
         let mut record = change(self.read());
         record.subject = self.subject.clone().or(record.subject);
@@ -75,7 +78,7 @@ impl Logbook {
     }
 
     /// For a command run by hand, whose own work is done whether or not this succeeds.
-    pub fn note(&self, change: impl FnOnce(&mut Record)) {
+    pub(crate) fn note(&self, change: impl FnOnce(&mut Record)) {
         let (_, saved) = self.update(|record| {
             let mut record = record.unwrap_or_else(|| Record::new(Timestamp::now()));
             change(&mut record);
@@ -92,7 +95,7 @@ impl Logbook {
     }
 
     /// The server's state folder.
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 

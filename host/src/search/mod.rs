@@ -12,8 +12,8 @@ mod found;
 mod places;
 mod scope;
 
-pub use crate::spec::DEFAULTS_FILE;
 pub use finder::Finder;
 pub use found::Found;
-pub use places::{Search, default_folder, existing_default_folder};
+pub(crate) use places::default_folder;
+pub use places::{Search, existing_default_folder};
 pub use scope::{Scope, ways_into_each_repository};

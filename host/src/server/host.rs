@@ -45,7 +45,7 @@ pub(super) struct Pause {
 
 impl Host {
     /// Owns the server until dropped. Leaves an old debt for `pay_before`.
-    pub fn own(
+    pub(crate) fn own(
         target: &Target,
         file: Option<PathBuf>,
         work_dir: &Path,
@@ -67,7 +67,7 @@ impl Host {
     }
 
     /// Takes no lock. Such a host can observe the server and report its debt, and no more.
-    pub fn watch(target: &Target, work_dir: &Path, control: &Control) -> Result<Self> {
+    pub(crate) fn watch(target: &Target, work_dir: &Path, control: &Control) -> Result<Self> {
         let work_dir = std::path::absolute(Path::new(".").join(work_dir))
             .context(|| format!("cannot locate {}", work_dir.display()))?;
         let roots = |wanted: fn(&&Volume) -> bool| {

@@ -96,7 +96,7 @@ impl Host {
     }
 
     /// How to put back what a debt has suspended. Deleting the state folder would lose this.
-    pub fn autostart_by_hand(&self) -> Option<String> {
+    pub(crate) fn autostart_by_hand(&self) -> Option<String> {
         Some(debt::load(&self.state_dir).ok()??.autostart?.by_hand())
     }
 

@@ -32,7 +32,7 @@ impl Host {
     }
 
     /// Whether another command, or its watchdog, is starting the server at this moment.
-    pub fn is_being_started(&self) -> Result<bool> {
+    pub(crate) fn is_being_started(&self) -> Result<bool> {
         let mut debts = self.debts()?.into_iter();
         Ok(debts.any(|(folder, owed)| owed.is_being_started(&folder)))
     }
@@ -64,7 +64,7 @@ impl Host {
 
     /// Pays what earlier commands left, before this one begins. A server that would not start
     /// may need just that restore or wipe, so its start is left to their end.
-    pub fn pay_before(&self, purpose: Purpose) -> Result<()> {
+    pub(crate) fn pay_before(&self, purpose: Purpose) -> Result<()> {
         let debts = self.debts()?;
         let would_not_start = |(_, owed): &(PathBuf, Owed)| owed.stage == Stage::Starting;
         if matches!(purpose, Purpose::Restore | Purpose::Wipe) && debts.iter().all(would_not_start)

@@ -16,7 +16,7 @@ use crate::record::Record;
 pub const STILL_PAUSED: &str = "the point was saved, but the server is still paused";
 
 /// How a piece of work has ended.
-pub struct Outcome {
+pub(crate) struct Outcome {
     /// What it was.
     pub work: Work,
     /// Whether it succeeded, and a sentence on it.
@@ -62,7 +62,7 @@ impl Outcome {
     }
 
     /// `done` is about all of the server's copies, and `copies` are the records that have changed.
-    pub(crate) fn of_copies(done: Done, copies: Vec<CopyRecord>) -> Self {
+    pub fn of_copies(done: Done, copies: Vec<CopyRecord>) -> Self {
         Self {
             copies,
             ..Self::plain(Work::Copy, done)
@@ -137,7 +137,7 @@ impl Outcome {
 /// Records the outcome, and tells the webhook if its `monitor.on` asks for that.
 /// `note` applies a change to the server's record, wherever the caller keeps that. It is called
 /// a second time to clear an alarm.
-pub fn report(
+pub(crate) fn report(
     outcome: &Outcome,
     server: &str,
     webhook: Option<&Webhook>,

@@ -11,8 +11,8 @@ use super::files::HiddenFile;
 use super::storage::Storage;
 use super::target::Writer;
 use super::{past, text};
-use crate::search::DEFAULTS_FILE;
 use crate::setup::roster::Roster;
+use crate::spec::DEFAULTS_FILE;
 
 /// How long all the games together get to open their consoles.
 const PATIENCE: Duration = Duration::from_secs(20);
