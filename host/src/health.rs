@@ -17,7 +17,7 @@ pub struct OnHost {
     pub source: String,
     /// The words that bring `savepoint` to it.
     pub flags: Vec<String>,
-    /// They load its target again.
+    /// What its target can be loaded again with.
     pub settings: crate::Settings,
     /// What its source says.
     pub target: Target,

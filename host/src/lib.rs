@@ -6,7 +6,7 @@
 //! - `files`, `spec`, `target`: a target as it is read, and as it is loaded here. `stored`: as its points keep it.
 //! - `search`: finding all the servers of a host.
 //! - `tasks`: the use cases, one function each. The command line and the service both call them.
-//! - `runtime`: Docker, systemd, a panel or hooks, which observe, stop and start it.
+//! - `runtime`: Docker, systemd, a panel, a pid file or hooks, which observe, stop and start it.
 //! - `server`: owning, pausing and resuming the server, whoever crashes.
 //! - `drill`: booting a game on restored files, out of the server's reach.
 //! - `record`, `remember`, `health`: how its backups have gone so far.

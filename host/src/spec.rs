@@ -36,7 +36,8 @@ impl Typed {
         let shared = defaults
             .map(|file| parse(&file, Shared::parse))
             .transpose()?;
-        // The default folder may be a link to it, and a server's state is filed under its paths.
+        // The default folder may be a link to this one. The state folder is named after the volumes'
+        // paths, so both spellings must give the same.
         let real = shared.as_ref().and_then(|_| folder.canonicalize().ok());
         let folder = real.unwrap_or(folder);
         let refuse = |problem| invalid(settings.source(), vec![problem]);

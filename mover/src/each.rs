@@ -23,9 +23,9 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 pub enum Manner {
     /// A few at a time, and only those whose targets are sound.
     InTurn,
-    /// Likewise, but one at a time, since each takes as much memory as its game.
+    /// Likewise, but one at a time, since a drill takes as much memory as its game.
     Singly,
-    /// A server that is paused must wait for no other, nor for a mistake to be mended.
+    /// All at once, and also those whose targets are not sound, since each may be paused.
     Recovery,
 }
 

@@ -11,7 +11,7 @@ pub struct Claim<'a> {
     /// The folders that it backs up.
     pub roots: &'a [PathBuf],
     pub right: Right,
-    /// This machine has recorded a point of it, so it was here before a new copy was.
+    /// This machine has recorded a point of it, so it goes before a target that was just added.
     pub has_points: bool,
 }
 
@@ -25,7 +25,7 @@ impl Claim<'_> {
 /// The first is the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Right {
-    /// A copy of such a file has the same server's name in it, and another name itself.
+    /// `mc.yaml` for the server `mc`. It goes before a copy such as `mc-old.yaml` with the same `name`.
     FileNamedAfterServer,
     File,
     /// Labels may come from an image, so they take nothing from a file.
@@ -38,7 +38,7 @@ pub fn clashes(claims: &[Claim]) -> Vec<Option<String>> {
     let mut order = Vec::from_iter(0..claims.len());
     order.sort_by_key(|index| {
         let claim = &claims[*index];
-        // A copy's name is longer than that of its original.
+        // Of two files the shorter name wins, since the other is likely a copy of it.
         (
             claim.rank(),
             (claim.right <= Right::File).then_some(claim.source.len()),

@@ -15,7 +15,7 @@ pub struct Found {
     pub name: String,
     /// What describes it. No two have the same.
     pub source: String,
-    /// They load it again.
+    /// What it can be loaded again with.
     pub settings: Settings,
     /// As it was when it was found.
     pub target: Result<Arc<HostTarget>>,

@@ -26,7 +26,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// Whether its server is among those that are meant.
+    /// Whether `found` is among the servers that are meant. A place that cannot be searched always is.
     pub fn covers(&self, found: &Found) -> bool {
         let wanted = self.settings.server.as_ref();
         let is_a_place = !found.settings.has_target();

@@ -36,7 +36,7 @@ pub struct Owed {
     pub launch: Option<String>,
     #[serde(default)]
     pub found: Found,
-    /// Recorded before it is suspended, so it may not be.
+    /// Recorded first and suspended afterwards, so after a crash it may still be on.
     #[serde(default)]
     pub autostart: Option<Autostart>,
     /// Those that a freeze by signal stops. If the first dies meanwhile, nothing else leads to them.
@@ -113,7 +113,7 @@ pub fn store(state_dir: &Path, owed: &Owed) -> Result<()> {
     write().context(|| format!("cannot record the pause in {}", state_dir.display()))
 }
 
-/// The state folder may be new, and a debt in a folder that a power cut takes away is no debt.
+/// The state folder may be new. Without this, a power cut could lose it, and the debt with it.
 pub fn sync_parents(state_dir: &Path) {
     for parent in state_dir.ancestors().skip(1) {
         // We made none of those that we cannot open or sync.

@@ -15,7 +15,8 @@ use crate::runtime::Activity;
 const WAKE_UP: Duration = Duration::from_secs(5);
 
 impl Host {
-    /// A mark may be stale, and a suspended process somebody's editor, so neither decides alone.
+    /// An image's pause file may be stale, and a suspended process may be somebody's editor, so
+    /// neither decides alone.
     pub(super) fn stays_frozen(&self) -> bool {
         let mut controls = self.means.controls();
         let is_said = controls.runtime.observe().activity == Activity::Frozen;

@@ -1,4 +1,4 @@
-//! The mover's end of the socket to its watchdog, and the messages that cross it as JSON lines.
+//! A command's end of the socket to its watchdog, and the messages that cross it as JSON lines.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
@@ -96,10 +96,10 @@ impl Link {
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
         send(self.socket.get_ref(), request)
             .and_then(|()| receive(&mut self.socket))
-            .context(|| "the watchdog is gone")
+            .context(|| "the watchdog process has ended unexpectedly")
     }
 
-    /// With no debt left it exits at once. Waiting means that the locks end when we do.
+    /// With no debt left it exits at once. It shares our locks, so we wait, or they would outlast us.
     pub fn dismiss(mut self) {
         let _ = self.socket.get_ref().shutdown(Shutdown::Both);
         let _ = self.child.wait();
@@ -134,7 +134,7 @@ pub fn receive<T: DeserializeOwned>(socket: &mut BufReader<UnixStream>) -> io::R
 }
 
 /// One byte carries each lock, and a bare byte ends the list. A `flock` lasts while any copy of
-/// its descriptor is open, so there is no gap when the mover dies.
+/// its descriptor is open, so there is no gap when the command dies.
 fn send_locks(mut socket: &UnixStream, locks: &[BorrowedFd]) -> io::Result<()> {
     for lock in locks.chunks(1) {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];

@@ -9,7 +9,7 @@
 //! - `pause`: the [`Server`](savepoint_engine::server::Server) trait, up to the pause.
 //!   `before_start` is the same for an init step.
 //! - `debt`, `incur`, `pay`, `resume`: what a paused server is owed, and paying it.
-//! - `watchdog`, `link`: the process that pays when the mover cannot.
+//! - `watchdog`, `link`: the process that pays when the command cannot.
 
 mod before_start;
 mod controls;

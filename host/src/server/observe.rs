@@ -36,7 +36,8 @@ impl Host {
         if is_missing && self.pause().as_ref().is_some_and(was_seen) {
             status.activity = Activity::Stopped(End::Clean);
         }
-        // A small pid looks like an exit code, but it was there while the server ran.
+        // A pid below 256 in the hook's answer reads as a crash's exit code. If the hook printed the
+        // same number while the server ran, it is the pid.
         let is_pid = |pause: &Pause| {
             was_seen(pause)
                 && pause.status_before.identity == status.identity

@@ -20,7 +20,8 @@ const HOLDER: &str = "holder.json";
 const WAIT_FOR_NAME: Duration = Duration::from_secs(5);
 const WAIT_FOR_WATCHDOG: Duration = Duration::from_secs(600);
 
-/// The calling card of a command. It names a rival only while its file is locked.
+/// The "card" that a command leaves in the state folder. The file stays afterwards, so it names
+/// the owner only while it is locked.
 #[derive(Serialize, Deserialize)]
 pub struct Holder {
     /// Such as `backup`.

@@ -50,7 +50,7 @@ impl Host {
 
     fn confirm_with(&self, request: &Request) -> Result<()> {
         self.ownership()?.locks.confirm()?;
-        // A watchdog that is gone starts nothing either.
+        // A watchdog that has died cannot have started the server, so no answer counts as yes.
         let is_held = |pause: &mut Pause| pause.watchdog.ask(request).unwrap_or(true);
         if self.pause().as_mut().is_none_or(is_held) {
             return Ok(());
@@ -91,7 +91,7 @@ impl Server for Host {
         self.means.controls().confirm(status).state()
     }
 
-    /// A hook's words cannot be relied on for this: any number in them may be taken for an exit code.
+    /// Only a runtime can tell. Any number that a status hook prints could pass for an exit code.
     fn was_killed(&self) -> bool {
         self.means.runtime.is_some()
             && matches!(
@@ -200,7 +200,8 @@ impl Server for Host {
             return false;
         };
         if !pause.status_before.is_up() {
-            // With neither witness, the hooks' word stands. A broken status hook raises doubt.
+            // With no status and no kept connection to go by, the quiesce is believed. With a status
+            // hook that did not show the server up, it is not.
             return connected.unwrap_or(!self.means.can_observe());
         }
         // The quiesce itself may have frozen it.

@@ -99,7 +99,8 @@ impl Host {
         if matches!(owed.stage, Stage::Stopping { .. }) {
             tracing::info!("the server may be on its way down; waiting to start it again");
         }
-        // The hooks of that day come first. Today's may be what the user has just repaired.
+        // The hooks that are stored with the debt come first. The target's own are tried too, since
+        // the user may have just repaired them.
         let today = Some(&self.means).filter(|means| means.can_pay(owed.debt));
         let all_means: Vec<&Means> = owed.means.iter().chain(today).collect();
         let mut backoff = BACKOFF_MS.into_iter();

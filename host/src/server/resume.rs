@@ -1,4 +1,4 @@
-//! One attempt to pay a debt. The mover and the watchdog share it.
+//! One attempt to pay a debt. A command and its watchdog share it.
 
 use std::path::Path;
 use std::time::{Duration, Instant};

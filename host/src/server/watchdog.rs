@@ -1,6 +1,6 @@
-//! The process that pauses and resumes the server for the mover, and outlives it.
+//! The process that pauses and resumes the server for a command, and outlives it.
 //!
-//! It runs the pausing steps itself, one request at a time. So when the mover dies, the step in
+//! It runs the pausing steps itself, one request at a time. So when the command dies, the step in
 //! flight ends first and the resume comes after it, whatever kind of step that is.
 
 use std::io::{self, BufReader};
@@ -23,7 +23,7 @@ use savepoint_engine::error::{Context, Error, Result};
 use savepoint_engine::server::Debt;
 use savepoint_hooks::{Answer, Failure, FailureKind, time_left};
 
-/// How long after `maxPause` a mover counts as stuck.
+/// How long after `maxPause` a command counts as stuck.
 const OVERDUE: Duration = Duration::from_secs(2);
 /// The same after `maxFreeze`. Players are waiting.
 const THAW_OVERDUE: Duration = Duration::from_millis(250);
@@ -108,14 +108,15 @@ impl Watchdog {
         }
     }
 
-    /// A restore that is at work may keep the server down for longer. One that is suspended may not.
+    /// A stopped server is started only if the command itself is suspended, as by Ctrl-Z. A restore
+    /// that is at work may keep it down for longer.
     fn end_overdue_pause(&mut self) {
         let again = Some(Instant::now() + OVERDUE);
         if let Ok(Some(owed)) = self.own_debt()
             && owed.debt == Debt::Start
         {
-            let mover = PathBuf::from(format!("/proc/{}", std::os::unix::process::parent_id()));
-            let may_start = frozen::is_suspended(&mover)
+            let command = PathBuf::from(format!("/proc/{}", std::os::unix::process::parent_id()));
+            let may_start = frozen::is_suspended(&command)
                 && resume::check_startable(&self.briefing.state_dir, &owed).is_ok();
             if !may_start {
                 self.overdue = again;
@@ -123,7 +124,9 @@ impl Watchdog {
             }
             self.started_unasked = true;
         }
-        tracing::warn!("the mover is stuck past the limit of the pause; resuming without it");
+        tracing::warn!(
+            "the command is stuck past the limit of the pause; resuming the server without it"
+        );
         if self.pay(Age::Fresh).is_err() {
             self.overdue = again;
         }
@@ -161,7 +164,8 @@ impl Watchdog {
         let began = Instant::now();
         let answer = self.controls.runtime.stop(step, limit);
         expect_stop_within(match &answer {
-            // A step that fails at once is broken. One that fails late may have tired of waiting.
+            // A step that failed at once has stopped nothing. One that failed late may only have given
+            // up waiting, while the server still shuts down.
             Err(failure) if matches!(failure.kind, FailureKind::NotRun | FailureKind::Refused) => {
                 patience.min(began.elapsed() * 10)
             }

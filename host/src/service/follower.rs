@@ -32,7 +32,7 @@ pub struct Follower {
     post: Post,
     may_create: bool,
     recovery: Recovery,
-    /// When the record had last been written as it planned, and when to plan again regardless.
+    /// The record's modification time at the last planning, and when to plan again at the latest.
     plan: Option<(Option<SystemTime>, Timestamp)>,
 }
 
@@ -113,7 +113,8 @@ impl Follower {
         self.post.read_record();
         match self.next_start() {
             next if has_come(next) => self.begin_run(),
-            // A wait that ran out while the schedule was suspended would spare nobody afterwards.
+            // The schedule is suspended. A wait for the players that was kept would have run out by
+            // the time it resumes, and the server would be stopped with them on.
             None if self.post.diary.record.players.wait_until.is_some() => {
                 (self.post.diary).note(|record| record.players.wait_until = None)
             }
@@ -272,7 +273,8 @@ impl Follower {
     /// While the target is broken, only backups are tried, and their failures say why.
     fn due_chores(&self) -> Vec<Chore> {
         let (loaded, record) = (&self.post.diary.loaded, &self.post.diary.record);
-        // A server's name delays its chores. One name for all makes a shared chore due once.
+        // A chore's time is offset by the server's name. With one name for the whole repository, a
+        // shared chore comes due for all its servers at once.
         let calendar = Calendar {
             server: &self.post.first_name_in_repository(),
             ..loaded.target.calendar()

@@ -10,7 +10,7 @@ const DEAD_PRUNE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Or a wipe. It is run by whoever asked for it, and the queue only makes way.
+    /// A restore or wipe. It is run by whoever asked for it, and the queue only makes way.
     Restore,
     Recover,
     /// Reading which points there are.
@@ -18,6 +18,7 @@ pub enum Kind {
     Backup,
     Forget,
     Prune,
+    /// A verification or a drill.
     Verify,
     /// It may take hours on a slow line, so it has places of its own and takes none from a backup.
     Copy,
@@ -26,7 +27,7 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub kind: Kind,
-    /// Its name. A prune, verification or copy belongs to none.
+    /// Its name. A prune, verification, drill or copy belongs to none.
     pub server: Option<String>,
     pub repository: String,
     pub stage: Stage,

@@ -75,7 +75,7 @@ impl Post {
         self.found.is_ok()
     }
 
-    /// True once for each move.
+    /// Whether the record has moved to another folder or repository since this was last asked.
     pub fn has_moved(&mut self) -> bool {
         std::mem::take(&mut self.has_moved)
     }
@@ -133,7 +133,8 @@ impl Post {
         self.desk.papers().presence = Presence::Present(Arc::new(member));
     }
 
-    /// What must not wait for the follower's own work.
+    /// Tells the queue of a restore, and reports the shared chores that have ended. It is also
+    /// called while the follower waits or works.
     pub fn attend(&mut self) {
         if !precedence::is_claimed(self.diary.logbook.folder()) {
             self.restore = None;
@@ -181,7 +182,7 @@ impl Post {
         }
     }
 
-    /// One that has had points and is missing now is not mounted, and must not be made anew.
+    /// Only such a repository may be created. One that has had points and is missing is not mounted.
     pub fn has_a_repository_without_points(&self) -> bool {
         let mut standings = self.neighbours().map(|other| other.standing.newest());
         self.diary.record.standing.newest().is_none() && standings.all(|time| time.is_none())

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use savepoint_engine::{Control, Reading};
 
-/// Processor time, in hundredths of a second, that polling alone takes far longer to use up than
-/// the queue is patient. A walk shows in nothing else, and neither does restic.
+/// This much processor time, in hundredths of a second, counts as progress, since a walk and restic
+/// report none. Work that only polls uses far less within the queue's patience.
 const TICKS_OF_WORK: u64 = 3;
 
 pub struct Pulse {

@@ -12,12 +12,13 @@ use crate::search::Found;
 use crate::target::HostTarget;
 use crate::tasks::outcome::Outcome;
 
-/// One server, where its follower and the other threads leave things for each other.
+/// One server's mailbox, where its follower and the other threads leave things for each other.
 pub struct Desk {
     papers: Mutex<Papers>,
     changed: Condvar,
 }
 
+/// What lies on a [`Desk`].
 pub struct Papers {
     /// As it was last found, and `None` once it is gone.
     pub found: Option<Found>,
@@ -30,7 +31,7 @@ pub struct Papers {
 pub enum Presence {
     /// Its follower has not read its record yet.
     Unknown,
-    /// Nothing can be done for it.
+    /// Its target cannot be used.
     Absent,
     Present(Arc<Member>),
 }

@@ -28,7 +28,7 @@ const GRACE: u32 = 60;
 pub struct Sidelined<'a> {
     commons: &'a Commons,
     recovery: Recovery,
-    /// The cause as it was last logged, and with what was added to it.
+    /// The last cause, to notice a change by, and the error that was logged for it.
     trouble: Option<(String, Error)>,
     tell_at: Option<Timestamp>,
     /// Whether the trouble has lasted long enough for the webhook to be told.
@@ -42,7 +42,7 @@ impl<'a> Sidelined<'a> {
             recovery: Recovery::Untried,
             trouble: None,
             has_told: false,
-            // A file that was only half written wakes nobody.
+            // Not at once, since an editor may still be writing the file.
             tell_at: Timestamp::now().checked_add(commons.queue.patience()).ok(),
         }
     }
@@ -103,7 +103,7 @@ impl<'a> Sidelined<'a> {
 
     fn recover(&self, loaded: &Arc<HostTarget>) -> Result<()> {
         let queue = &self.commons.queue;
-        // Taking the volumes for nothing might fail a backup by the other target.
+        // Another target may have the same volumes, and needless locking could fail its backup.
         if recover::check(loaded, false, &queue.control).is_ok() {
             return Ok(());
         }

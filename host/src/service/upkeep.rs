@@ -1,5 +1,5 @@
 //! Prunes and verifies a repository once for all its servers, and tells each of them the outcome.
-//! Drills run here too.
+//! A server's drills and copies run here too, so that its backups need not wait for them.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -30,10 +30,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 pub struct Commons {
     pub queue: Arc<Queue>,
     pub roster: Roster,
-    /// With their repositories.
+    /// The chores that are under way, each with the key of its repository.
     begun: Mutex<Vec<(String, Shared)>>,
 }
 
+/// A chore that runs on a thread of its own, and reports to the desks of the servers it concerns.
 #[derive(Clone, PartialEq)]
 pub enum Shared {
     Prune,
@@ -100,7 +101,7 @@ impl Commons {
         }
     }
 
-    /// It waits for a lock outside of its turn, since backups wait for its turn to end.
+    /// While another program has the repository locked, it gives up its turn, so that backups go on.
     fn keep_trying_to_prune(&self, member: &Member) -> Result<()> {
         let limit = member.loaded.settings.lock_wait.unwrap_or(LOCK_WAIT);
         let mut first_refused = None;
@@ -196,7 +197,7 @@ impl Commons {
         desk.leave(|papers| papers.outcomes.push(Outcome::of_chore(Chore::Drill, done)));
     }
 
-    /// Its own first.
+    /// The targets that share `member`'s repository, with its own first.
     fn targets_beside(&self, member: &Member) -> Vec<Arc<HostTarget>> {
         let others = self.roster.sharing(&member.repository).into_iter();
         let others = others.map(|(_, other)| Arc::clone(&other.loaded));

@@ -100,7 +100,7 @@ impl<'a> Games<'a> {
         own.find(has_it).cloned()
     }
 
-    /// An option is believed as it stands: a world elsewhere would be an old one.
+    /// If an option of the command names the folder, no other is tried: a world there would be stale.
     fn world(&self, game: &Profile, clues: &Clues) -> Option<PathBuf> {
         let known = &game.recognition;
         let mut options = known.world_options.iter();
@@ -127,7 +127,7 @@ fn value_of<'a>(name: &str, command: &'a [String]) -> Option<&'a str> {
         })
 }
 
-/// A game from a package lies among all other programs, whose units are not its server.
+/// A folder such as `/usr/games`. That a game lies there does not make each program in it a server.
 fn is_shared(folder: &Path) -> bool {
     let above = folder.parent().and_then(Path::to_str);
     matches!(above, Some("/" | "/usr" | "/usr/local"))

@@ -14,7 +14,7 @@ pub fn adopt(loaded: &HostTarget, request: &Request, control: &Control) -> Resul
         return Err(Error::new(Code::Usage, message));
     };
     let (target, session) = (&loaded.target, loaded.session(control)?);
-    // Where the volumes are not, nothing of ours lies in them.
+    // On a machine without the volumes, there are no files of Savepoint's in them to leave out.
     let host = loaded.watch(control).ok();
     let protected = host.map(|host| loaded.own_files(&host)).transpose()?;
     let protected = protected.unwrap_or_default();

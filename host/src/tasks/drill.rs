@@ -21,10 +21,10 @@ const LOG: &str = "drill.log";
 
 /// Drills `point`, by default the latest backup.
 pub fn drill(settings: &Settings, point: Option<&str>, control: &Control) -> Result<Report> {
-    let (began, loaded) = (Timestamp::now(), Loaded::from(settings)?);
+    let (began, loaded) = (Timestamp::now(), Loaded::new(settings)?);
     let report = perform(&loaded, point.unwrap_or("latest"), control);
     let done = done(began, &report);
-    // A failure stays in `health` until a drill passes, which only a schedule is sure to try.
+    // A failure stays in `health` until a drill passes, so it is recorded only if a schedule will retry.
     let is_scheduled = loaded.own().target.drill.schedule.is_some();
     let was_made = !matches!(&report, Err(error) if error.code != Code::Failed);
     let is_of_today = point.is_none() && settings.credentials.storage.as_of().is_none();
@@ -37,7 +37,7 @@ pub fn drill(settings: &Settings, point: Option<&str>, control: &Control) -> Res
 /// Drills the latest backup as the target's `drill` section says. The caller records how it ended.
 pub(crate) fn on_schedule(loaded: &HostTarget, control: &Control) -> Done {
     // Loaded anew, for the mounts that its container has now.
-    let loaded = Loaded::from(&Settings {
+    let loaded = Loaded::new(&Settings {
         copy: loaded.target.drill.copy.clone(),
         ..loaded.settings.clone()
     });
@@ -53,7 +53,7 @@ struct Loaded {
 }
 
 impl Loaded {
-    fn from(settings: &Settings) -> Result<Self> {
+    fn new(settings: &Settings) -> Result<Self> {
         let mut without_copy = Settings {
             copy: None,
             password_file: None,

@@ -57,8 +57,8 @@ pub struct Mount {
 }
 
 impl Mount {
-    /// Whether it belongs to the machine and not to a server.
-    pub(crate) fn is_the_machines(&self) -> bool {
+    /// Whether it is a socket, a device or the like, and holds none of a server's data.
+    pub(crate) fn is_system_mount(&self) -> bool {
         let system = ["/dev", "/proc", "/sys", "/etc/localtime", "/etc/timezone"];
         // A world may be kept in memory.
         let in_memory = (self.source.parent()).is_some_and(|above| above.starts_with("/dev/shm"));

@@ -172,7 +172,7 @@ async fn stop(api: &bollard::Docker, container: &Container) -> Result<(), ApiErr
     }
 }
 
-/// Podman reports its default as if it had been chosen.
+/// A timeout of 10 s counts as not set, since Podman reports its default as if it had been chosen.
 fn grace(container: &Container) -> Duration {
     let chosen = container.stop_timeout.filter(|time| *time != ENGINES_GRACE);
     chosen.unwrap_or(OUR_GRACE).min(LONGEST_GRACE)

@@ -116,7 +116,7 @@ fn folders(docker: &Docker, container: &Container) -> Result<Vec<Folder>> {
     let mounts = container
         .mounts
         .iter()
-        .filter(|mount| !mount.is_the_machines());
+        .filter(|mount| !mount.is_system_mount());
     mounts.map(folder).collect()
 }
 

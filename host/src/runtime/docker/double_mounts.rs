@@ -23,7 +23,7 @@ pub fn binds(
 ) -> Result<Vec<String>> {
     let own = own_container(docker)?;
     let mut pairs: Vec<(PathBuf, PathBuf)> = Vec::new();
-    let mounts = live.mounts.iter().filter(|mount| !mount.is_the_machines());
+    let mounts = live.mounts.iter().filter(|mount| !mount.is_system_mount());
     for (index, mount) in mounts.enumerate() {
         let path = locate(docker, mount, own.as_ref())?
             .ok()
@@ -49,7 +49,7 @@ pub fn binds(
         pairs.extend(parts);
     }
     let bind = |(source, destination): &(PathBuf, PathBuf)| {
-        let source = for_the_engine(&within(source, volumes)?, own.as_ref())?;
+        let source = path_for_engine(&within(source, volumes)?, own.as_ref())?;
         // With `z`, SELinux lets the container use it.
         Ok(format!("{}:{}:z", source.display(), destination.display()))
     };
@@ -88,7 +88,7 @@ fn within(source: &Path, volumes: &Path) -> Result<PathBuf> {
 }
 
 /// In a container of our own, the engine knows our folders by other paths.
-fn for_the_engine(path: &Path, own: Option<&Container>) -> Result<PathBuf> {
+fn path_for_engine(path: &Path, own: Option<&Container>) -> Result<PathBuf> {
     let Some(own) = own else {
         return Ok(path.to_owned());
     };

@@ -51,8 +51,8 @@ pub fn evident(all: &[Candidate]) -> (Vec<Server>, Vec<Problem>) {
     (servers, doubts)
 }
 
-/// A game that is stopped and something else that runs are equals: the second may be the game's
-/// map, or the game itself after a move.
+/// A stopped game ties with any other program that runs on its files: that may be a map renderer,
+/// or the game itself under a new image or unit.
 fn rank(candidate: &Candidate) -> u8 {
     match (candidate.evidence, candidate.is_running) {
         (Evidence::Panel, _) => 3,

@@ -89,7 +89,7 @@ fn candidate(container: &Container, manager: Manager, games: &Games) -> Candidat
 /// A volume of the engine's may be closed to this user. `doctor` then says so.
 fn holds_data(mount: &Mount) -> bool {
     mount.is_writable
-        && !mount.is_the_machines()
+        && !mount.is_system_mount()
         && (mount.volume.is_some() || mount.source.is_dir())
 }
 

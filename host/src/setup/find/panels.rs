@@ -81,7 +81,7 @@ impl Wings {
         let has_a_server = || {
             look::matching(folder, "*")
                 .iter()
-                .any(|path| is_a_servers(path))
+                .any(|path| is_server_folder(path))
         };
         (folder.ends_with("volumes") && has_a_server()).then(|| Self {
             kind: kind_of(folder),
@@ -97,7 +97,7 @@ impl Wings {
             notes.push(Problem::warning("not-searched", message, "run as root"));
         }
         let mut folders = look::matching(&self.volumes, "*");
-        folders.retain(|path| is_a_servers(path));
+        folders.retain(|path| is_server_folder(path));
         folders
     }
 }
@@ -187,7 +187,7 @@ fn server(label: &str, manager: Manager, folder: &Path, games: &Games) -> Server
     }
 }
 
-fn is_a_servers(folder: &Path) -> bool {
+fn is_server_folder(folder: &Path) -> bool {
     let name = name_of(folder);
     name.contains('-') && uuid::Uuid::try_parse(&name).is_ok() && folder.is_dir()
 }

@@ -66,7 +66,7 @@ fn clues(unit: &Unit, bus: Bus) -> Clues {
     folders.retain(|folder| folder.parent().is_some());
     folders.dedup();
 
-    let managers = if bus == Bus::User {
+    let default_user = if bus == Bus::User {
         geteuid().as_raw()
     } else {
         0
@@ -74,7 +74,7 @@ fn clues(unit: &Unit, bus: Bus) -> Clues {
     Clues {
         folders,
         command,
-        home: look::home_of(unit.user.as_ref().unwrap_or(&managers.to_string())),
+        home: look::home_of(unit.user.as_ref().unwrap_or(&default_user.to_string())),
     }
 }
 

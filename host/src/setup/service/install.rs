@@ -27,7 +27,7 @@ const USUAL_PATH: [&str; 6] = [
     "/sbin",
     "/bin",
 ];
-/// With others, the service would not see what commands by hand have done, or the other way round.
+/// The unit gets these, so that the service and commands by hand use the same state folder.
 const PLACES: [&str; 3] = ["HOME", "SAVEPOINT_STATE_DIR", "XDG_STATE_HOME"];
 
 /// Whether a folder of targets has its service, or can get one.
@@ -102,7 +102,7 @@ fn follows(unit: &Unit, folder: &Path) -> bool {
     paths.any(|path| path.is_absolute() && look::place(&path).path == folder)
 }
 
-fn warn_unless_roots(program: &Path, unit: &Path) {
+fn warn_unless_owned_by_root(program: &Path, unit: &Path) {
     let is_anothers = |path: &Path| path.metadata().is_ok_and(|found| found.uid() != 0);
     if program.ancestors().any(is_anothers) {
         tracing::warn!(
@@ -138,7 +138,7 @@ fn variables() -> Vec<(&'static str, String)> {
 
 impl Installer {
     /// Whether it is a unit of this user's, which runs without a login only if the user lingers.
-    pub fn is_users(&self) -> bool {
+    pub fn is_user_unit(&self) -> bool {
         self.bus == Bus::User
     }
 
@@ -155,7 +155,7 @@ impl Installer {
                 .context(|| format!("cannot write {}", file.display()))?;
             draft.keep_as(file, control)?;
             if self.bus == Bus::System {
-                warn_unless_roots(&env::current_exe().unwrap_or_default(), file);
+                warn_unless_owned_by_root(&env::current_exe().unwrap_or_default(), file);
             }
         }
         let unit = with_manager(self.bus, PATIENCE, async |manager| {

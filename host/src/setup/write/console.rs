@@ -96,12 +96,12 @@ fn at(keys: &RconKeys, environment: &BTreeMap<String, String>, read: Read) -> Op
 
 /// Lines of `NAME=VALUE` or `NAME: VALUE`. Of two with one name, the last counts.
 fn parse(file: &Path, text: &str) -> BTreeMap<String, String> {
-    let is_javas = file
+    let is_properties = file
         .extension()
         .is_some_and(|ending| ending == "properties");
     let setting = |line: &str| {
         let (name, value) = line.split_once(['=', ':'])?;
-        let value = if is_javas {
+        let value = if is_properties {
             unescape(value.trim())
         } else {
             value.trim().to_owned()

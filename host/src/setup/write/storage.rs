@@ -92,7 +92,7 @@ pub fn open_storage(
     })
 }
 
-/// A repository that targets name and that is missing is not mounted, and must not be made anew.
+/// Never creates it: if targets name a repository and it is missing, its disk is not mounted.
 fn reopen(model: &HostTarget, settings: &Settings, control: &Control) -> Result<Access> {
     let mut alone = model.repository_alone();
     alone.password_file = alone.password_file.or(settings.password_file.clone());

@@ -173,7 +173,7 @@ pub(super) fn offer_service(
 
 pub(super) fn install(installer: &Installer, control: &Control) -> Service {
     match installer.install(control) {
-        Ok(()) if installer.is_users() => Service::InstalledForUser,
+        Ok(()) if installer.is_user_unit() => Service::InstalledForUser,
         Ok(()) => Service::Installed,
         Err(error) => Service::Failed(error),
     }
