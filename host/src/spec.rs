@@ -25,7 +25,7 @@ impl Typed {
         let file = settings.file.as_deref().map(absolute).transpose()?;
         if let Some(file) = file.as_ref().filter(|file| is_named_like_defaults(file)) {
             let message = format!(
-                "{} is no target; as {DEFAULTS_FILE}, in lower case, it holds what targets share",
+                "{} is not a target: the name {DEFAULTS_FILE}, in lower case, is for what targets share; name a server's own file",
                 file.display()
             );
             return Err(Error::new(Code::Usage, message));

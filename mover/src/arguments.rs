@@ -148,11 +148,11 @@ impl Cli {
         // Otherwise `backup` would fail only after its hooks, and `run` again and again.
         let makes_points = matches!(self.command, Command::Backup(_) | Command::Run(_));
         if makes_points && self.global.storage.as_of.is_some() {
-            let message = "no backup can be written to the past; leave out --as-of";
+            let message = "--as-of opens the repository read-only, so no backup can be taken; leave out --as-of";
             return Err(Error::new(Code::Usage, message));
         }
         if matches!(self.command, Command::Run(_) | Command::Health) && self.global.copy.is_some() {
-            let message = "this covers a target's repository and all its copies; leave out --copy";
+            let message = "`run` and `health` cover a target's repository and all its copies; leave out --copy";
             return Err(Error::new(Code::Usage, message));
         }
         match self.command {

@@ -68,7 +68,8 @@ impl Scratch {
             .stderr(Stdio::null())
             .spawn();
         let scratch = Self {
-            janitor: janitor.context(|| "cannot start the process that clears up")?,
+            janitor: janitor
+                .context(|| "cannot start the process that clears up after the drill")?,
             folder,
             state_dir,
             _lock: lock,

@@ -66,7 +66,7 @@ impl Roster {
             && let Some(stray) = existing.first()
         {
             let message = format!(
-                "{} is no target that can be used; give --dir a folder of its own",
+                "{} is not a target that can be used; give --dir a folder of its own",
                 stray.source
             );
             return Err(Error::usage(message));

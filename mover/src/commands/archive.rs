@@ -77,7 +77,7 @@ pub fn export(
     if is_stream && (as_json || io::stdout().is_terminal()) {
         return Err(Error::new(
             Code::Usage,
-            "an archive cannot go to a terminal or beside --json; name a file",
+            "an archive cannot be written to a terminal, or to standard output with --json; name a file",
         ));
     }
     let mut stdout = io::stdout();

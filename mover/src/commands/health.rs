@@ -19,7 +19,7 @@ pub fn run(settings: &Settings, control: &Control) -> Result<Output> {
     } = health(&HostTarget::load(settings)?, control)?;
     let last = record.standing.last_point.as_ref();
     let last = last.map_or("The first backup is not due yet.".to_owned(), |point| {
-        format!("The last good point is of {}.", local(point.time))
+        format!("The last good point is from {}.", local(point.time))
     });
     let lags = copies.iter();
     let lags = lags.map(|copy| format!("Copy {}: {}.", copy.name, words::lag(copy)));

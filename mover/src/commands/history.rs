@@ -39,7 +39,7 @@ pub fn run(settings: &Settings, args: &Args, control: &Control) -> Result<Output
         .into_iter()
         .chain(revisions.iter().zip(times).map(row));
     let lines = match revisions[..] {
-        [] => vec!["No backup of that time shows a change.".to_owned()],
+        [] => vec!["No backup in that period shows a change.".to_owned()],
         _ => table(&Vec::from_iter(rows)),
     };
     Ok(Output::new(lines, revisions.iter().map(entry).collect()))

@@ -67,7 +67,7 @@ fn fleet_lines(fleet: &Fleet, now: Timestamp) -> Vec<String> {
         "COVERS",
         "LAST PROVEN",
         "NEXT RUN",
-        "LEASE",
+        "BUSY WITH",
     ];
     let (mut rows, mut notes) = (vec![heading.map(String::from)], Vec::new());
     let mut copies = vec![["SERVER", "COPY", "NEWEST POINT", "LAG"].map(String::from)];

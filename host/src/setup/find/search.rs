@@ -132,7 +132,7 @@ fn folder(word: &Path) -> Result<Place> {
     let why = match path.read_dir() {
         Ok(_) => return Ok(look::place(&path)),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-            "is no folder, container or unit here; check its spelling".into()
+            "is not a folder, container or unit here; check its spelling".into()
         }
         Err(error) => format!("is no folder that can be read: {error}"),
     };

@@ -76,7 +76,7 @@ pub fn details(lost: &Lost) -> Vec<String> {
             Gate::LacksSecret,
             "Off, since what may be a secret was not stored",
         ),
-        (Gate::NeedsAnother, "Off along with those"),
+        (Gate::NeedsAnother, "Off until what it goes with is on"),
         (
             Gate::Unknown,
             "Off, since Savepoint would not have stored it",
