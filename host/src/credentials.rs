@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::error::{Context, Error, Result};
 use savepoint_manifest::{CopySpec, Target, decode_text};
 use savepoint_repository::{Access, Variables};
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::{MAX_TARGET_BYTES, decode_text, human_bytes};
 use savepoint_repository::Variables;
 
@@ -11,12 +11,7 @@ use crate::files::read_up_to;
 /// A variable that is set already stays as it is.
 pub fn fill_in(variables: &mut Variables, file: &Path) -> Result<()> {
     let bytes = read_up_to(file, MAX_TARGET_BYTES)?;
-    let refuse = |why| {
-        Error::new(
-            Code::Usage,
-            format!("{} cannot be used: {why}", file.display()),
-        )
-    };
+    let refuse = |why| Error::usage(format!("{} cannot be used: {why}", file.display()));
     // In reverse, so that of two lines for one name the last counts.
     for (name, value) in parse(&bytes).map_err(refuse)?.into_iter().rev() {
         if variables.get(&name).is_none() {
@@ -31,7 +26,7 @@ pub fn line(name: &str, value: &str) -> Result<String> {
     if value.contains(['\n', '\r']) {
         let message =
             format!("{name} has several lines, so it cannot be kept in a file of variables");
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     Ok(format!("{name}='{value}'"))
 }

@@ -31,7 +31,7 @@ pub(crate) fn parse<T>(path: &Path, parser: impl FnOnce(&[u8]) -> Result<T, Prob
 }
 
 pub(crate) fn invalid(what: impl std::fmt::Display, problems: Vec<Problem>) -> Error {
-    Error::new(Code::Usage, format!("{what} cannot be used")).with_problems(problems)
+    Error::usage(format!("{what} cannot be used")).with_problems(problems)
 }
 
 /// Whether the name ends as that of a target does, in any letter case.

@@ -1,15 +1,15 @@
 //! A server's health as this machine's state folder has it.
 
-use crate::target::HostTarget;
 use jiff::Timestamp;
 use savepoint_engine::Control;
 use savepoint_engine::error::Result;
+use savepoint_engine::points::{Owner, Standing};
 use savepoint_manifest::Target;
 use savepoint_monitor::{Claimant, Health};
 
 use crate::record::{Logbook, Record};
 use crate::server::Host;
-use savepoint_engine::points::{Owner, Standing};
+use crate::target::HostTarget;
 
 /// A server whose state folder is on this machine.
 pub struct OnHost {

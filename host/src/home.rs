@@ -3,10 +3,9 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::{Target, local_path};
 use savepoint_repository::Variables;
-
-use savepoint_engine::error::{Code, Error, Result};
 
 const SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
 /// The storage's variables that name a file or folder. The first may name several.
@@ -43,7 +42,7 @@ pub(crate) fn expand_in(folder: &Path, path: &Path) -> Result<PathBuf> {
         }
         return Ok(Path::new(".").join(path));
     }
-    meant.map_err(|why| Error::new(Code::Usage, format!("the path {path:?} {why}")))
+    meant.map_err(|why| Error::usage(format!("the path {path:?} {why}")))
 }
 
 /// A location that is no folder comes back as it is.

@@ -1,13 +1,13 @@
 //! Records the outcome of a command, so that `status`, `health` and the service know of it.
 
+use savepoint_engine::error::Result;
+use savepoint_engine::points::{History, Standing};
 use savepoint_manifest::{Chore, Done};
 use savepoint_repository::Session;
 
 use crate::record::{Logbook, Record};
 use crate::server;
 use crate::target::HostTarget;
-use savepoint_engine::error::Result;
-use savepoint_engine::points::{History, Standing};
 
 impl HostTarget {
     /// Where the record of this server and repository is kept.

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
-use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::error::{Context, Error, Result};
 use savepoint_manifest::{Profile, Shared, TargetSpec};
 
 use crate::files::{ENDINGS, absolute, invalid, parse};
@@ -28,7 +28,7 @@ impl Typed {
                 "{} is not a target: the name {DEFAULTS_FILE}, in lower case, is for what targets share; name a server's own file",
                 file.display()
             );
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         let folder = folder_of(settings)?;
         let defaults = folder.as_deref().map(defaults_in).transpose()?.flatten();
@@ -96,7 +96,7 @@ fn defaults_in(folder: &Path) -> Result<Option<PathBuf>> {
     let Some((owner, path)) = found.next() else {
         return Ok(None);
     };
-    let refuse = |message| Err(Error::new(Code::Usage, message));
+    let refuse = |message| Err(Error::usage(message));
     if let Some((_, other)) = found.next() {
         let (path, other) = (path.display(), other.display());
         return refuse(format!("both {path} and {other} exist; keep one"));

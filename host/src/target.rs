@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use savepoint_engine::{Control, Subject};
+use savepoint_engine::error::{Error, Result};
+use savepoint_engine::points::Owner;
+use savepoint_engine::{Control, Subject, access, restore};
 use savepoint_manifest::{CopySpec, Operation, Problem, Profile, Target, TargetSpec, local_path};
 use savepoint_repository::{Access, Session};
 
@@ -13,10 +15,6 @@ use crate::server::{self, Host, Purpose};
 use crate::settings::Settings;
 use crate::spec::{Typed, places_of_defaults};
 use crate::ways::{Ways, no_such_copy};
-use savepoint_engine::access;
-use savepoint_engine::error::{Code, Error, Result};
-use savepoint_engine::points::Owner;
-use savepoint_engine::restore;
 
 /// A target, as it is loaded on this machine.
 pub struct HostTarget {
@@ -117,12 +115,9 @@ impl HostTarget {
         let (name, source) = (&self.target.name, self.settings.source());
         match self.settings.server.as_ref().filter(|other| *other != name) {
             None => Ok(()),
-            Some(other) => Err(Error::new(
-                Code::Usage,
-                format!(
-                    "--server names {other}, but {source} is the target of {name}; name the target whose files are to be replaced with -f or --targets"
-                ),
-            )),
+            Some(other) => Err(Error::usage(format!(
+                "--server names {other}, but {source} is the target of {name}; name the target whose files are to be replaced with -f or --targets"
+            ))),
         }
     }
 

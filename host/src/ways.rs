@@ -1,6 +1,6 @@
 //! The ways into a server's repositories: its own, and its copies.
 
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::{CopySpec, Problem};
 use savepoint_repository::Access;
 
@@ -48,7 +48,7 @@ impl Ways {
     /// Into one of the others.
     pub fn access_to(&self, name: &str) -> Result<Access> {
         let found = self.others.iter().find(|(other, _)| other == name);
-        let unknown = || Error::new(Code::Usage, format!("there is no copy {name}"));
+        let unknown = || Error::usage(format!("there is no copy {name}"));
         found.ok_or_else(unknown)?.1.access(None, None, false)
     }
 
@@ -66,5 +66,5 @@ impl Ways {
 }
 
 pub(crate) fn no_such_copy(problem: Problem) -> Error {
-    Error::new(Code::Usage, problem.to_string())
+    Error::usage(problem.to_string())
 }

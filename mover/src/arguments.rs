@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_engine::{Control, tether};
 use savepoint_host::search::Scope;
 use savepoint_host::{HostTarget, Settings, Ways};
@@ -149,11 +149,11 @@ impl Cli {
         let makes_points = matches!(self.command, Command::Backup(_) | Command::Run(_));
         if makes_points && self.global.storage.as_of.is_some() {
             let message = "--as-of opens the repository read-only, so no backup can be taken; leave out --as-of";
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         if matches!(self.command, Command::Run(_) | Command::Health) && self.global.copy.is_some() {
             let message = "`run` and `health` cover a target's repository and all its copies; leave out --copy";
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         match self.command {
             Command::Tether {
@@ -218,7 +218,7 @@ fn call(command: Command, scope: &Scope, as_json: bool, control: &Control) -> Re
             if settings.server.is_none() && !scope.searches.is_empty() {
                 let message =
                     "say whose volumes these are with --server, or name a repository with -r";
-                return Err(Error::new(Code::Usage, message));
+                return Err(Error::usage(message));
             }
             backup::run(&one()?, args, control)
         }

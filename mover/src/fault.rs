@@ -6,7 +6,8 @@
 //! The action `crawl` stops at every step whose name starts with WHERE.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use rustix::io::Errno;
 use rustix::process::{Signal, getpid, kill_process};

@@ -27,11 +27,10 @@ mod when;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
-use savepoint_engine::error::{Error, Result};
-
 use arguments::Cli;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use output::Output;
+use savepoint_engine::error::{Error, Result};
 
 fn main() -> ExitCode {
     names::use_only_what_is_built_in();

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, IsTerminal, Write};
 use std::process::ExitCode;
 
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::error::{Context, Error, Result};
 use savepoint_manifest::{Problem, printable};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
@@ -172,10 +172,7 @@ pub fn ask_secret(question: &str, is_new: bool) -> Result<String> {
     let prompt = |text| rpassword::prompt_password(text).context(|| "cannot read the password");
     let password = prompt(question)?;
     if is_new && prompt("Once more: ")? != password {
-        return Err(Error::new(
-            Code::Usage,
-            "the two passwords differ; try again",
-        ));
+        return Err(Error::usage("the two passwords differ; try again"));
     }
     Ok(password)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_engine::points::is_keyword;
 use savepoint_manifest::{self as manifest, Period, Problem, point_at};
 
@@ -84,8 +84,7 @@ impl Sides {
             [] => Err(neither()),
             [old] => Ok((old, None)),
             [old, new] => Ok((old, Some(new))),
-            _ => Err(Error::new(
-                Code::Usage,
+            _ => Err(Error::usage(
                 "give two sides at most, each as a POINT or with --at",
             )),
         }
@@ -134,7 +133,7 @@ impl Between {
             Some((start, end)) if !manifest::is_at_or_before(start, end) => {
                 let (start, end) = (local(start), local(end));
                 let message = format!("--since, {start}, is after --until, {end}; swap them");
-                Err(Error::new(Code::Usage, message))
+                Err(Error::usage(message))
             }
             _ => Ok(Period { since, until }),
         }
@@ -166,12 +165,9 @@ fn read(
 }
 
 fn both() -> Error {
-    Error::new(
-        Code::Usage,
-        "--at stands in for POINT; give only one of them",
-    )
+    Error::usage("--at stands in for POINT; give only one of them")
 }
 
 fn neither() -> Error {
-    Error::new(Code::Usage, "name a POINT, or a time with --at")
+    Error::usage("name a POINT, or a time with --at")
 }

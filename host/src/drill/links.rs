@@ -1,9 +1,8 @@
 //! Keeps a hook from following the restored symlinks to live files.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::{FileTypeExt, symlink};
 use std::path::Path;
+use std::{fs, io};
 
 use savepoint_engine::error::{Context, Result};
 

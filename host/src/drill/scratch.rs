@@ -154,13 +154,10 @@ fn refuse_inside_a_volume(target: &Target, folder: &Path) -> Result<()> {
     let holds_it = |path: &PathBuf| folder.starts_with(real(path));
     match (target.volumes.iter()).find(|volume| volume.path.as_ref().is_some_and(holds_it)) {
         None => Ok(()),
-        Some(volume) => Err(Error::new(
-            Code::Usage,
-            format!(
-                "the drill would restore into {}, which is in the volume {}; name another folder in drill.scratch",
-                folder.display(),
-                volume.name
-            ),
-        )),
+        Some(volume) => Err(Error::usage(format!(
+            "the drill would restore into {}, which is in the volume {}; name another folder in drill.scratch",
+            folder.display(),
+            volume.name
+        ))),
     }
 }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jiff::Timestamp;
+use savepoint_engine::disk::write_whole;
+use savepoint_engine::error::{Context, Result};
 use savepoint_manifest::local_path;
 use savepoint_repository::Id;
 
 use super::Record;
-use savepoint_engine::disk::write_whole;
-use savepoint_engine::error::{Context, Result};
 
 const FILE: &str = "run.json";
 const LOCK: &str = "run.lock";

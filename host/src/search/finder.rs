@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use savepoint_engine::error::{Code, Error};
+use savepoint_engine::error::Error;
 
 use super::clashes::{Claim, Right, clashes};
 use super::containers::Containers;
@@ -159,7 +159,7 @@ fn settle(readings: &[&Reading]) -> Vec<Found> {
     let found = |reading: &&&Reading| {
         let refusal = has_loaded(reading).then(|| refusals.next().flatten());
         Found {
-            clash: refusal.flatten().map(|why| Error::new(Code::Usage, why)),
+            clash: refusal.flatten().map(|why| Error::usage(why)),
             ..reading.found.clone()
         }
     };

@@ -5,14 +5,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use savepoint_engine::disk::{sync, write_whole};
+use savepoint_engine::error::{Code, Context, Result};
+use savepoint_engine::server::Debt;
 use serde::{Deserialize, Serialize};
 
 use super::controls::Means;
 use super::locks::is_held;
 use crate::runtime::{Autostart, ProcessId};
-use savepoint_engine::disk::{sync, write_whole};
-use savepoint_engine::error::{Code, Context, Result};
-use savepoint_engine::server::Debt;
 
 const FILE: &str = "debt.json";
 

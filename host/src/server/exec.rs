@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use savepoint_hooks::{Exited, Failure, MAX_OUTPUT, Variables};
 
 use super::inherit;
 use super::wait::{wait_closely, wait_until};
-use savepoint_hooks::{Exited, Failure, MAX_OUTPUT, Variables};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);

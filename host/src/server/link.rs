@@ -17,11 +17,11 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use rustix::process::{Pid, WaitOptions, waitpid};
+use savepoint_engine::error::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::controls::Means;
-use savepoint_engine::error::{Context, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Briefing {

@@ -8,7 +8,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
-
 use savepoint_engine::error::{Code, Context, Error, Result};
 
 pub struct Locks(Vec<Lock>);

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use savepoint_engine::Control;
+use savepoint_engine::disk::write_whole;
+use savepoint_engine::error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::locks::{Locks, is_held};
 use super::{debt, state};
 use crate::files::overlap;
-use savepoint_engine::Control;
-use savepoint_engine::disk::write_whole;
-use savepoint_engine::error::{Code, Error, Result};
 
 const HOLDER: &str = "holder.json";
 /// A rival may hold the locks and not have written its name yet, or be a watchdog that has cleared

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use savepoint_engine::error::{Error, Result};
+use savepoint_engine::restore;
+use savepoint_engine::server::Debt;
 use savepoint_manifest::ServerState;
 
 use super::controls::{Controls, Means};
 use super::debt::{self, Found, Owed, Stage};
 use super::wait::wait_paced;
 use crate::runtime::{self, Activity, End, Status};
-use savepoint_engine::error::{Error, Result};
-use savepoint_engine::restore;
-use savepoint_engine::server::Debt;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Age {

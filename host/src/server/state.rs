@@ -1,18 +1,17 @@
 //! The state folder: what must outlive a command, one folder for each server.
 
-use std::env;
 use std::fs::{self, DirBuilder};
-use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::geteuid;
+use savepoint_engine::error::{Context, Error, Result};
 use savepoint_engine::points::Owner;
 use savepoint_manifest::Target;
 
 use super::state_name;
-use savepoint_engine::error::{Context, Error, Result};
 
 /// Creates the folder. Its name depends on the volumes, so that two servers called `default` stay
 /// apart. A debt is looked for in its siblings too, and so survives an edit of the volumes.

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
+use savepoint_engine::error::{Context, Result};
 use savepoint_manifest::Target;
 
 use super::owner::Holder;
 use super::{debt, state};
 use crate::home;
-use savepoint_engine::error::{Context, Result};
 
 /// Where a server's restores and debts may have left their marks.
 #[derive(Default)]

@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, poll};
+use savepoint_engine::error::{Context, Error, Result};
+use savepoint_engine::server::Debt;
+use savepoint_hooks::{Answer, Failure, FailureKind, time_left};
 
 use super::controls::Controls;
 use super::debt::{self, Owed, Stage};
@@ -19,9 +22,6 @@ use super::link::{self, Briefing, Request};
 use super::locks::Locks;
 use super::resume::{self, Age};
 use super::wait::wait_until;
-use savepoint_engine::error::{Context, Error, Result};
-use savepoint_engine::server::Debt;
-use savepoint_hooks::{Answer, Failure, FailureKind, time_left};
 
 /// How long after `maxPause` a command counts as stuck.
 const OVERDUE: Duration = Duration::from_secs(2);

@@ -8,7 +8,7 @@ use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Context, Error, Result};
+use savepoint_engine::error::{Context, Error, Result};
 use savepoint_hooks::webhook::Webhook;
 use savepoint_manifest::printable;
 
@@ -105,7 +105,7 @@ fn check(scope: &Scope) -> Result<Mistakes> {
     let loaded = HostTarget::load(&scope.settings)?;
     if loaded.target.schedule.is_none() {
         let message = "`run` needs a target file with a `schedule`, or else --targets or --docker";
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     loaded.logbook()?;
     Webhook::of(loaded.target.monitor.as_ref())?;

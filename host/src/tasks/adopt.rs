@@ -2,7 +2,7 @@
 
 use savepoint_engine::Control;
 use savepoint_engine::adopt::{self, Adoption, Request};
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 
 use crate::target::HostTarget;
 
@@ -11,7 +11,7 @@ pub fn adopt(loaded: &HostTarget, request: &Request, control: &Control) -> Resul
     let Some(owner) = loaded.server() else {
         let message =
             "say whose snapshots these are: pass a target file with -f, or a name with --server";
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     };
     let (target, session) = (&loaded.target, loaded.session(control)?);
     // On a machine without the volumes, there are no files of Savepoint's in them to leave out.

@@ -13,8 +13,7 @@ use savepoint_manifest::{
 };
 
 use super::outcome::{self, Outcome};
-use crate::server::Host;
-use crate::server::Purpose;
+use crate::server::{Host, Purpose};
 use crate::settings::Settings;
 use crate::target::HostTarget;
 

@@ -2,7 +2,7 @@
 
 use savepoint_engine::Control;
 use savepoint_engine::copies::{self, Errand, Tended};
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_engine::points::Standing;
 use savepoint_manifest::{CopyRecord, CopySpec};
 
@@ -22,7 +22,7 @@ pub struct Request<'a> {
 pub fn copy(loaded: &HostTarget, request: &Request, control: &Control) -> Result<Vec<Tended>> {
     if loaded.copies.is_empty() {
         let message = "there is nowhere to copy to; pass a target file that has `copies`";
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     let named = |name: &String| CopySpec::find(&loaded.copies, name).map_err(no_such_copy);
     let wanted: Vec<&CopySpec> = match request.names {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_engine::upkeep::{self, Fate};
 use savepoint_manifest::{Chore, Problem};
 
@@ -33,7 +33,7 @@ pub fn forget(loaded: &HostTarget, request: &Request, control: &Control) -> Resu
 fn by_retention(loaded: &HostTarget, dry_run: bool, control: &Control) -> Result<Vec<Fate>> {
     if !loaded.settings.has_target() {
         let message = "say what to forget: pass a target file with a `retention`, or name points";
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     let session = loaded.session(control)?;
     let retention = loaded.target.retention.clone().unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::Problem;
 use savepoint_repository::{Access, Id, Key, KeyLabel, Repository};
 
@@ -91,5 +91,5 @@ fn named(keys: &[Key], typed: &str) -> Result<Id> {
         [] => format!("no key's id starts with {typed:?}; `savepoint key list` shows them"),
         _ => format!("the ids of several keys start with {typed:?}; give more of it"),
     };
-    Err(Error::new(Code::Usage, problem))
+    Err(Error::usage(problem))
 }

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use savepoint_engine::Control;
 use savepoint_engine::error::{Code, Error, Result};
-use savepoint_engine::restore;
 pub use savepoint_engine::restore::Settled;
 use savepoint_engine::server::{Debt, Server};
+use savepoint_engine::{Control, restore};
 use savepoint_manifest::{MAX_TARGET_BYTES, Role, printable};
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_engine::points::{self, Selector};
 use savepoint_engine::restore::{
     self, Approval, Claim, Extracted, Extraction, Fill, Preview, Report, Request, Store, Wanted,
@@ -108,8 +108,7 @@ fn load(
     };
     let named = HostTarget::load(settings)?;
     if !settings.has_target() {
-        return Err(Error::new(
-            Code::Usage,
+        return Err(Error::usage(
             "say where to restore: pass a target file with -f, or a folder with --to",
         ));
     }

@@ -71,12 +71,11 @@ pub fn export(
     control: &Control,
 ) -> Result<Output> {
     let (point, path) = (args.at).point_and_path(args.point.as_deref(), args.archive.as_deref())?;
-    let path = path.ok_or_else(|| Error::new(Code::Usage, "name the FILE to write, or -"))?;
+    let path = path.ok_or_else(|| Error::usage("name the FILE to write, or -"))?;
     let path = &home::expand(path)?;
     let is_stream = path == Path::new("-");
     if is_stream && (as_json || io::stdout().is_terminal()) {
-        return Err(Error::new(
-            Code::Usage,
+        return Err(Error::usage(
             "an archive cannot be written to a terminal, or to standard output with --json; name a file",
         ));
     }

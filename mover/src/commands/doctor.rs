@@ -1,17 +1,16 @@
 //! `savepoint doctor`
 
+use savepoint_engine::Control;
+use savepoint_engine::error::{Error, Result};
+use savepoint_host::search::Scope;
+use savepoint_host::{HostTarget, Settings};
+use savepoint_overview::doctor::{Check, Grade, cluster, host};
+use savepoint_overview::fleet::Cluster;
 use serde_json::json;
 
 use super::sources::KubeFlags;
 use crate::each::{self, Manner};
-use crate::output::Output;
-use crate::output::table;
-use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
-use savepoint_host::Settings;
-use savepoint_host::{HostTarget, search::Scope};
-use savepoint_overview::doctor::{Check, Grade, cluster, host};
-use savepoint_overview::fleet::Cluster;
+use crate::output::{Output, table};
 
 /// Check that a server can be backed up and restored, without pausing it
 #[derive(clap::Args)]
@@ -63,7 +62,7 @@ fn report(checks: Vec<Check>) -> Output {
 pub(super) fn on_host(settings: &Settings, control: &Control) -> Result<Vec<Check>> {
     if !settings.has_target() {
         let message = "`doctor` needs a target: pass -f or --targets, or --cluster NAME";
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     let loaded = HostTarget::load(settings)?;
     let (host, access) = (loaded.watch(control)?, loaded.access(false));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_host::tasks::keys::{Keys, Replaced, read_password};
 use savepoint_host::{HostTarget, Settings};
 use savepoint_repository::{Key, KeyLabel};
@@ -50,8 +50,7 @@ impl New {
         match &self.new_password_file {
             Some(file) => read_password(file),
             None if output::can_ask() => output::ask_secret("New password: ", true),
-            None => Err(Error::new(
-                Code::Usage,
+            None => Err(Error::usage(
                 "there is no terminal to ask for the new password on; pass --new-password-file",
             )),
         }

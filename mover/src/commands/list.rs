@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::output::{Output, table};
-use crate::when::{Between, local, localized};
 use jiff::tz::TimeZone;
 use savepoint_engine::Control;
 use savepoint_engine::browse::Catalog;
@@ -11,6 +9,9 @@ use savepoint_engine::error::Result;
 use savepoint_engine::points::{Point, State};
 use savepoint_host::{HostTarget, Settings, tasks};
 use savepoint_manifest::{Period, Suspicion, exact_local_time, human_bytes, printable};
+
+use crate::output::{Output, table};
+use crate::when::{Between, local, localized};
 
 /// List the points, oldest first
 #[derive(clap::Args)]

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use savepoint_engine::Control;
 use savepoint_engine::browse::{StoredManifest, Validation};
 use savepoint_engine::error::Result;
-use savepoint_engine::points;
+use savepoint_engine::{Control, points};
 use savepoint_host::{HostTarget, Settings, read_up_to, tasks};
 use savepoint_manifest::{Accept, MAX_MANIFEST_BYTES, Target, point_id};
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! `savepoint profiles`
 
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::{Outlook, Profile};
 use serde_json::{Value, json};
 
@@ -30,12 +30,8 @@ pub fn run(args: &Args) -> Result<Output> {
 }
 
 fn one(name: &str) -> Result<Output> {
-    let text = Profile::builtin_text(name).map_err(|problem| {
-        Error::new(
-            Code::Usage,
-            format!("{}; {}", problem.message, problem.remedy),
-        )
-    })?;
+    let text = Profile::builtin_text(name)
+        .map_err(|problem| Error::usage(format!("{}; {}", problem.message, problem.remedy)))?;
     let profile = Profile::builtin(name).unwrap_or_default();
     let mut document = entry(&profile);
     document["profile"] = json!(profile);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_host::search::Scope;
 use savepoint_manifest::{Proven, VolumeRecord, human_bytes, printable};
 use savepoint_overview::fleet::{Fleet, Point, Server, words};
@@ -45,7 +45,7 @@ pub fn run(scope: &Scope, args: &Args, control: &Control) -> Result<Output> {
             .retain(|server| server.health.server == *name || server.id() == name);
         if fleet.servers.is_empty() && fleet.errors.is_empty() {
             let message = format!("there is no server {name}; leave out --server to see them all");
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
     }
     let (mut lines, mut json) = (fleet_lines(&fleet, now), fleet.to_json(now));

@@ -4,15 +4,15 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use savepoint_engine::Control;
+use savepoint_engine::error::{Context, Error, Result};
+use savepoint_host::read_up_to;
+use savepoint_host::search::Scope;
+use savepoint_web::{Gate, Mode, Page};
 use serde_json::json;
 
 use super::sources::Sources;
 use crate::output::Output;
-use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Context, Error, Result};
-use savepoint_host::read_up_to;
-use savepoint_host::search::Scope;
-use savepoint_web::{Gate, Mode, Page};
 
 const LARGEST_TOKEN: usize = 4096;
 /// How long each repository of a host gets to answer. A slower one shows after a later refresh.
@@ -94,7 +94,7 @@ impl PageFlags {
         let bytes = read_up_to(file, LARGEST_TOKEN)?;
         let text = savepoint_manifest::decode_text(&bytes).map_err(|cause| {
             let message = format!("{} is not text: {cause}; save it as UTF-8", file.display());
-            Error::new(Code::Usage, message)
+            Error::usage(message)
         })?;
         Ok(Some(text.into_owned()))
     }

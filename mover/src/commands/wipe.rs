@@ -1,11 +1,12 @@
 //! `savepoint wipe`
 
-use super::replace::{self, Flags};
-use crate::output::Output;
 use savepoint_engine::Control;
 use savepoint_engine::error::Result;
 use savepoint_engine::restore::Wanted;
 use savepoint_host::Settings;
+
+use super::replace::{self, Flags};
+use crate::output::Output;
 
 /// Empty a server's volumes, after saving what is there; excluded paths stay
 #[derive(clap::Args)]

@@ -34,7 +34,7 @@ impl Discovery {
             return Err(Error::new(Code::Refused, why));
         }
         if !self.problems.is_empty() {
-            let error = Error::new(Code::Usage, "the container's volumes cannot be used");
+            let error = Error::usage("the container's volumes cannot be used");
             return Err(error.with_problems(self.problems.clone()));
         }
         let mut captured = (target.volumes.iter().filter(|v| v.is_captured())).peekable();
@@ -43,8 +43,7 @@ impl Discovery {
             Some(why) if has_none || captured.any(|volume| volume.path.is_none()) => Err(
                 Error::failed(format!("cannot find the server's volumes: {why}")),
             ),
-            None if has_none && can_discover(target) => Err(Error::new(
-                Code::Usage,
+            None if has_none && can_discover(target) => Err(Error::usage(
                 "the container has no volume to capture, so its data would not outlive it either; mount a volume where the game saves",
             )),
             _ => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::{MAX_TARGET_BYTES, Problem};
 use serde::Deserialize;
 
@@ -56,7 +56,7 @@ fn read(file: &Path) -> Result<Config> {
     let config = text.and_then(|text| serde_saphyr::from_str(&text).ok());
     config.ok_or_else(|| {
         let message = format!("{} is not the config.yml of Wings", file.display());
-        Error::new(Code::Usage, message)
+        Error::usage(message)
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::Problem;
 
 use super::candidate::{Candidate, Evidence};
@@ -103,10 +103,9 @@ fn meant(word: &Path, all: &[Candidate], evident: &[Server], games: &Games) -> R
         (Err(error), []) => Err(error),
         (_, several) => {
             let names = Vec::from_iter(several.iter().map(|one| one.name())).join(" and ");
-            Err(Error::new(
-                Code::Usage,
-                format!("{text} could mean {names}; name one, or its folder"),
-            ))
+            Err(Error::usage(format!(
+                "{text} could mean {names}; name one, or its folder"
+            )))
         }
     }
 }
@@ -136,5 +135,5 @@ fn folder(word: &Path) -> Result<Place> {
         }
         Err(error) => format!("is no folder that can be read: {error}"),
     };
-    Err(Error::new(Code::Usage, format!("{} {why}", word.display())))
+    Err(Error::usage(format!("{} {why}", word.display())))
 }

@@ -150,7 +150,7 @@ fn first_guess(roster: &Roster, location: &str, settings: &Settings) -> Result<(
         let access = credentials.access(location, named, false)?;
         if access.password.trim() != access.password {
             let message = "the password begins or ends with a space, which its file would lose; choose another";
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         return Ok((access, Password::Given));
     }

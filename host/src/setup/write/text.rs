@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_manifest::{Bus, Channel, ContainerName, Globs};
 
 use super::hooks::switched_off;
@@ -223,7 +223,7 @@ pub fn quote(text: &str) -> String {
 pub fn utf8(path: &Path) -> Result<&str> {
     path.to_str().ok_or_else(|| {
         let message = format!("{path:?} is not UTF-8, so no target can name it; rename it");
-        Error::new(Code::Usage, message)
+        Error::usage(message)
     })
 }
 

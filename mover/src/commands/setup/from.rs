@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_host::Settings;
 use savepoint_host::setup::recovery::{Course, Lost, Plan, Recovery, Request};
 use savepoint_manifest::{Gate, Problem, printable};
@@ -39,7 +39,7 @@ pub fn run(
 ) -> Result<Output> {
     if settings.repository.is_some() {
         let message = "--from names the repository, so leave out --repository";
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     let named = args
         .servers

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use savepoint_engine::Control;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_host::Settings;
 use savepoint_host::setup::service::{self, Installer, Situation};
 use savepoint_host::setup::{self, Entry, Need, Roster, Storage, Wanted};
@@ -61,7 +61,7 @@ pub fn run(settings: &Settings, args: Args, as_json: bool, control: &Control) ->
                 "there is no terminal to ask on; pass --yes, and --repository to say where backups go"
             }
         };
-        return Err(Error::new(Code::Usage, message));
+        return Err(Error::usage(message));
     }
     let mut settings = settings.clone();
     settings.credentials.ask = settings.credentials.ask.filter(|_| !args.yes);
@@ -145,8 +145,7 @@ fn storage(
             checked.transpose().map(|_| None)
         }
         Some(location) => open(&location).map(Some),
-        None if args.yes => Err(Error::new(
-            Code::Usage,
+        None if args.yes => Err(Error::usage(
             "say where backups go with --repository: a folder, at best on another disk, or remote storage such as sftp:USER@HOST:PATH or s3:HOST/BUCKET",
         )),
         None => questions::location(open, control).map(Some),
