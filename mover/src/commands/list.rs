@@ -36,7 +36,7 @@ pub fn of_period(settings: &Settings, period: Period, control: &Control) -> Resu
     } = tasks::browse::list(&HostTarget::load(settings)?, control)?;
     let none = match points[..] {
         [] => "No points yet.",
-        _ => "No point is of that time.",
+        _ => "No point was made in that period.",
     };
     let mut shown = Vec::from_iter(points.iter().zip(times(points.iter())));
     // An unreadable snapshot has no tree and no time, so it may be of the period.
