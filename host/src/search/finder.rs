@@ -159,7 +159,7 @@ fn settle(readings: &[&Reading]) -> Vec<Found> {
     let found = |reading: &&&Reading| {
         let refusal = has_loaded(reading).then(|| refusals.next().flatten());
         Found {
-            clash: refusal.flatten().map(|why| Error::usage(why)),
+            clash: refusal.flatten().map(Error::usage),
             ..reading.found.clone()
         }
     };
