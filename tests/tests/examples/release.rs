@@ -7,10 +7,11 @@ use savepoint_tests::{Cmd, binary, project_root};
 
 use crate::machine::Machine;
 
-/// dpkg's own folders, which a new host lacks.
+/// dpkg's own folders, which a new host lacks, and neither Savepoint nor restic. The host's `/usr`
+/// is an overlay, so it may show a restic of the machine's, and removing that there only hides it.
 const EMPTY_DPKG: &str =
     "mkdir -p /var/lib/dpkg/info /var/lib/dpkg/updates; touch /var/lib/dpkg/status
-    rm /usr/local/bin/savepoint /usr/local/bin/restic";
+    rm /usr/local/bin/savepoint /usr/local/bin/restic; rm -f /usr/bin/restic /usr/sbin/restic";
 const SERVICE_PID: &str = "systemctl show -P MainPID savepoint";
 
 fn script(name: &str) -> Cmd {
