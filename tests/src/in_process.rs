@@ -3,6 +3,7 @@
 //! It serves where the command line is not what is tested. It cannot be killed, change its user or
 //! find restic, and hooks get the test's own environment: for those, run the binary.
 
+use std::io;
 use std::sync::{Arc, Mutex};
 
 use savepoint_engine::error::Result;
@@ -22,6 +23,7 @@ use crate::sandbox::{PASSWORD, Sandbox};
 #[must_use]
 pub struct InProcess<'a> {
     sandbox: &'a Sandbox,
+    rig: Rig,
     disk: Option<Arc<Mutex<FullDisk>>>,
 }
 
@@ -29,6 +31,7 @@ impl Sandbox {
     pub fn in_process(&self) -> InProcess<'_> {
         InProcess {
             sandbox: self,
+            rig: rig(),
             disk: None,
         }
     }
@@ -65,9 +68,20 @@ pub fn restoring(point: &str) -> Request {
 }
 
 impl InProcess<'_> {
-    pub fn with(self, disk: FullDisk) -> Self {
-        let disk = Some(Arc::new(Mutex::new(disk)));
-        Self { disk, ..self }
+    /// Calls `hook` with the name of each step, before that step. If the hook fails, so does the step.
+    pub fn at_step(
+        mut self,
+        hook: impl Fn(&str) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.rig.at_step = Some(Box::new(hook));
+        self
+    }
+
+    /// Takes the place of any hook of [`Self::at_step`].
+    pub fn with(mut self, disk: FullDisk) -> Self {
+        let disk = Arc::new(Mutex::new(disk));
+        self.disk = Some(Arc::clone(&disk));
+        self.at_step(move |step| disk.lock().unwrap().reach(step))
     }
 
     /// Its JSON is the point.
@@ -132,11 +146,8 @@ impl InProcess<'_> {
         name: &str,
         task: impl FnOnce(&Settings, &Control) -> Result<Value> + Send,
     ) -> Outcome {
-        let mut rig = rig();
-        if let Some(disk) = self.disk.clone() {
-            rig.at_step = Some(Box::new(move |step| disk.lock().unwrap().reach(step)));
-        }
-        let (settings, control) = (self.sandbox.settings(), Control::default().with_rig(rig));
+        let settings = self.sandbox.settings();
+        let control = Control::default().with_rig(self.rig);
         // Only threads that this one starts see its mounts.
         let threads = pool::new(pool::Size::Full, || {}).unwrap();
         let result = threads.install(|| task(&settings, &control));

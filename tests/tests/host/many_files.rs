@@ -6,9 +6,7 @@ use std::path::Path;
 use std::sync::Once;
 
 use rustix::fs::{XattrFlags, setxattr};
-use savepoint_engine::{Control, Rig};
-use savepoint_host::tasks::backup::{Request, backup};
-use savepoint_tests::{Sandbox, noise, restoring, rig};
+use savepoint_tests::{Sandbox, noise, restoring};
 use serde_json::Value;
 
 use crate::common::{id, settle, volumes, volumes_in};
@@ -73,19 +71,12 @@ fn backup_changing(sandbox: &Sandbox, step: &'static str, n: u64) -> Value {
         }
         Ok(())
     };
-    backup_with(sandbox, at_step)
-}
-
-fn backup_with(
-    sandbox: &Sandbox,
-    at_step: impl Fn(&str) -> io::Result<()> + Send + Sync + 'static,
-) -> Value {
-    let control = Control::default().with_rig(Rig {
-        at_step: Some(Box::new(at_step)),
-        ..rig()
-    });
-    let taken = backup(&sandbox.settings(), &Request::default(), &control);
-    taken.unwrap().point.to_json()
+    sandbox
+        .in_process()
+        .at_step(at_step)
+        .backup()
+        .exits(0)
+        .json()
 }
 
 #[test]
@@ -119,7 +110,8 @@ fn a_change_between_two_rounds_of_the_cut_is_captured() {
         }
         Ok(())
     };
-    let point = backup_with(&sandbox, at_step);
+    let backup = sandbox.in_process().at_step(at_step).backup();
+    let point = backup.exits(0).json();
     volumes_in(&sandbox, &point).assert_eq(&volumes(&sandbox));
 }
 

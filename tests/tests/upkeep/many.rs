@@ -6,10 +6,10 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use savepoint_engine::{Control, Rig};
+use savepoint_engine::Control;
 use savepoint_host::search::{Scope, Search};
 use savepoint_host::service::{self, Options};
-use savepoint_tests::{PASSWORD, Sandbox, binary, have_root, wait_for};
+use savepoint_tests::{PASSWORD, Sandbox, binary, have_root, rig, wait_for};
 use serde_json::{Value, json};
 
 use crate::folder::{add, all, host, put, share};
@@ -34,10 +34,7 @@ impl Service {
             jobs: NonZeroUsize::new(jobs).unwrap(),
             patience,
         };
-        let control = Control::default().with_rig(Rig {
-            program: Some(binary("savepoint")),
-            ..Rig::default()
-        });
+        let control = Control::default().with_rig(rig());
         let its_own = control.clone();
         let run = move || drop(service::run(&scope, options, None, &its_own).unwrap());
         Self(control, Some(std::thread::spawn(run)))

@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
-use savepoint_engine::{Control, Rig};
-use savepoint_host::tasks::backup::{Request, backup};
-use savepoint_tests::{Sandbox, noise, rig, wait_for};
+use savepoint_tests::{Sandbox, noise, wait_for};
 use serde_json::{Value, json};
 
 const LEVEL: &str = "data/world/level.dat";
@@ -195,12 +193,12 @@ fn backup_during(sandbox: &Sandbox, writes: &[(&'static str, &[u8])]) -> Value {
         let mut due = writes.iter().filter(|(step, _)| *step == now);
         due.try_for_each(|(_, bytes)| fs::write(&path, bytes))
     };
-    let control = Control::default().with_rig(Rig {
-        at_step: Some(Box::new(at_step)),
-        ..rig()
-    });
-    let taken = backup(&sandbox.settings(), &Request::default(), &control);
-    taken.unwrap().point.to_json()
+    sandbox
+        .in_process()
+        .at_step(at_step)
+        .backup()
+        .exits(0)
+        .json()
 }
 
 #[test]
