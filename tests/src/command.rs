@@ -122,6 +122,13 @@ impl Cmd {
         running
     }
 
+    /// Runs `savepoint` until it is killed at `step`, which it must reach.
+    #[track_caller]
+    pub fn killed_at(self, step: &str) {
+        let outcome = self.fault(&format!("kill:{step}")).run();
+        assert!(outcome.fault_fired(), "never reached {step}: {outcome}");
+    }
+
     /// Runs to the end, frozen for `act` at every step whose name starts with `steps`.
     #[track_caller]
     pub fn crawl(self, steps: &str, act: impl Fn()) -> Outcome {

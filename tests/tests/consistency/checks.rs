@@ -26,8 +26,7 @@ fn a_broken_target_fails_the_check_only_while_a_restore_is_unfinished() {
     };
     check_each(0);
     sandbox.write("data/world/level.dat", "griefed");
-    let restore = sandbox.restore("latest").fault("kill:restore.swap");
-    assert!(restore.run().fault_fired());
+    sandbox.restore("latest").killed_at("restore.swap");
     check_each(22);
 
     // The text alone serves a check that has another state folder, or can make none.

@@ -57,12 +57,7 @@ fn a_shutdown_that_was_ordered_is_awaited_for_max_pause_and_not_only_the_steps_t
     let hooks = ["stop: [{rcon: stop, timeout: 20s}]", START, STATUS];
     let game = Game::new("builtin", &format!("{STOPPED}\nmaxPause: 2h"), &hooks);
     game.misbehave("hold-shutdown");
-    assert!(
-        game.savepoint("backup")
-            .fault("kill:hook.stop")
-            .run()
-            .fault_fired()
-    );
+    game.savepoint("backup").killed_at("hook.stop");
     let until = game.debt().unwrap()["stage"]["stopping"]["until"].take();
     let soon = game.run("date -u -d 1hour +%FT%T").ok().stdout;
     assert!(until.as_str().unwrap() > soon.as_str(), "{until}");
@@ -251,8 +246,8 @@ fn the_server_is_not_started_while_a_half_restored_volume_is_away() {
     let game = Game::new("builtin", "", ALL);
     game.backup();
     game.write("data/world/later", "not in the point");
-    let restore = game.savepoint("restore latest --yes");
-    assert!(restore.fault("kill:restore.swap").run().fault_fired());
+    game.savepoint("restore latest --yes")
+        .killed_at("restore.swap");
     let watchdog = game.watchdog().as_raw_nonzero().get();
     wait_for("the watchdog to end", || !is_alive(watchdog));
     game.run("mv data away").ok();

@@ -48,8 +48,9 @@ fn another_tools_history_becomes_the_servers_own() {
         .says("2c3d");
     let planned = adopt(&sandbox, "--host * --dry-run");
     sandbox.tree("repo/snapshots").assert_eq(&before);
-    let killed = sandbox.savepoint("adopt --map /data=world --host 0a1b");
-    assert!(killed.fault("kill:adopt.commit").run().fault_fired());
+    sandbox
+        .savepoint("adopt --map /data=world --host 0a1b")
+        .killed_at("adopt.commit");
     assert_eq!(outcomes(&adopt(&sandbox, "--host 0a1b")), ["adopted"]);
     let done = adopt(&sandbox, "--host *");
     assert_eq!(outcomes(&done), ["known", "adopted"]);

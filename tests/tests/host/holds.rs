@@ -11,8 +11,9 @@ fn killed(sandbox: &Sandbox, flags: &str) -> Value {
     let point = sandbox.backup();
     play(sandbox);
     sandbox.backup();
-    let restore = sandbox.restore(&format!("{} {flags}", id(&point)));
-    assert!(restore.fault("kill:restore.swap").run().fault_fired());
+    sandbox
+        .restore(&format!("{} {flags}", id(&point)))
+        .killed_at("restore.swap");
     point
 }
 

@@ -6,8 +6,7 @@ use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, noise, tool};
 use crate::common::{Checkpoint, play, settle, volumes};
 
 fn kill(sandbox: &Sandbox, flags: &str, step: &str) {
-    let restore = sandbox.restore(&format!("latest {flags}"));
-    assert!(restore.fault(&format!("kill:{step}")).run().fault_fired());
+    sandbox.restore(&format!("latest {flags}")).killed_at(step);
 }
 
 #[test]

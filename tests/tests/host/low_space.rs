@@ -71,8 +71,9 @@ fn a_mark_that_had_no_room_gets_the_request_once_files_are_deleted() {
     let saved = sandbox.tree("full").without_folder_times();
     sandbox.backup();
     sandbox.write("full/region", noise(2, 2 * MIB));
-    let restore = sandbox.restore("latest --low-space");
-    assert!(restore.fault("kill:restore.built").run().fault_fired());
+    sandbox
+        .restore("latest --low-space")
+        .killed_at("restore.built");
     // As when the restore ran in a Job.
     sandbox.remove("state");
     sandbox.savepoint("recover").ok();

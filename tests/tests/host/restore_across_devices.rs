@@ -20,8 +20,7 @@ fn restores(step: &str, mount: impl Fn(&Sandbox) -> Option<Mount>) {
         let state = || -> Tree { volumes(&sandbox).without_folder_times() };
         let played = state();
         if is_killed {
-            let restore = sandbox.restore("latest").fault(&format!("kill:{step}"));
-            assert!(restore.run().fault_fired());
+            sandbox.restore("latest").killed_at(step);
             sandbox.savepoint("recover").ok();
         } else {
             sandbox.restore("latest").ok();

@@ -148,7 +148,7 @@ fn an_error_at_any_step_ends_in_the_old_state_or_the_new() {
 fn a_kill_at_any_step_of_a_recovery_is_recovered_from() {
     let scene = Scene::new(1000);
     let sandbox = &scene.sandbox;
-    sandbox.restore("latest").fault("kill:restore.swap").run();
+    sandbox.restore("latest").killed_at("restore.swap");
     assert!(scene.is_unfinished());
     let unfinished = Checkpoint::take(sandbox, "unfinished");
     for step in 1.. {

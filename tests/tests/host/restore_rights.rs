@@ -111,7 +111,7 @@ fn a_journal_that_another_user_made_is_not_run() {
     let sandbox = Sandbox::new("builtin");
     sandbox.backup();
     play(&sandbox);
-    sandbox.restore("latest").fault("kill:restore.swap").run();
+    sandbox.restore("latest").killed_at("restore.swap");
     give(&sandbox, "data/world/.savepoint/journal", NOBODY);
     let recover = sandbox.savepoint("recover");
     recover.exits(22).says("belongs to user 65534");
@@ -131,8 +131,9 @@ fn a_share_that_gives_every_new_file_to_one_user_is_restored_and_recovered() {
     for flags in ["", "--low-space"] {
         play(&sandbox);
         refused(&sandbox, "--accept owner");
-        let restore = sandbox.restore(&format!("latest --accept owner {flags}"));
-        assert!(restore.fault("kill:restore.swap").run().fault_fired());
+        sandbox
+            .restore(&format!("latest --accept owner {flags}"))
+            .killed_at("restore.swap");
         sandbox.savepoint("recover").ok();
         volumes(&sandbox).without_folder_times().assert_eq(&saved);
     }

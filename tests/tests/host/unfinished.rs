@@ -9,8 +9,9 @@ fn killed_in_mid_swap(sandbox: &Sandbox, flags: &str) -> Tree {
     let saved = volumes(sandbox);
     sandbox.backup();
     play(sandbox);
-    let restore = sandbox.restore(&format!("latest {flags}"));
-    assert!(restore.fault("kill:restore.swap").run().fault_fired());
+    sandbox
+        .restore(&format!("latest {flags}"))
+        .killed_at("restore.swap");
     saved
 }
 
@@ -72,8 +73,9 @@ fn what_was_written_since_the_crash_is_saved_before_it_is_replaced() {
 #[test]
 fn a_volume_declared_since_the_crash_is_not_wiped() {
     let sandbox = Sandbox::new("builtin");
-    let wipe = sandbox.savepoint("wipe --yes --assume-stopped --low-space");
-    assert!(wipe.fault("kill:restore.swap").run().fault_fired());
+    sandbox
+        .savepoint("wipe --yes --assume-stopped --low-space")
+        .killed_at("restore.swap");
     sandbox.write("data/new/file", "in no safety point");
     sandbox.target(&format!("{TWO_VOLUMES}  - {{name: new, path: data/new}}"));
     sandbox.savepoint("recover").ok();

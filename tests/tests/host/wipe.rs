@@ -76,8 +76,7 @@ fn a_killed_wipe_is_completed_by_recover() {
     let before = volumes(&sandbox);
     sandbox
         .savepoint("wipe --yes --assume-stopped")
-        .fault("kill:restore.swap")
-        .run();
+        .killed_at("restore.swap");
     sandbox.savepoint("recover --check").exits(22);
     sandbox.savepoint("recover").ok();
     assert!(volumes(&sandbox).files().is_empty());

@@ -33,7 +33,7 @@ fn a_file_that_is_open_for_writing_stops_a_restore_and_its_recovery() {
     volumes(&sandbox).without_folder_times().assert_eq(&before);
     drop(lock);
 
-    sandbox.restore("latest").fault("kill:restore.swap").run();
+    sandbox.restore("latest").killed_at("restore.swap");
     let lock = open_to_write(&sandbox, "data/world/session.lock");
     sandbox.savepoint("recover").exits(22).says(&process);
     drop(lock);

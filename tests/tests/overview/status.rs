@@ -66,8 +66,7 @@ fn it_names_the_command_that_holds_the_server() {
 fn a_restore_that_was_killed_needs_attention_until_it_is_recovered() {
     let (sandbox, _) = backed_up();
     sandbox.write("data/world/level.dat", "later");
-    let restore = sandbox.restore("latest").fault("kill:restore.swap");
-    assert!(restore.run().fault_fired());
+    sandbox.restore("latest").killed_at("restore.swap");
     let concerns =
         || sandbox.savepoint("status --json").run().json()["servers"][0]["concerns"].take();
     assert!(concerns().to_string().contains("savepoint recover"));

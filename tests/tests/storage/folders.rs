@@ -98,7 +98,7 @@ fn what_root_adds_to_a_users_repository_is_that_users() {
         .run(&format!("chown -R {NOBODY}:{NOBODY} repo"))
         .ok();
     // A killed run leaves its lock.
-    sandbox.savepoint("backup").fault("kill:capture.live").run();
+    sandbox.savepoint("backup").killed_at("capture.live");
     sandbox.backup();
     assert_none_is_roots(&sandbox, "repo");
 

@@ -54,13 +54,7 @@ fn damage(engine: &str, folder: &str, pick: fn(Vec<PathBuf>) -> Option<PathBuf>)
         let sandbox = server("");
         let (point, saved) = (sandbox.backup(), sandbox.tree("data/world"));
         if folder == "locks" {
-            assert!(
-                sandbox
-                    .savepoint("backup")
-                    .fault("kill:capture.live")
-                    .run()
-                    .fault_fired()
-            );
+            sandbox.savepoint("backup").killed_at("capture.live");
         }
         harm(&pick(files(&sandbox, folder)).unwrap(), how);
 

@@ -80,8 +80,7 @@ fn a_mutated_journal_is_refused_or_leads_to_the_point() {
     sandbox.backup();
     sandbox.write("data/world/level.dat", "later");
     sandbox.write("data/world/region/later.mca", "later");
-    let restore = sandbox.restore("latest").fault("kill:restore.swap");
-    assert!(restore.run().fault_fired());
+    sandbox.restore("latest").killed_at("restore.swap");
     sandbox.run("cp -a data crashed").ok();
 
     let journal = "data/world/.savepoint/journal";

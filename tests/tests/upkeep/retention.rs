@@ -248,13 +248,7 @@ fn prune_clears_a_dead_lock_frees_the_space_and_waits_for_a_live_backup() {
     let backup = sandbox.savepoint("backup").frozen_at("capture.live");
     sandbox.savepoint("prune --lock-wait 0s").exits(11);
     backup.resume().exits(0);
-    assert!(
-        sandbox
-            .savepoint("backup")
-            .fault("kill:capture.live")
-            .run()
-            .fault_fired()
-    );
+    sandbox.savepoint("backup").killed_at("capture.live");
     sandbox.savepoint("accept latest").ok();
     sandbox.savepoint("forget").ok();
     assert!(size() > 3 << 20);

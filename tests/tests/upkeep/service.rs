@@ -67,13 +67,7 @@ fn the_service_recovers_backs_up_forgets_verifies_and_tells_when_backups_stop() 
     let sandbox = server(&rest);
     sandbox.backup();
     sandbox.write("data/world/level.dat", "later");
-    assert!(
-        sandbox
-            .restore("latest")
-            .fault("kill:restore.swap")
-            .run()
-            .fault_fired()
-    );
+    sandbox.restore("latest").killed_at("restore.swap");
     sandbox.savepoint("health").exits(1).says("never run");
     sandbox.savepoint("run").exits(2).says("HOOK");
 
