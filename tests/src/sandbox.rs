@@ -64,6 +64,14 @@ impl Sandbox {
         );
     }
 
+    /// Replaces each `old` in `target.yaml`, which must have one.
+    #[track_caller]
+    pub fn edit_target(&self, old: &str, new: &str) {
+        let target = self.read("target.yaml");
+        assert!(target.contains(old), "no {old} in {target}");
+        self.write("target.yaml", target.replace(old, new));
+    }
+
     /// From now on commands run without privileges, as the owner of all that is here now.
     pub fn drop_privileges(&mut self) {
         if !is_root() {

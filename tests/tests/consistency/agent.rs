@@ -107,7 +107,7 @@ fn a_self_signed_certificate_is_accepted_only_by_an_insecure_step() {
             .status
             .success()
     );
-    game.edit("insecure: false", "insecure: true");
+    game.edit_target("insecure: false", "insecure: true");
     assert_eq!(label(&game.backup())[1], "flushed");
 }
 
@@ -128,7 +128,7 @@ fn mutual_tls_needs_the_right_certificate_on_both_sides() {
     game.start_with("--tls tls");
     let backup = |ca: &str, client: &str| {
         game.configure("", &[AGENT]);
-        game.edit("url: 'http:", &format!("caFile: tls/{ca}.crt, certFile: tls/{client}.crt, keyFile: tls/{client}.key, url: 'https:"));
+        game.edit_target("url: 'http:", &format!("caFile: tls/{ca}.crt, certFile: tls/{client}.crt, keyFile: tls/{client}.key, url: 'https:"));
         game.savepoint("backup")
             .env("SSL_CERT_FILE", "/dev/null")
             .env("SSL_CERT_DIR", game.path("home"))
@@ -174,7 +174,7 @@ fn an_http_step_sends_its_method_headers_and_body_and_its_token_is_kept_nowhere(
         ]
     );
 
-    game.edit("/gone', method: put, status: 404", "/gone?key=s3cret'");
+    game.edit_target("/gone', method: put, status: 404", "/gone?key=s3cret'");
     let outcome = game
         .savepoint("backup")
         .env("TOKEN", "t0ken")

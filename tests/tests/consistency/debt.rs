@@ -171,7 +171,7 @@ fn a_debt_is_paid_after_the_volumes_and_hooks_were_edited() {
 fn a_repaired_hook_pays_what_the_broken_one_could_not() {
     let game = Game::new("builtin", "", &[QUIESCE, "unquiesce: [{rcon: save-onn}]"]);
     game.savepoint("backup").exits(22);
-    game.edit("save-onn", "save-on");
+    game.edit_target("save-onn", "save-on");
     game.savepoint("recover").ok();
     game.assert_resumed();
 }

@@ -73,7 +73,7 @@ fn optional_steps_excuse_neither_a_failed_save_nor_a_server_that_knows_none_of_t
 #[test]
 fn a_resume_in_other_words_is_not_believed_of_a_server_that_has_paused_in_the_expected_ones() {
     let game = Game::new("builtin", "", &[JAVA]);
-    game.edit("rcon: save-on", "rcon: list");
+    game.edit_target("rcon: save-on", "rcon: list");
     fails(&game, "may still have saving turned off");
 }
 

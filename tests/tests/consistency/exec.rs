@@ -86,12 +86,7 @@ fn a_step_that_fails_says_why_and_is_undone() {
 #[test]
 fn the_watchdog_does_not_keep_the_callers_pipes_open() {
     let sandbox = with_step("{exec: ['true']}");
-    sandbox.write(
-        "target.yaml",
-        sandbox
-            .read("target.yaml")
-            .replace("touch, resumed", "cat, may-resume"),
-    );
+    sandbox.edit_target("touch, resumed", "cat, may-resume");
     let savepoint = savepoint_tests::binary("savepoint");
     // `cat` ends only when every holder of the pipe has, and the watchdog goes on trying.
     sandbox

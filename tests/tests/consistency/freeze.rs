@@ -58,7 +58,7 @@ fn a_game_that_never_rests_is_flushed_frozen_and_taken_at_one_instant() {
 fn best_effort_freezes_only_if_that_is_allowed_and_the_policy_needs_a_way_to() {
     let game = game("maxFreeze: 1m", &[]);
     assert_eq!(label(&game.backup()), ["best-effort", "unsupported"]);
-    game.edit("maxFreeze", "allowFreeze: yes\nmaxFreeze");
+    game.edit_target("maxFreeze", "allowFreeze: yes\nmaxFreeze");
     assert_eq!(label(&game.backup()), ["crash-consistent", "frozen"]);
 
     let refused = |words| {
@@ -66,7 +66,7 @@ fn best_effort_freezes_only_if_that_is_allowed_and_the_policy_needs_a_way_to() {
             .exits(21)
             .says(words);
     };
-    game.edit("allowFreeze: yes", "allowFreeze: no");
+    game.edit_target("allowFreeze: yes", "allowFreeze: no");
     refused("may not be frozen");
     game.configure("", &[]);
     refused("pidFile");
@@ -122,7 +122,7 @@ fn a_freeze_ends_at_its_limit_and_is_tried_again() {
     assert!(point["manifest"]["consistency"]["held"]["tries"].as_u64() > Some(1));
     assert!(is_of_one_instant(&game, &point));
 
-    game.edit("3s", "1us");
+    game.edit_target("3s", "1us");
     game.savepoint("backup").exits(21).says("maxFreeze");
     game.assert_resumed();
     assert!(!is_frozen(&game));
@@ -149,7 +149,7 @@ fn freezing_another_process_than_the_writer_earns_nothing() {
     let game = strict();
     let bystander = game.run("sleep 600").spawn();
     game.write("other.pid", format!("\u{feff}{}\r\n", bystander.pid()));
-    game.edit("control/pid", "other.pid");
+    game.edit_target("control/pid", "other.pid");
     game.misbehave("idle");
     let turn = std::cell::Cell::new(0);
     let write = || game.write("data/world/x", turn.replace(turn.get() + 1).to_string());
@@ -162,7 +162,7 @@ fn freezing_another_process_than_the_writer_earns_nothing() {
 fn a_pid_file_that_may_name_a_stranger_is_not_believed() {
     let game = strict();
     let refused = |words| drop(game.savepoint("backup").exits(21).says(words));
-    game.edit("control/pid", "stale.pid");
+    game.edit_target("control/pid", "stale.pid");
     refused("names no running process");
     for text in ["1", "-1", "0", "java"] {
         game.write("stale.pid", text);
@@ -194,7 +194,7 @@ fn the_hooks_stop_and_start_what_a_pid_file_observes() {
 fn a_launcher_runs_on_after_a_freeze_and_a_terminals_job_is_not_frozen() {
     let game = strict();
     game.misbehave("idle");
-    game.edit("control/pid", "other.pid");
+    game.edit_target("control/pid", "other.pid");
     game.write_script(
         "play",
         "echo $$ > new.pid; mv new.pid other.pid; exec sleep 600",
@@ -215,7 +215,7 @@ fn a_launcher_runs_on_after_a_freeze_and_a_terminals_job_is_not_frozen() {
     wait_for("the game", || game.exists("other.pid"));
     game.write("screen.pid", session.pid().to_string());
     game.savepoint("backup").exits(21).says("Ctrl-Z");
-    game.edit("other.pid", "screen.pid");
+    game.edit_target("other.pid", "screen.pid");
     game.savepoint("backup").exits(21).says("Ctrl-Z");
     end("other.pid");
 }

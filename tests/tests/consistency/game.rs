@@ -69,14 +69,6 @@ hooks:
         ));
     }
 
-    /// Replaces text in the target file.
-    #[track_caller]
-    pub fn edit(&self, old: &str, new: &str) {
-        let target = self.read("target.yaml");
-        assert!(target.contains(old), "no {old} in {target}");
-        self.write("target.yaml", target.replace(old, new));
-    }
-
     pub fn start_with(&self, options: &str) {
         let ip = &self.ip;
         let ports = format!("--rcon {ip}:28575 --agent {ip}:28090");

@@ -88,7 +88,7 @@ fn a_growing_volatile_log_does_not_fail_a_strict_backup(engine: &str) {
     let back_up = || back_up_while_writing(&game, "", "data/world/logs/latest.log");
     back_up().exits(21).says("world/logs/latest.log");
 
-    game.edit("mountPath: /data", "mountPath: /data, volatile: [logs/]");
+    game.edit_target("mountPath: /data", "mountPath: /data, volatile: [logs/]");
     let point = back_up().exits(0).json();
     assert_eq!(label(&point), ["application-consistent", "quiesced"]);
     let log = game

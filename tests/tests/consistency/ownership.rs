@@ -44,7 +44,7 @@ fn a_folder_is_held_under_any_name_and_so_are_those_above_and_below_it() {
 #[test]
 fn servers_of_one_name_with_different_volumes_share_no_debt() {
     let game = Game::new("builtin", "", ALL);
-    game.edit("name: survival", "name: default");
+    game.edit_target("name: survival", "name: default");
     kill_mover_and_watchdog(&game);
     game.write("elsewhere/file", "");
     game.savepoint_without_target("-r repo backup volume=elsewhere")

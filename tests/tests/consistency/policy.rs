@@ -117,7 +117,7 @@ fn an_unreachable_server_gets_no_copy_and_blocks_no_later_backup(engine: &str) {
         for policy in ["", STRICT] {
             game.configure(policy, hooks);
             // Nothing listens on these ports.
-            game.edit(":28", ":29");
+            game.edit_target(":28", ":29");
             game.savepoint("backup").exits(1).says("Connection refused");
         }
     }
@@ -128,7 +128,7 @@ fn an_unreachable_server_gets_no_copy_and_blocks_no_later_backup(engine: &str) {
         label(&game.backup()),
         ["application-consistent", "quiesced"]
     );
-    game.edit(":28", ":29");
+    game.edit_target(":28", ":29");
     game.stop();
     assert_eq!(label(&game.backup()), ["stopped", "already-stopped"]);
 }
@@ -157,7 +157,7 @@ fn a_broken_or_hanging_status_never_counts_as_stopped() {
     ] {
         game.configure(STOPPED, &[&format!("status: [{step}]"), STOP, START]);
         // The RCON port would give the running game away.
-        game.edit(":28", ":29");
+        game.edit_target(":28", ":29");
         game.savepoint("backup").exits(21);
         game.assert_nothing_copied();
     }

@@ -92,7 +92,7 @@ fn a_wrong_or_missing_password_fails_before_any_copying_and_is_not_shown() {
         .exits(1)
         .says("RCON password is wrong");
     assert!(!outcome.to_string().contains("hunter2"));
-    game.edit(
+    game.edit_target(
         "passwordFile: rcon-password",
         "passwordEnv: CONSOLE_PASSWORD",
     );

@@ -140,7 +140,7 @@ fn only_an_idle_and_unchanged_server_is_not_paused() {
         STRICT,
         &[QUIESCE, UNQUIESCE, "players: [{exec: [cat, players]}]"],
     );
-    game.edit("mountPath: /data", "volatile: [logs]");
+    game.edit_target("mountPath: /data", "volatile: [logs]");
     game.misbehave("idle");
     game.misbehave("chatty");
     let is_paused = |players: &str| {
@@ -173,6 +173,6 @@ fn a_save_that_nothing_holds_back_is_not_application_consistent() {
     let game = Game::new("builtin", "", &[quiesce, UNQUIESCE]);
     game.misbehave("idle");
     assert_eq!(label(&game.backup())[0], "crash-consistent");
-    game.edit("rcon: hold,", "rcon: save-off, expect: other words,");
+    game.edit_target("rcon: hold,", "rcon: save-off, expect: other words,");
     assert_eq!(label(&game.backup())[0], "crash-consistent");
 }

@@ -93,7 +93,7 @@ fn a_dry_run_works_beside_a_playing_server_and_says_what_a_real_run_would_need()
         assert_eq!(preview["stopsServer"], obstacle.is_none());
         assert!(preview["steps"].to_string().contains("later.dat"));
     }
-    game.edit("rcon: ", "# ");
+    game.edit_target("rcon: ", "# ");
     game.savepoint("restore latest --dry-run")
         .ok()
         .says("--assume-stopped");

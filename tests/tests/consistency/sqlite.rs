@@ -159,9 +159,9 @@ fn a_leftover_journal_or_a_wal_that_is_left_out_proves_nothing() {
 
     for settings in ["", "sqliteLock: true"] {
         let mut writer = Writer::start("wal", 120_000, settings);
-        let target = writer.sandbox.read("target.yaml");
-        let target = target.replace("data/world", "data/world, exclude: ['*-wal']");
-        writer.sandbox.write("target.yaml", target);
+        writer
+            .sandbox
+            .edit_target("data/world", "data/world, exclude: ['*-wal']");
         assert!(!writer.back_up(1).iter().any(is_proved));
     }
 }

@@ -147,8 +147,7 @@ fn a_server_that_somebody_else_is_stopping_is_awaited_and_stays_down() {
     sandbox.backup();
     sandbox.write("container", "deactivating");
     sandbox.write_script("status", "cat container; ./become inactive");
-    let target = sandbox.read("target.yaml");
-    sandbox.write("target.yaml", target.replace("cat, container", "./status"));
+    sandbox.edit_target("cat, container", "./status");
     sandbox.savepoint("doctor").run().says("it is stopped");
     sandbox.write("container", "deactivating");
     sandbox.savepoint("restore latest --yes").ok();

@@ -208,7 +208,7 @@ fn kill_restores(steps: &Steps) -> usize {
         "start-and-tell",
         "cat data/world/mark data/extra/mark > started-on; exec ./start",
     );
-    game.edit("./start]", "./start-and-tell]");
+    game.edit_target("./start]", "./start-and-tell]");
     mark("point ");
     game.backup();
 

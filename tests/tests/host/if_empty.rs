@@ -42,11 +42,7 @@ fn it_fills_once_from_the_last_good_point_and_then_needs_no_repository() {
 #[test]
 fn what_no_backup_takes_does_not_count_and_stays_and_so_does_a_volume_with_files() {
     let (sandbox, _) = lost();
-    let target = sandbox.read("target.yaml");
-    sandbox.write(
-        "target.yaml",
-        target.replace("mountPath:", "exclude: [cache], mountPath:"),
-    );
+    sandbox.edit_target("mountPath:", "exclude: [cache], mountPath:");
     let stays = ["world/lost+found/#12", "world/cache/tile", "extra/new.cfg"];
     for path in stays {
         sandbox.write(format!("data/{path}"), "stays");

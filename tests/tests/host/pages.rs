@@ -134,9 +134,7 @@ fn a_flush_ahead_of_the_pause_leaves_it_nothing_to_copy() {
     // A late write of the first save would confirm the second.
     sandbox.write_script("flush", "touch flushed");
     sandbox.write_script("save", "echo saved > data/world/level.dat");
-    let target = sandbox.read("target.yaml");
-    let by_file = target.replace("[./save]}", "[./save], file: level.dat}");
-    sandbox.write("target.yaml", by_file);
+    sandbox.edit_target("[./save]}", "[./save], file: level.dat}");
     sandbox.backup();
     assert!(!sandbox.exists("flushed"));
 }
@@ -213,8 +211,7 @@ fn a_file_that_the_other_engine_has_cut_is_neither_stored_again_nor_taken_for_ch
     for [first, second] in [["restic", "builtin"], ["builtin", "restic"]] {
         let sandbox = world(first);
         let old = sandbox.backup();
-        let target = sandbox.read("target.yaml");
-        sandbox.write("target.yaml", target.replace(first, second));
+        sandbox.edit_target(first, second);
         let plan = sandbox.restore("latest --dry-run").ok();
         assert!(!plan.stdout.contains("r.0.0.mca"), "{plan}");
         let changes = sandbox.savepoint(&format!("diff {}", id(&old))).ok();

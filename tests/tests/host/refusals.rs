@@ -31,12 +31,6 @@ fn back_up_and_play(sandbox: &Sandbox) -> Value {
     point
 }
 
-fn edit_target(sandbox: &Sandbox, from: &str, to: &str) {
-    let target = sandbox.read("target.yaml");
-    assert!(target.contains(from));
-    sandbox.write("target.yaml", target.replace(from, to));
-}
-
 fn restore(sandbox: &Sandbox, line: &str) -> Cmd {
     sandbox.savepoint(&format!("restore --yes {line}"))
 }
@@ -63,7 +57,7 @@ fn accepted(sandbox: &Sandbox, line: &str) {
 #[test]
 fn a_required_volume_that_the_target_lacks() {
     let (sandbox, _) = running();
-    edit_target(&sandbox, "  - {name: extra, path: data/extra}\n", "");
+    sandbox.edit_target("  - {name: extra, path: data/extra}\n", "");
     refused(&sandbox, restore(&sandbox, "latest"), 20).says("extra");
 }
 
@@ -79,7 +73,7 @@ fn a_required_volume_whose_folder_is_missing() {
 #[test]
 fn a_changed_mount_path() {
     let (sandbox, _) = running();
-    edit_target(&sandbox, "mountPath: /data", "mountPath: /srv");
+    sandbox.edit_target("mountPath: /data", "mountPath: /srv");
     refused(&sandbox, restore(&sandbox, "latest"), 20)
         .says("/srv")
         .says("--accept path");
@@ -89,7 +83,7 @@ fn a_changed_mount_path() {
 #[test]
 fn another_game_version() {
     let (sandbox, _) = running();
-    edit_target(&sandbox, "1.21", "1.22");
+    sandbox.edit_target("1.21", "1.22");
     refused(&sandbox, restore(&sandbox, "latest"), 20)
         .says("1.21")
         .says("--accept version");
@@ -100,7 +94,7 @@ fn another_game_version() {
 #[test]
 fn another_servers_point() {
     let (sandbox, point) = running();
-    edit_target(&sandbox, "survival", "creative");
+    sandbox.edit_target("survival", "creative");
     refused(&sandbox, restore(&sandbox, id(&point)), 20)
         .says("survival")
         .says("--accept server");
@@ -115,7 +109,7 @@ fn every_problem_is_reported_at_once_with_its_remedy() {
         ("1.21", "1.22"),
         ("name: extra", "name: mods"),
     ] {
-        edit_target(&sandbox, from, to);
+        sandbox.edit_target(from, to);
     }
     for command in ["restore --yes", "manifest validate"] {
         let command = sandbox.savepoint(&format!("{command} {} --json", id(&point)));
@@ -268,7 +262,7 @@ fn no_matching_point() {
     let (sandbox, _) = running();
     refused(&sandbox, restore(&sandbox, "0123456789abcdef"), 20).says("0123456789abcdef");
     refused(&sandbox, restore(&sandbox, "undo"), 20);
-    edit_target(&sandbox, "survival", "creative");
+    sandbox.edit_target("survival", "creative");
     refused(&sandbox, restore(&sandbox, "latest"), 20).says("creative");
 }
 

@@ -20,11 +20,6 @@ fn declare_mods(sandbox: &Sandbox) {
     ));
 }
 
-fn move_repository(sandbox: &Sandbox, to: &str) {
-    let target = sandbox.read("target.yaml");
-    sandbox.write("target.yaml", target.replace("./repo", to));
-}
-
 #[test]
 fn a_symlink_to_data_that_no_volume_holds_is_warned_of() {
     let sandbox = with_linked_mods();
@@ -68,7 +63,7 @@ fn a_volume_behind_a_symlink_comes_back_on_a_machine_without_it() {
 fn a_wipe_keeps_the_symlink_that_leads_to_the_repository() {
     let sandbox = Sandbox::new("builtin");
     sandbox.run("ln -s ../../repo data/world/backups").ok();
-    move_repository(&sandbox, "data/world/backups");
+    sandbox.edit_target("./repo", "data/world/backups");
     let before = volumes(&sandbox);
     sandbox.savepoint(WIPE).ok();
     sandbox.restore("undo").ok();
@@ -82,7 +77,7 @@ fn what_does_not_exist_yet_is_a_boundary_however_its_path_is_spelled() {
     sandbox.target(&format!(
         "{TWO_VOLUMES}  - {{name: dumps, path: alias/dumps, role: excluded}}"
     ));
-    move_repository(&sandbox, "alias/backups");
+    sandbox.edit_target("./repo", "alias/backups");
     let point = sandbox.savepoint("backup --init").json();
     assert_eq!(
         volume(&point, "world")["boundaries"],
