@@ -4,9 +4,10 @@
 //! - `own_host`: a sandbox as a whole host, for `setup`.
 //! - `command`: runs a program with a deadline and checks how it ended.
 //! - `in_process`, `full_disk`: call the use cases without the binary, and make their steps fail.
+//! - `point`: reads the ids of a point.
 //! - `steps`: shares the steps of a crash test among threads.
 //! - `tree`: lists a folder with all its metadata, for comparison.
-//! - `machine`: finds tools, and says what to do without root.
+//! - `machine`: finds tools and loopback addresses, and says what to do without root.
 //! - `markdown`, `manual`: read a page of the manual, and run its commands.
 //! - `sshd`: the files of an SSH server and its one user.
 //! - `mount`: mounts that only one test sees.
@@ -25,6 +26,7 @@ mod manual;
 mod markdown;
 mod mount;
 mod own_host;
+mod point;
 mod sandbox;
 mod sshd;
 mod steps;
@@ -33,11 +35,12 @@ mod tree;
 pub use command::{Cmd, Outcome, Running, wait_for};
 pub use full_disk::FullDisk;
 pub use in_process::{InProcess, restoring, rig};
-pub use machine::{binary, have_root, is_root, project_root, tool};
+pub use machine::{binary, have_root, is_root, loopback_address, project_root, tool};
 pub use manual::{Page, Place};
 pub use markdown::{Block, Markdown};
 pub use mount::Mount;
 pub use own_host::TARGETS;
+pub use point::{id, snapshot};
 pub use rustix::process::Signal;
 pub use sandbox::{NOBODY, PASSWORD, Sandbox, TWO_VOLUMES, noise};
 pub use sshd::Sshd;

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 pub fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -51,6 +52,18 @@ pub(crate) fn scratch_folder() -> PathBuf {
     } else {
         env::temp_dir()
     }
+}
+
+/// An address of its own lets a server keep its port over a restart while other tests run.
+pub fn loopback_address() -> String {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let (count, pid) = (COUNT.fetch_add(1, Ordering::Relaxed), std::process::id());
+    format!(
+        "127.{}.{}.{}",
+        1 + pid / 256 % 250,
+        pid % 256,
+        1 + count % 254
+    )
 }
 
 pub fn is_root() -> bool {

@@ -7,7 +7,8 @@ use std::process::Command;
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use crate::command::Cmd;
-use crate::machine::{skip, tool};
+use crate::machine::{binary, skip, tool};
+use crate::sandbox::Sandbox;
 
 /// Unmounted on drop. The constructors return `None`, and report a skip, without the privilege.
 pub struct Mount(PathBuf);
@@ -111,6 +112,20 @@ impl Drop for Mount {
             .arg("--lazy")
             .arg(&self.0)
             .status();
+    }
+}
+
+impl Sandbox {
+    /// Runs the shell's `script`, with `savepoint` as `$0`, where each call in `folder` blocks, as it
+    /// does on NFS once the server is gone. The stand-in is a FUSE mount that nobody serves. Needs root.
+    pub fn with_dead_mount(&self, folder: &str, script: &str) -> Cmd {
+        let script = format!(
+            "exec 3<>/dev/fuse
+            mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 nas {folder}
+            {script}"
+        );
+        let shell = self.run("unshare --mount sh -ec").arg(script);
+        shell.arg(binary("savepoint"))
     }
 }
 

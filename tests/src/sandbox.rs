@@ -5,11 +5,13 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use savepoint_repository::{Access, Repository};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::command::Cmd;
 use crate::machine::{binary, is_root, scratch_folder, search_path, tool};
+use crate::point::snapshot;
 use crate::tree::Tree;
 
 pub const PASSWORD: &str = "correct horse";
@@ -211,6 +213,16 @@ impl Sandbox {
         self.savepoint("list").json().as_array().unwrap().clone()
     }
 
+    /// For changes that no command can make.
+    pub fn open_repository(&self) -> Repository {
+        let access = Access {
+            location: self.path("repo").to_str().unwrap().into(),
+            password: PASSWORD.into(),
+            ..Access::default()
+        };
+        Repository::open(&access).unwrap()
+    }
+
     /// Has stock restic read and check every byte of the repository.
     #[track_caller]
     pub fn check_repository(&self) {
@@ -224,7 +236,7 @@ impl Sandbox {
             .unwrap()
             .keep();
         self.chmod(&into, 0o777);
-        let snapshot = point["snapshot"].as_str().unwrap();
+        let snapshot = snapshot(point);
         self.restic(&format!("restore {snapshot} --no-lock --target"))
             .arg(&into)
             .ok();

@@ -1,5 +1,7 @@
 //! Minecrafts that differ from the English original: Bedrock, Folia, and one that is translated.
 
+use savepoint_tests::id;
+
 use crate::consoles::{Seated, fails, fifo};
 use crate::game::{Game, STRICT, label};
 
@@ -24,8 +26,7 @@ fn a_point_of_bedrock_holds_the_listed_files_up_to_their_lengths() {
     assert_eq!(label(&point)[0], "application-consistent");
     game.assert_resumed();
 
-    let id = point["id"].as_str().unwrap();
-    game.in_process().extract(id, "copy").exits(0);
+    game.in_process().extract(id(&point), "copy").exits(0);
     let level = game.path("copy/world/worlds/My world: 2, too");
     for name in ["db/CURRENT", "db/000003.log", "level.dat"] {
         let length = level.join(name).metadata().unwrap().len();

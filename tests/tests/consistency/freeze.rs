@@ -1,7 +1,7 @@
 //! A plain process is frozen by signal, and always runs again.
 
 use rustix::process::{Pid, kill_process};
-use savepoint_tests::{Signal, have_root, share_steps, wait_for};
+use savepoint_tests::{Signal, have_root, id, share_steps, wait_for};
 use serde_json::Value;
 
 use crate::game::*;
@@ -25,9 +25,7 @@ fn is_frozen(game: &Game) -> bool {
 
 /// At any instant, the world is at the extra volume's turn or at the next.
 fn is_of_one_instant(game: &Game, point: &Value) -> bool {
-    game.in_process()
-        .extract(point["id"].as_str().unwrap(), "copy")
-        .exits(0);
+    game.in_process().extract(id(point), "copy").exits(0);
     let turn = |volume| {
         game.read(&format!("copy/{volume}/ledger"))
             .trim()

@@ -1,10 +1,9 @@
 //! A sandbox with `test-game` playing in its two volumes.
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::{Pid, kill_process};
-use savepoint_tests::{Cmd, Sandbox, Signal, TWO_VOLUMES, binary, wait_for};
+use savepoint_tests::{Cmd, Sandbox, Signal, TWO_VOLUMES, binary, id, loopback_address, wait_for};
 use serde_json::Value;
 
 pub const RCON_PASSWORD: &str = "open sesame";
@@ -29,13 +28,6 @@ pub const FULL_SEQUENCE: [&str; 3] = ["rcon save-off", "rcon save-all flush", "r
 pub struct Game {
     sandbox: Sandbox,
     pub ip: String,
-}
-
-/// An address of its own lets a server keep its port over a restart while other tests run.
-pub fn loopback_address() -> String {
-    static COUNT: AtomicU32 = AtomicU32::new(1);
-    let (count, pid) = (COUNT.fetch_add(1, Ordering::Relaxed), std::process::id());
-    format!("127.{}.{}.{count}", 1 + pid / 256 % 250, pid % 256)
 }
 
 impl Game {
@@ -180,8 +172,7 @@ hooks:
 
     /// Whether the point holds the game's invariant.
     pub fn is_whole(&self, point: &Value) -> bool {
-        let id = point["id"].as_str().unwrap();
-        self.in_process().extract(id, "copy").exits(0);
+        self.in_process().extract(id(point), "copy").exits(0);
         let verdict = self.ctl("check copy/world copy/extra").run();
         assert!(
             verdict.status.success() || verdict.stdout.starts_with("torn"),

@@ -1,9 +1,9 @@
 //! A real Luanti (Minetest) server, which generates map for as long as it runs.
 
-use savepoint_tests::{Sandbox, tool, wait_for};
+use savepoint_tests::{Sandbox, id, loopback_address, tool, wait_for};
 use serde_json::Value;
 
-use crate::game::{label, loopback_address};
+use crate::game::label;
 
 /// Emerges one map chunk after another, and logs each.
 const EXPLORER: &str = r#"
@@ -144,10 +144,7 @@ impl Luanti {
     fn back_up_live(&self, times: usize) -> Vec<(Value, bool)> {
         let one = |_| {
             let point = self.0.in_process().backup().exits(0).json();
-            self.0
-                .in_process()
-                .extract(point["id"].as_str().unwrap(), "copy")
-                .exits(0);
+            self.0.in_process().extract(id(&point), "copy").exits(0);
             let is_sound = self.is_sound("copy/world");
             self.0.remove("copy");
             (point, is_sound)
@@ -167,7 +164,7 @@ impl Luanti {
         for (point, _) in points.iter().step_by(sample) {
             self.assert_no_errors();
             self.stop();
-            self.0.restore(point["id"].as_str().unwrap()).ok();
+            self.0.restore(id(point)).ok();
             self.0.run("sh service start").ok();
             self.explore();
         }

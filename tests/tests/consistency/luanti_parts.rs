@@ -1,6 +1,6 @@
 //! An area and a player of a real Luanti world. The game itself writes them and reads them back.
 
-use savepoint_tests::wait_for;
+use savepoint_tests::{id, wait_for};
 
 use crate::luanti::{Luanti, TARGET};
 
@@ -63,11 +63,7 @@ fn an_area_goes_back_over_its_whole_height_and_what_lies_beside_it_stays() {
     assert_eq!(marks(&server), "built built griefed griefed");
     server.assert_no_errors();
     server.stop();
-    let maps = server
-        .0
-        .savepoint("diff --chunks")
-        .arg(point["id"].as_str().unwrap())
-        .json();
+    let maps = server.0.savepoint("diff --chunks").arg(id(&point)).json();
     let has = |x: i32, z: i32| {
         maps[0]["chunks"]
             .as_array()

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use savepoint_tests::{Running, Sandbox, TWO_VOLUMES, wait_for};
+use savepoint_tests::{Running, Sandbox, TWO_VOLUMES, id, wait_for};
 use serde_json::Value;
 
 use crate::game::*;
@@ -20,10 +20,7 @@ fn play(script: &str, settings: &str) -> (Sandbox, Running) {
 }
 
 fn saved(sandbox: &Sandbox, point: &Value) -> String {
-    sandbox
-        .in_process()
-        .extract(point["id"].as_str().unwrap(), "copy")
-        .exits(0);
+    sandbox.in_process().extract(id(point), "copy").exits(0);
     sandbox.read("copy/world/save")
 }
 

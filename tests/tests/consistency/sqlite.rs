@@ -1,6 +1,6 @@
 //! Databases under the real `sqlite3`, which commits as fast as it can.
 
-use savepoint_tests::{Running, Sandbox, tool, wait_for};
+use savepoint_tests::{Running, Sandbox, id, tool, wait_for};
 use serde_json::Value;
 
 use crate::game::label;
@@ -45,10 +45,7 @@ impl Writer {
 
     fn is_whole(&self, point: &Value) -> bool {
         let sandbox = &self.sandbox;
-        sandbox
-            .in_process()
-            .extract(point["id"].as_str().unwrap(), "copy")
-            .exits(0);
+        sandbox.in_process().extract(id(point), "copy").exits(0);
         let queries = "pragma integrity_check; select count(distinct n), count(*) from t";
         let said = sandbox
             .command(tool("sqlite3"))

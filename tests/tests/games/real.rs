@@ -1,11 +1,10 @@
 //! A real game in a sandbox. It reads the pipe `console`, and prints to `game.log`.
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use savepoint_hooks::{Remote, Runner};
 use savepoint_manifest::{Hooks, TargetSpec};
-use savepoint_tests::{NOBODY, Running, Sandbox, is_root, tool, wait_for};
+use savepoint_tests::{NOBODY, Running, Sandbox, id, is_root, loopback_address, tool, wait_for};
 use serde_json::Value;
 
 pub struct Game {
@@ -19,8 +18,6 @@ pub struct Game {
 impl Game {
     /// The volume is `world`. The target has no more than a user must say, and `rest`.
     pub fn new(profile: &str, rest: &str) -> Self {
-        static COUNT: AtomicU32 = AtomicU32::new(1);
-        let (count, pid) = (COUNT.fetch_add(1, Ordering::Relaxed), std::process::id());
         let sandbox = Sandbox::new("builtin");
         let [fifo, log] = ["console", "game.log"].map(|name| sandbox.path(name));
         sandbox.target(&format!(
@@ -32,7 +29,7 @@ console: {{fifo: {fifo:?}, log: {log:?}}}\n{rest}"
         Self {
             process: None,
             sandbox,
-            ip: format!("127.{}.{}.{count}", 1 + pid / 256 % 250, pid % 256),
+            ip: loopback_address(),
         }
     }
 
@@ -81,7 +78,7 @@ console: {{fifo: {fifo:?}, log: {log:?}}}\n{rest}"
     }
 
     pub fn restore_to(&self, point: &Value) {
-        self.restore(point["id"].as_str().unwrap()).ok();
+        self.restore(id(point)).ok();
     }
 
     pub fn players(&self) -> Option<u32> {

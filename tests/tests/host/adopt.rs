@@ -1,9 +1,9 @@
 //! `savepoint adopt`, on snapshots that stock restic takes as docker-mc-backup and Gameplane have it do.
 
-use savepoint_tests::{Sandbox, noise};
+use savepoint_tests::{Sandbox, id, noise, snapshot};
 use serde_json::{Value, json};
 
-use crate::common::{id, snapshot, volume};
+use crate::common::volume;
 use crate::lost_host::{lose_the_host, recover};
 
 const MC_BACKUP: &str = "--tag mc_backups --tag world --exclude *.jar --exclude logs";

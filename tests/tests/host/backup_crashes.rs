@@ -2,12 +2,12 @@
 
 use savepoint_host::tasks::backup::Request;
 use savepoint_tests::{
-    FullDisk, Mount, Outcome, Sandbox, Signal, noise, share_steps, with_both_engines,
+    FullDisk, Mount, Outcome, Sandbox, Signal, id, noise, share_steps, with_both_engines,
 };
 use serde_json::Value;
 
 use crate::common::{
-    Checkpoint, MIB, id, kill_at_many_moments, play, repository_files, volume, volumes, volumes_in,
+    Checkpoint, MIB, kill_at_many_moments, play, repository_files, volume, volumes, volumes_in,
 };
 
 with_both_engines!(

@@ -1,9 +1,9 @@
 //! A broken manifest or target file gets an error that names the cause, and changes nothing.
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES};
+use savepoint_tests::{Sandbox, TWO_VOLUMES, id};
 use serde_json::{Value, json};
 
-use crate::common::{MIB, forge, id, play, volumes};
+use crate::common::{MIB, forge, play, volumes};
 
 /// Offers the broken manifest both as a file and inside a snapshot.
 fn assert_manifest_refused(cause: &str, damage: impl Fn(Value) -> String) {

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, have_root, with_both_engines};
+use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, have_root, id, with_both_engines};
 use serde_json::json;
 
-use crate::common::{id, play, volume, volumes, volumes_in};
+use crate::common::{play, volume, volumes, volumes_in};
 
 with_both_engines!(
     bytes_added_counts_what_either_engine_wrote,

@@ -1,8 +1,8 @@
 //! The command line's contract: output, exit codes, questions and defaults.
 
-use savepoint_tests::{Outcome, PASSWORD, Sandbox, binary, project_root};
+use savepoint_tests::{Outcome, PASSWORD, Sandbox, binary, id, project_root};
 
-use crate::common::{id, play, volumes};
+use crate::common::{play, volumes};
 
 #[test]
 fn each_failure_has_its_exit_code_and_one_json_document() {

@@ -5,19 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
-use savepoint_repository::{Access, BlobKind, Repository};
-use savepoint_tests::{Cmd, PASSWORD, Sandbox, Signal, Tree, sha256, wait_for};
+use savepoint_repository::BlobKind;
+use savepoint_tests::{Cmd, Sandbox, Signal, Tree, id, sha256, snapshot, wait_for};
 use serde_json::Value;
 
 pub const MIB: usize = 1 << 20;
-
-pub fn id(point: &Value) -> &str {
-    point["id"].as_str().unwrap()
-}
-
-pub fn snapshot(point: &Value) -> &str {
-    point["snapshot"].as_str().unwrap()
-}
 
 /// The manifest's entry for a volume.
 pub fn volume<'a>(point: &'a Value, name: &str) -> &'a Value {
@@ -85,13 +77,7 @@ pub fn corrupt_largest_pack(sandbox: &Sandbox) {
 /// Adds a later snapshot that is `point` with another manifest, which no command can do. With
 /// `new_id`, the tag that holds the point's id is made to fit. Returns the snapshot's id.
 pub fn forge(sandbox: &Sandbox, point: &Value, manifest: &[u8], new_id: bool) -> String {
-    let location = sandbox.path("repo").to_str().unwrap().to_owned();
-    let access = Access {
-        location,
-        password: PASSWORD.into(),
-        ..Access::default()
-    };
-    let session = Repository::open(&access).unwrap().session().unwrap();
+    let session = sandbox.open_repository().session().unwrap();
     let mut forged = session
         .load_snapshot(&snapshot(point).parse().unwrap())
         .unwrap();

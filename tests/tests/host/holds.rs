@@ -1,9 +1,9 @@
 //! Retention spares what an unfinished restore needs, wherever `forget` runs.
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES};
+use savepoint_tests::{Sandbox, TWO_VOLUMES, id};
 use serde_json::Value;
 
-use crate::common::{id, play, repository_files, volumes};
+use crate::common::{play, repository_files, volumes};
 
 /// Returns the point of a killed restore, which is not the newest.
 fn killed(sandbox: &Sandbox, flags: &str) -> Value {

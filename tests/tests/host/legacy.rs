@@ -1,8 +1,8 @@
 //! Snapshots that restic made on its own have no manifest, and restore through a mapping.
 
-use savepoint_tests::Sandbox;
+use savepoint_tests::{Sandbox, snapshot};
 
-use crate::common::{play, snapshot, volumes, volumes_in};
+use crate::common::{play, volumes, volumes_in};
 
 fn a_plain_snapshot_restores_with_a_mapping(sandbox: &Sandbox) {
     let saved = sandbox.tree("data/world");

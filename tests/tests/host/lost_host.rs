@@ -1,11 +1,12 @@
 //! `savepoint setup --from`: servers come back from the repository alone.
 
 use savepoint_tests::{
-    Cmd, PASSWORD, Sandbox, TARGETS, TWO_VOLUMES, binary, have_root, project_root, share_steps,
+    Cmd, PASSWORD, Sandbox, TARGETS, TWO_VOLUMES, binary, have_root, id, project_root, share_steps,
+    snapshot,
 };
 use serde_json::{Value, json};
 
-use crate::common::{id, play, snapshot, volumes};
+use crate::common::{play, volumes};
 use crate::setup::warnings;
 use crate::setup_questions::converse_with;
 

@@ -1,20 +1,15 @@
 //! What `savepoint setup --from` refuses: folders with files, bad paths and damaged points.
 
-use savepoint_repository::{Access, BlobKind, Repository};
-use savepoint_tests::{PASSWORD, Sandbox, TARGETS};
+use savepoint_repository::BlobKind;
+use savepoint_tests::{PASSWORD, Sandbox, TARGETS, snapshot};
 use serde_json::{Value, json};
 
-use crate::common::{corrupt_largest_pack, snapshot, volumes};
+use crate::common::{corrupt_largest_pack, volumes};
 use crate::lost_host::{has_a_target, lose_the_host, recover};
 
 /// Replaces the only point with one whose stored target `edit` has changed, or that has none.
 fn tamper(sandbox: &Sandbox, point: &mut Value, edit: impl FnOnce(&mut Value)) {
-    let access = Access {
-        location: sandbox.path("repo").to_str().unwrap().into(),
-        password: PASSWORD.into(),
-        ..Access::default()
-    };
-    let session = Repository::open(&access).unwrap().session().unwrap();
+    let session = sandbox.open_repository().session().unwrap();
     let old = snapshot(point).parse().unwrap();
     let mut changed = session.load_snapshot(&old).unwrap();
     let mut top = session.read_tree(&changed.tree).unwrap();

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Once;
 
 use rustix::fs::{XattrFlags, setxattr};
-use savepoint_tests::{Sandbox, noise, restoring};
+use savepoint_tests::{Sandbox, id, noise, restoring};
 use serde_json::Value;
 
-use crate::common::{id, settle, volumes, volumes_in};
+use crate::common::{settle, volumes, volumes_in};
 
 /// Enough for several blocks in one folder.
 const FILES: u64 = 200;

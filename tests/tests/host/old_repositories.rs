@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES, project_root, with_both_engines};
+use savepoint_tests::{Sandbox, TWO_VOLUMES, id, project_root, with_both_engines};
 
-use crate::common::{id, volumes, volumes_in};
+use crate::common::{volumes, volumes_in};
 
 with_both_engines!(an_old_lock_from_another_machine_does_not_block_a_backup);
 

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
-use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, noise};
+use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, id, noise};
 use serde_json::Value;
 
-use crate::common::{MIB, id, settle, volumes, volumes_in};
+use crate::common::{MIB, settle, volumes, volumes_in};
 
 const REGION: &str = "data/world/r.0.0.mca";
 const DATABASE: &str = "data/world/map.sqlite";

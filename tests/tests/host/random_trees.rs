@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rustix::fs::{CWD, Mode, mkfifoat};
-use savepoint_tests::{Cmd, Kind, NOBODY, Sandbox, Tree, is_root, noise};
-
-use crate::common::id;
+use savepoint_tests::{Cmd, Kind, NOBODY, Sandbox, Tree, id, is_root, noise};
 
 const EXCLUDED: &str = "x.tmp";
 

@@ -1,9 +1,9 @@
 //! A restore that cannot succeed is refused with the volumes unchanged and the server still up.
 
-use savepoint_tests::{Cmd, Mount, Outcome, Sandbox, TWO_VOLUMES, have_root, noise};
+use savepoint_tests::{Cmd, Mount, Outcome, Sandbox, TWO_VOLUMES, have_root, id, noise, snapshot};
 use serde_json::Value;
 
-use crate::common::{MIB, corrupt_largest_pack, forge, id, largest_pack, play, snapshot, volumes};
+use crate::common::{MIB, corrupt_largest_pack, forge, largest_pack, play, volumes};
 
 /// The server is the file `status`. The hooks note their calls in `calls`.
 const SERVER: &str = "allowStop: true

@@ -1,9 +1,9 @@
 //! A restore makes the volumes equal to the point, within what the point covered.
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES, noise, with_both_engines};
+use savepoint_tests::{Sandbox, TWO_VOLUMES, id, noise, snapshot, with_both_engines};
 use serde_json::json;
 
-use crate::common::{MIB, corrupt_largest_pack, id, play, snapshot, volume, volumes, volumes_in};
+use crate::common::{MIB, corrupt_largest_pack, play, volume, volumes, volumes_in};
 
 with_both_engines!(
     later_files_go_excluded_ones_stay_and_undo_brings_all_back,

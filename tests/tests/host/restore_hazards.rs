@@ -1,8 +1,8 @@
 //! What a volume holds is untrusted, and a restore destroys only what its safety point holds.
 
-use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, Tree, noise};
+use savepoint_tests::{Mount, Sandbox, TWO_VOLUMES, Tree, id, noise};
 
-use crate::common::{MIB, corrupt_largest_pack, id, play, volumes};
+use crate::common::{MIB, corrupt_largest_pack, play, volumes};
 
 fn backed_up() -> (Sandbox, Tree) {
     let sandbox = Sandbox::new("builtin");

@@ -1,8 +1,8 @@
 //! Points are ordinary restic snapshots, whichever engine wrote them.
 
-use savepoint_tests::{Sandbox, noise, sha256, with_both_engines};
+use savepoint_tests::{Sandbox, id, noise, sha256, snapshot, with_both_engines};
 
-use crate::common::{MIB, id, play, snapshot, volume, volumes, volumes_in};
+use crate::common::{MIB, play, volume, volumes, volumes_in};
 use crate::metadata::add_oddities;
 
 with_both_engines!(

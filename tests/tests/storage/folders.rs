@@ -10,15 +10,9 @@ fn a_mount_that_does_not_answer_fails_by_the_timeouts() {
         return;
     }
     let sandbox = Sandbox::new("builtin");
-    // A FUSE mount that nobody serves blocks each call, as NFS does once its server is gone.
-    let script = r#"exec 3<>/dev/fuse
-        mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 nas repo
-        "$0" -f target.yaml backup --stuck-request-timeout 1s --retry-for 1s"#;
-    let backup = sandbox.run("unshare --mount sh -ec").arg(script);
-    backup
-        .arg(binary("savepoint"))
-        .exits(1)
-        .says("has not answered");
+    let script = r#""$0" -f target.yaml backup --stuck-request-timeout 1s --retry-for 1s"#;
+    let backup = sandbox.with_dead_mount("repo", script);
+    backup.exits(1).says("has not answered");
     sandbox.backup();
 }
 

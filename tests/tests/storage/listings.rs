@@ -90,12 +90,7 @@ fn a_folder_whose_disk_is_gone_is_not_empty() {
         .says("symlink to nothing");
     sandbox.run("mv disk unmounted").ok();
 
-    let access = savepoint_repository::Access {
-        location: sandbox.path("repo").to_str().unwrap().into(),
-        password: savepoint_tests::PASSWORD.into(),
-        ..Default::default()
-    };
-    let repository = savepoint_repository::Repository::open(&access).unwrap();
+    let repository = sandbox.open_repository();
     assert_eq!(repository.snapshots().unwrap().len(), 1);
     // What an unmount leaves: an empty folder.
     sandbox.remove("repo");

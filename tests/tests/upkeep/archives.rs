@@ -1,8 +1,8 @@
 use std::fs;
 
-use savepoint_tests::Sandbox;
+use savepoint_tests::{Sandbox, id};
 
-use crate::{id, ids, server};
+use crate::{ids, server};
 
 pub fn shell(sandbox: &Sandbox, script: &str) {
     sandbox.command("sh").args(["-ec", script]).ok();

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
 use fastanvil::Region;
-use savepoint_tests::{Sandbox, noise, share_steps};
+use savepoint_tests::{Sandbox, id, noise, share_steps};
 use serde_json::json;
 
 const TARGET: &str = "profile: minecraft-java\nskipQuiesce: true\nhooks: {players: []}
@@ -318,7 +318,7 @@ fn diff_names_the_changed_chunks_as_areas() {
     world.0.remove("data/world/main/region/r.-2.0.mca");
     world.build("main/region", &[(0, 0), (1, 1), (9, 9)], 2);
     world.build("main/region", &[(5, 5)], 1);
-    let diff = format!("diff --chunks {}", crate::id(&first));
+    let diff = format!("diff --chunks {}", id(&first));
     let live = world.0.savepoint(&diff).ok().stdout;
     let lines = [
         "overworld: 4 chunks changed",

@@ -1,9 +1,9 @@
 //! The hooks `before` and `after`.
 
-use savepoint_tests::{Sandbox, Signal, wait_for};
+use savepoint_tests::{Sandbox, Signal, id, wait_for};
 
 use crate::service::webhook;
-use crate::{id, ids, server};
+use crate::{ids, server};
 
 /// Each hook logs its name and what it is told, and fails if there is a file `NAME-fails`.
 fn logging() -> Sandbox {

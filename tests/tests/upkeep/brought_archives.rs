@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use savepoint_tests::{NOBODY, Sandbox, binary, have_root, noise};
+use savepoint_tests::{NOBODY, Sandbox, binary, have_root, id, noise};
 
 use crate::archives::shell;
-use crate::{id, ids};
+use crate::ids;
 
 /// A sandbox with a small world in `saved`, to make archives of.
 fn with_saved_world() -> Sandbox {

@@ -1,6 +1,7 @@
+use savepoint_tests::id;
 use serde_json::json;
 
-use crate::{id, server};
+use crate::server;
 
 #[test]
 fn ls_lists_a_point_or_a_part_of_it() {

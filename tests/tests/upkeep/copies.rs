@@ -1,11 +1,11 @@
 //! Further repositories: what reaches them, what never does, and what comes back from them.
 
-use savepoint_tests::{Cmd, Sandbox, Signal, noise, share_steps, tool, wait_for};
+use savepoint_tests::{Cmd, Sandbox, Signal, id, noise, share_steps, tool, wait_for};
 use serde_json::Value;
 
 use crate::damage::{Harm, files_in, harm};
 use crate::retention::backdate;
-use crate::{VOLUMES, id, ids, server};
+use crate::{VOLUMES, ids, server};
 
 const FAR: &str = "name: far, repository: ./far, passwordFile: far.password";
 

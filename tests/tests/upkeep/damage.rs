@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use savepoint_tests::{Sandbox, noise, with_both_engines};
+use savepoint_tests::{Sandbox, id, noise, with_both_engines};
 
-use crate::{VOLUMES, id, server};
+use crate::{VOLUMES, server};
 
 with_both_engines!(
     a_damaged_data_pack_is_reported_and_healed_by_the_next_backup,

@@ -1,11 +1,11 @@
 //! Drills: their verdicts, whose fault a failure is, and where "last proven" shows.
 
 use rustix::process::Signal;
-use savepoint_tests::{PASSWORD, Sandbox, binary, have_root, noise, wait_for};
+use savepoint_tests::{PASSWORD, Sandbox, have_root, id, noise, wait_for};
 use serde_json::{Value, json};
 
 use crate::damage::{Harm, files_in, harm};
-use crate::{VOLUMES, id, ids, server};
+use crate::{VOLUMES, ids, server};
 
 /// Gives its sign of life, unless the level is ruined or the machine lacks its licence.
 const GAME: &str =
@@ -238,11 +238,9 @@ fn a_copy_on_a_dead_mount_does_not_hold_a_drill_up() {
     let far = "copies: [{name: far, repository: far, passwordEnv: RESTIC_PASSWORD}]";
     let sandbox = game("", far);
     back_up(&sandbox, "level one");
-    let script = r#"exec 3<>/dev/fuse; mkdir far
-        mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 nas far
-        "$0" -f target.yaml drill --stuck-request-timeout 1s --retry-for 1s"#;
-    let drill = sandbox.run("unshare --mount sh -ec").arg(script);
-    drill.arg(binary("savepoint")).ok().says("booted");
+    sandbox.mkdir("far");
+    let script = r#""$0" -f target.yaml drill --stuck-request-timeout 1s --retry-for 1s"#;
+    sandbox.with_dead_mount("far", script).ok().says("booted");
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! Finding a point by its time, a file's past, and an archive of a part.
 
 use jiff::{SignedDuration, Timestamp};
-use savepoint_tests::{Cmd, Sandbox, binary, noise};
+use savepoint_tests::{Cmd, Sandbox, binary, id, noise};
 use serde_json::{Value, json};
 
-use crate::{VOLUMES, id, server};
+use crate::{VOLUMES, server};
 
 fn time(point: &Value) -> &str {
     point["manifest"]["capturedAt"].as_str().unwrap()

@@ -1,8 +1,8 @@
 //! What a backup records for `list` and for retention.
 
-use savepoint_tests::{Sandbox, noise};
+use savepoint_tests::{Sandbox, id, noise};
 
-use crate::{VOLUMES, id, ids, server};
+use crate::{VOLUMES, ids, server};
 
 #[test]
 fn a_backup_with_keep_has_its_mark_in_its_only_snapshot() {

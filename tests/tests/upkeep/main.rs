@@ -30,10 +30,6 @@ mod worlds;
 use savepoint_tests::Sandbox;
 use serde_json::Value;
 
-fn id(point: &Value) -> &str {
-    point["id"].as_str().unwrap()
-}
-
 fn ids(sandbox: &Sandbox) -> Vec<String> {
     sandbox
         .points()

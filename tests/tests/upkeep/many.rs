@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use savepoint_engine::Control;
 use savepoint_host::search::{Scope, Search};
 use savepoint_host::service::{self, Options};
-use savepoint_tests::{PASSWORD, Sandbox, binary, have_root, rig, wait_for};
+use savepoint_tests::{PASSWORD, Sandbox, have_root, id, rig, wait_for};
 use serde_json::{Value, json};
 
 use crate::folder::{add, all, host, put, share};
@@ -164,13 +164,9 @@ fn a_dead_mount_holds_up_neither_the_others_nor_a_stop() {
     add(&sandbox, "c", "repository: ../nas/repo");
     sandbox.write("nas/a/level.dat", "a");
     all(&sandbox, "--server a backup").ok();
-    // A FUSE mount that nobody serves blocks each call, as NFS does once its server is gone.
-    let script = r#"exec 3<>/dev/fuse
-        mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 nas nas
-        exec "$0" --targets targets "$@""#;
     let beside_it = |line: &str| {
-        let unshare = sandbox.run("unshare --mount sh -ec").arg(script);
-        unshare.arg(binary("savepoint")).args(line.split(' '))
+        let savepoint = sandbox.with_dead_mount("nas", r#"exec "$0" --targets targets "$@""#);
+        savepoint.args(line.split(' '))
     };
     let mut service = beside_it("run --jobs 1").spawn();
     let health = beside_it("health").spawn();
@@ -193,7 +189,7 @@ fn a_restore_by_hand_goes_before_a_service_that_never_rests() {
     sandbox.write("data/a/level.dat", "griefed");
     sandbox.remove("flushing");
     wait_for("a backup to begin", || sandbox.exists("flushing"));
-    let restore = format!("restore {} --yes --assume-stopped", crate::id(&first));
+    let restore = format!("restore {} --yes --assume-stopped", id(&first));
     all(&sandbox, &restore).ok();
     assert_eq!(sandbox.read("data/a/level.dat"), "a");
     assert_eq!(record(&sandbox, "a")["lastBackup"]["succeeded"], true);

@@ -1,11 +1,11 @@
 //! `status`, `health` and the webhook tell of all work, whoever started it.
 
 use jiff::{SignedDuration, Timestamp};
-use savepoint_tests::{Sandbox, wait_for};
+use savepoint_tests::{Sandbox, id, wait_for};
 
 use crate::service::webhook;
 use crate::suspect::world;
-use crate::{VOLUMES, id, server};
+use crate::{VOLUMES, server};
 
 fn concerns(sandbox: &Sandbox) -> String {
     sandbox.savepoint("status").json()["servers"][0]["concerns"].to_string()

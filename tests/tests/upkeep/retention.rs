@@ -1,19 +1,14 @@
 use std::collections::BTreeSet;
 
-use savepoint_repository::{Access, BlobKind, Id, Repository, Snapshot};
-use savepoint_tests::{PASSWORD, Sandbox, noise, wait_for};
+use savepoint_repository::{BlobKind, Id, Snapshot};
+use savepoint_tests::{Sandbox, id, noise, wait_for};
 use serde_json::{Value, json};
 
-use crate::{VOLUMES, id, ids, server};
+use crate::{VOLUMES, ids, server};
 
 /// Commits copies of `point` that claim to be older by so many seconds.
 pub fn backdate(sandbox: &Sandbox, point: &Value, ages: impl Iterator<Item = i64>) {
-    let access = Access {
-        location: sandbox.path("repo").display().to_string(),
-        password: PASSWORD.into(),
-        ..Access::default()
-    };
-    let session = Repository::open(&access).unwrap().session().unwrap();
+    let session = sandbox.open_repository().session().unwrap();
     let snapshot = session
         .load_snapshot(&point["snapshot"].as_str().unwrap().parse::<Id>().unwrap())
         .unwrap();
@@ -150,7 +145,7 @@ fn only_this_servers_unkept_points_go_and_safety_points_take_no_slot() {
     assert_eq!(
         ids(&sandbox)
             .iter()
-            .filter(|id| *id != "legacy" && **id != *crate::id(&other))
+            .filter(|id| *id != "legacy" && **id != *savepoint_tests::id(&other))
             .collect::<Vec<_>>(),
         [id(&points[3])]
     );

@@ -1,10 +1,10 @@
 //! Two servers under one name, and one server that has moved.
 
-use savepoint_tests::{Cmd, Sandbox};
+use savepoint_tests::{Cmd, Sandbox, id};
 use serde_json::Value;
 
+use crate::ids;
 use crate::suspect::{world, write_regions};
-use crate::{id, ids};
 
 /// Copies the server, with its target, to `folder`.
 fn copy(sandbox: &Sandbox, folder: &str) {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use savepoint_tests::{Sandbox, TWO_VOLUMES, binary, noise, project_root};
+use savepoint_tests::{Sandbox, TWO_VOLUMES, binary, id, noise, project_root};
 use serde_json::Value;
 
-use crate::{VOLUMES, id, ids};
+use crate::{VOLUMES, ids};
 
 /// A world of 30 regions, of which retention keeps two points.
 pub fn world(rest: &str) -> Sandbox {
