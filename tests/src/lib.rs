@@ -9,6 +9,7 @@
 //! - `tree`: lists a folder with all its metadata, for comparison.
 //! - `machine`: finds tools and loopback addresses, and says what to do without root.
 //! - `markdown`, `manual`: read a page of the manual, and run its commands.
+//! - `http`: reads a request, for the stand-ins of servers.
 //! - `sshd`: the files of an SSH server and its one user.
 //! - `mount`: mounts that only one test sees.
 #![allow(
@@ -20,6 +21,7 @@
 
 mod command;
 mod full_disk;
+mod http;
 mod in_process;
 mod machine;
 mod manual;
@@ -34,6 +36,7 @@ mod tree;
 
 pub use command::{Cmd, Outcome, Running, wait_for};
 pub use full_disk::FullDisk;
+pub use http::HttpRequest;
 pub use in_process::{InProcess, restoring, rig};
 pub use machine::{binary, have_root, is_root, loopback_address, project_root, tool};
 pub use manual::{Page, Place};

@@ -1,12 +1,13 @@
 //! A stand-in for a panel with one server, written from the source of Pterodactyl (October 2024),
 //! its Wings (March 2024) and Pelican (August 2026).
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use savepoint_tests::HttpRequest;
 use serde_json::{Value, json};
 
 use crate::mock_wings::MockWings;
@@ -71,24 +72,19 @@ impl MockPanel {
 }
 
 fn serve(mut peer: &TcpStream, server: &Mutex<Server>) -> std::io::Result<()> {
-    let mut reader = BufReader::new(peer);
-    let lines = reader.by_ref().lines().map_while(Result::ok);
-    let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-    let header = |name: &str| {
-        let mut fields = head.iter().filter_map(|line| line.split_once(": "));
-        let found = fields.find(|(key, _)| key.eq_ignore_ascii_case(name));
-        found.map_or("", |(_, value)| value)
-    };
-    let mut body = vec![0; header("content-length").parse().unwrap_or(0)];
-    reader.read_exact(&mut body)?;
-    let body = serde_json::from_slice(&body).ok();
-    let body = body.filter(|_| header("content-type") == "application/json");
-    let (status, answer) = match head.first() {
-        Some(line) if header("authorization") == format!("Bearer {TOKEN}") => {
-            let mut server = server.lock().unwrap();
-            server.answer(line.trim_end_matches(" HTTP/1.1"), body.unwrap_or_default())
+    let request = HttpRequest::read(peer)?;
+    let body = serde_json::from_slice(&request.body).ok();
+    let body = body.filter(|_| request.header("content-type") == Some("application/json"));
+    let bearer = format!("Bearer {TOKEN}");
+    let (status, answer) = match request.header("authorization") == Some(bearer.as_str()) {
+        true => {
+            let line = request.head[0].trim_end_matches(" HTTP/1.1");
+            server
+                .lock()
+                .unwrap()
+                .answer(line, body.unwrap_or_default())
         }
-        _ => error(401, "Unauthenticated."),
+        false => error(401, "Unauthenticated."),
     };
     let length = answer.len();
     write!(

@@ -8,7 +8,7 @@ use std::thread::spawn;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
-use savepoint_tests::{Cmd, tool};
+use savepoint_tests::{Cmd, HttpRequest, tool};
 use serde_json::{Value, json};
 
 use crate::script::Actor;
@@ -140,18 +140,11 @@ fn web_rcon(peer: TcpStream, actor: &Actor) -> Served {
 
 /// An answer is a status, and then the body.
 fn http(mut peer: impl Read + Write, actor: &Actor) -> Served {
-    let mut reader = BufReader::new(&mut peer);
-    let lines = (&mut reader).lines().map_while(Result::ok);
-    let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-    let header = |name: &str| {
-        let mut all = head.iter().filter_map(|line| line.split_once(": "));
-        all.find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
-    };
-    let (mut body, length) = (String::new(), header("content-length").unwrap_or("0"));
-    reader.take(length.parse()?).read_to_string(&mut body)?;
-    let request = head.first().ok_or("no request")?.replace("HTTP/1.1", &body);
-    let answer = match header("authorization").is_some_and(|it| CREDENTIALS.contains(&it)) {
-        true => actor.answer(request.trim()),
+    let request = HttpRequest::read(&mut peer)?;
+    let line = request.head[0].replace("HTTP/1.1", str::from_utf8(&request.body)?);
+    let credentials = request.header("authorization");
+    let answer = match credentials.is_some_and(|it| CREDENTIALS.contains(&it)) {
+        true => actor.answer(line.trim()),
         false => "401".into(),
     };
     let (status, body) = answer.split_at(3);

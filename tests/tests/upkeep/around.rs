@@ -2,7 +2,7 @@
 
 use savepoint_tests::{Sandbox, Signal, id, wait_for};
 
-use crate::service::webhook;
+use crate::webhook::webhook;
 use crate::{ids, server};
 
 /// Each hook logs its name and what it is told, and fails if there is a file `NAME-fails`.

@@ -25,6 +25,7 @@ mod retention;
 mod rivals;
 mod service;
 mod suspect;
+mod webhook;
 mod worlds;
 
 use savepoint_tests::Sandbox;

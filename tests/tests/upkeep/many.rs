@@ -13,7 +13,7 @@ use savepoint_tests::{PASSWORD, Sandbox, have_root, id, rig, wait_for};
 use serde_json::{Value, json};
 
 use crate::folder::{add, all, host, put, share};
-use crate::service::webhook;
+use crate::webhook::webhook;
 
 const ALWAYS: &str = "schedule: {cron: '* * * * * *'}\n";
 const YEARLY: &str = "{cron: '0 0 1 1 *'}";

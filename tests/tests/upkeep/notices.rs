@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use savepoint_tests::{Signal, wait_for};
 
 use crate::server;
-use crate::service::webhook;
+use crate::webhook::webhook;
 
 const FAILS_ON_REQUEST: &str = "hooks: {before: [{exec: [test, '!', -e, broken]}]}";
 

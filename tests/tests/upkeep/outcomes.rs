@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use savepoint_tests::{Sandbox, id, wait_for};
 
-use crate::service::webhook;
 use crate::suspect::world;
+use crate::webhook::webhook;
 use crate::{VOLUMES, server};
 
 fn concerns(sandbox: &Sandbox) -> String {

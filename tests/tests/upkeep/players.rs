@@ -3,7 +3,7 @@
 use savepoint_tests::{Sandbox, Signal, wait_for};
 use serde_json::Value;
 
-use crate::service::webhook;
+use crate::webhook::webhook;
 use crate::{ids, server};
 
 /// The file `players` says how many are on. Each hook logs its name, and fails if there is a file

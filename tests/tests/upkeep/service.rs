@@ -1,61 +1,10 @@
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
+//! `savepoint run` with one target.
 
 use rustix::process::Signal;
 use savepoint_tests::{project_root, wait_for};
-use serde_json::Value;
 
+use crate::webhook::webhook;
 use crate::{VOLUMES, ids, server};
-
-type Posts = Arc<Mutex<Vec<(String, Value)>>>;
-
-/// Returns its URL, and the path and body of each request. It first turns some away, as Discord does.
-/// A body that is not JSON is given as `text`, beside the lines of its `head`.
-pub fn webhook(mut too_many: u32) -> (String, Posts) {
-    let (listener, posts) = (TcpListener::bind("127.0.0.1:0").unwrap(), Posts::default());
-    let (url, heard) = (
-        format!("http://{}/secret-token", listener.local_addr().unwrap()),
-        Arc::clone(&posts),
-    );
-    std::thread::spawn(move || {
-        for stream in listener.incoming() {
-            let mut stream = BufReader::new(stream.unwrap());
-            let head: Vec<String> = stream
-                .by_ref()
-                .lines()
-                .map(Result::unwrap)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            let mut body = vec![
-                0;
-                head.iter()
-                    .find_map(|line| line.strip_prefix("content-length: "))
-                    .unwrap()
-                    .parse()
-                    .unwrap()
-            ];
-            stream.read_exact(&mut body).unwrap();
-            if too_many > 0 {
-                too_many -= 1;
-                let answer = b"HTTP/1.1 429 Too Many Requests\r\nretry-after: 0.3\r\n\r\n";
-                stream.get_mut().write_all(answer).unwrap();
-                continue;
-            }
-            heard.lock().unwrap().push((
-                head[0].split(' ').nth(1).unwrap().to_owned(),
-                serde_json::from_slice(&body).unwrap_or_else(
-                    |_| serde_json::json!({"head": head, "text": String::from_utf8_lossy(&body)}),
-                ),
-            ));
-            stream
-                .get_mut()
-                .write_all(b"HTTP/1.1 204 No Content\r\n\r\n")
-                .unwrap();
-        }
-    });
-    (url, posts)
-}
 
 #[test]
 fn the_service_recovers_backs_up_forgets_verifies_and_tells_when_backups_stop() {
