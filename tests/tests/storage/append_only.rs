@@ -1,12 +1,6 @@
 //! Marks on a server that deletes nothing.
 
-use serde_json::Value;
-
 use crate::store::Store;
-
-fn points(store: &Store) -> Vec<Value> {
-    store.savepoint("list").json().as_array().unwrap().clone()
-}
 
 fn snapshots(store: &Store) -> usize {
     store.sandbox.tree("repo/snapshots").files().len()
@@ -22,7 +16,7 @@ fn a_marked_point_is_shown_counted_and_forgotten_as_one() {
     store.savepoint("backup --init").ok();
     sandbox.remove("data/world/region");
     store.savepoint("backup").run();
-    let before = points(&store).remove(1);
+    let before = store.points().remove(1);
     assert!(before["suspect"].is_array(), "{before}");
     let [id, first] = ["id", "snapshot"].map(|key| before[key].as_str().unwrap());
 
@@ -76,7 +70,7 @@ fn only_full_access_takes_a_mark_off_or_forgets_all_snapshots_of_a_point() {
         .savepoint("keep latest --release")
         .exits(1)
         .says("the mark stays");
-    let [point] = &points(&store)[..] else {
+    let [point] = &store.points()[..] else {
         panic!("the point is listed more than once");
     };
     assert_eq!(point["kept"], true);

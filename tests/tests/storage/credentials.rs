@@ -2,6 +2,7 @@
 
 use savepoint_tests::{Cmd, Outcome};
 
+use crate::bucket::element;
 use crate::proxy::{Fault, Proxy};
 use crate::store::{SECRET, Store, USER};
 
@@ -52,26 +53,14 @@ fn missing_credentials_fail_at_once_and_nobody_is_asked() {
 fn s3_takes_temporary_keys_from_each_source() {
     let mut store = Store::s3();
     store.savepoint("backup --init").ok();
-    let assume_role = format!(
-        "curl -s --aws-sigv4 aws:amz:eu-north-7:sts -u {USER}:{SECRET} -d Action=AssumeRole&Version=2011-06-15 http://127.0.0.1:{}/",
-        store.port
-    );
-    let issued = store
-        .sandbox
-        .run(&assume_role)
-        .ok()
-        .says("<SessionToken>")
-        .stdout;
+    let issued = store.assume_role("");
     let [id, secret, token, expiry] = [
         "AccessKeyId",
         "SecretAccessKey",
         "SessionToken",
         "Expiration",
     ]
-    .map(|name| {
-        let (_, rest) = issued.split_once(&format!("<{name}>")).unwrap();
-        rest.split('<').next().unwrap().to_owned()
-    });
+    .map(|name| element(&issued, name).to_owned());
     store.variables.clear();
     let mock = Proxy::start(None);
     let list = || with_metadata_at(store.savepoint("list"), &mock);

@@ -1,25 +1,12 @@
 //! Storage that misbehaves is retried, or fails cleanly.
 
-use std::collections::HashSet;
-
 use savepoint_tests::{Signal, noise, wait_for};
 
-use crate::proxy::{Fault, Proxy};
+use crate::proxy::Fault;
 use crate::store::Store;
 
 fn unavailable() -> Fault {
     Fault::Answer(503, "<Error><Code>SlowDown</Code></Error>".into())
-}
-
-/// The first try of each request that `applies` fails.
-pub fn fail_once(proxy: &Proxy, fault: Fault, applies: fn(&str) -> bool) {
-    let mut seen = HashSet::new();
-    proxy.inject(move |head| {
-        match applies(head) && seen.insert(head.lines().next().map(str::to_owned)) {
-            true => fault.clone(),
-            false => Fault::None,
-        }
-    });
 }
 
 fn is_for_a_pack(head: &str) -> bool {
@@ -46,17 +33,17 @@ fn passing_faults_are_retried(mut store: Store) {
         store
             .sandbox
             .write("data/world/region.mca", noise(seed, 200_000));
-        fail_once(&proxy, fault.clone(), applies);
+        proxy.fail_once(fault.clone(), applies);
         store.savepoint("backup --init").ok().says(warning);
-        fail_once(&proxy, fault, applies);
+        proxy.fail_once(fault, applies);
         store.assert_restores();
     }
-    fail_once(&proxy, Fault::StallInBody, |head| {
+    proxy.fail_once(Fault::StallInBody, |head| {
         head.contains("/index/") && !head.contains("/index/ ")
     });
     store.savepoint("list").ok().says("stalled");
     proxy.inject(|_| Fault::None);
-    assert_eq!(store.savepoint("list").json().as_array().unwrap().len(), 4);
+    assert_eq!(store.points().len(), 4);
     store.check();
 }
 
@@ -84,13 +71,7 @@ fn lasting_faults_fail_the_backup_and_leave_no_point_and_no_lock() {
         "GET /data/ ",
         "GET /snapshots/",
     ] {
-        proxy.inject(move |head| {
-            if head.starts_with(request) {
-                unavailable()
-            } else {
-                Fault::None
-            }
-        });
+        proxy.fail_always(unavailable(), move |head| head.starts_with(request));
         store
             .savepoint("backup --retry-for 1s")
             .exits(1)
@@ -106,13 +87,7 @@ fn lasting_faults_fail_the_backup_and_leave_no_point_and_no_lock() {
 fn a_signal_ends_a_stalled_backup_and_its_lock() {
     let mut store = Store::rest();
     let proxy = store.behind_proxy();
-    proxy.inject(|head| {
-        if is_for_a_pack(head) {
-            Fault::StallBeforeAnswer
-        } else {
-            Fault::None
-        }
-    });
+    proxy.fail_always(Fault::StallBeforeAnswer, is_for_a_pack);
     let mut backup = store
         .savepoint("backup --init --stuck-request-timeout 1h")
         .spawn();
@@ -139,16 +114,9 @@ fn every_page_of_a_listing_is_read_or_none() {
             .write(format!("filler/snapshots/-{number}"), "");
     }
     store.upload("filler", "path");
-    assert_eq!(store.savepoint("list").json().as_array().unwrap().len(), 1);
+    assert_eq!(store.points().len(), 1);
 
-    let is_later_page = |head: &str| head.contains("continuation-token");
-    proxy.inject(move |head| {
-        if is_later_page(head) {
-            unavailable()
-        } else {
-            Fault::None
-        }
-    });
+    proxy.fail_always(unavailable(), |head| head.contains("continuation-token"));
     store
         .savepoint("list --retry-for 1s")
         .exits(1)
@@ -160,13 +128,8 @@ fn storage_that_refuses_writes_can_still_be_restored_from() {
     let mut store = Store::rest();
     let proxy = store.behind_proxy();
     store.savepoint("backup --init").ok();
-    proxy.inject(|head| {
-        if head.starts_with("GET") {
-            Fault::None
-        } else {
-            Fault::Answer(403, String::new())
-        }
-    });
+    let forbidden = Fault::Answer(403, String::new());
+    proxy.fail_always(forbidden, |head| !head.starts_with("GET"));
     store.assert_restores();
     store.savepoint("backup").exits(1).says("read-only");
 }
@@ -178,9 +141,9 @@ fn a_file_that_arrives_damaged_or_not_at_all_is_fetched_again() {
     store.savepoint("backup --init").ok();
     let is_for_a_file = |head: &str| head.starts_with("GET") && !head.contains("/ HTTP");
     for fault in [Fault::FlipBit, Fault::Answer(404, String::new())] {
-        fail_once(&proxy, fault.clone(), is_for_a_file);
+        proxy.fail_once(fault.clone(), is_for_a_file);
         store.assert_restores();
-        fail_once(&proxy, fault, is_for_a_file);
+        proxy.fail_once(fault, is_for_a_file);
         store.savepoint("verify").ok().says("fetched again");
     }
 }

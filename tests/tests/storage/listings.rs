@@ -2,20 +2,8 @@
 
 use savepoint_tests::Sandbox;
 
-use crate::faults::fail_once;
-use crate::proxy::{Fault, Proxy};
+use crate::proxy::Fault;
 use crate::store::Store;
-
-fn count_points(store: &Store) -> usize {
-    store.savepoint("list").json().as_array().unwrap().len()
-}
-
-fn always(proxy: &Proxy, fault: Fault, applies: impl Fn(&str) -> bool + Send + 'static) {
-    proxy.inject(move |head| match applies(head) {
-        true => fault.clone(),
-        false => Fault::None,
-    });
-}
 
 #[test]
 fn a_404_from_a_rest_server_is_not_an_empty_folder() {
@@ -26,18 +14,18 @@ fn a_404_from_a_rest_server_is_not_an_empty_folder() {
 
     // As rest-server answers for a new repository whose empty folders were dropped.
     store.savepoint("init").ok();
-    always(&proxy, not_found(), move |head| {
+    proxy.fail_always(not_found(), move |head| {
         is_listing(head) && !head.contains("/keys/")
     });
-    assert_eq!(count_points(&store), 0);
+    assert_eq!(store.points().len(), 0);
 
-    fail_once(&proxy, not_found(), is_listing);
+    proxy.fail_once(not_found(), is_listing);
     store.savepoint("backup").ok();
-    fail_once(&proxy, not_found(), is_listing);
+    proxy.fail_once(not_found(), is_listing);
     store.assert_restores();
 
     for folder in ["snapshots", "index", "data"] {
-        always(&proxy, not_found(), move |head| {
+        proxy.fail_always(not_found(), move |head| {
             head.starts_with(&format!("GET /{folder}/ "))
         });
         store.savepoint("list").exits(1).says("404").says(folder);
@@ -52,7 +40,7 @@ fn a_404_from_a_rest_server_is_not_an_empty_folder() {
     store.savepoint("list").exits(1).says("has gone");
 
     // A snapshot that is listed but not served is not passed over in silence.
-    always(&proxy, not_found(), move |head| {
+    proxy.fail_always(not_found(), move |head| {
         head.starts_with("GET /snapshots/") && !is_listing(head)
     });
     store.savepoint("verify").exits(1).says("snapshots/");
@@ -68,13 +56,13 @@ fn a_page_of_s3_that_is_cut_short_is_not_the_last() {
         "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>",
         "<Error><Code>InternalError</Code></Error>",
     ] {
-        fail_once(&proxy, Fault::Answer(200, xml.into()), is_of_snapshots);
-        assert_eq!(count_points(&store), 1);
-        always(&proxy, Fault::Answer(200, xml.into()), is_of_snapshots);
+        proxy.fail_once(Fault::Answer(200, xml.into()), is_of_snapshots);
+        assert_eq!(store.points().len(), 1);
+        proxy.fail_always(Fault::Answer(200, xml.into()), is_of_snapshots);
         store.savepoint("list").exits(1).says("cannot list");
     }
     let cut = "<ListBucketResult><IsTruncated>false</IsTruncated>";
-    always(&proxy, Fault::Answer(200, cut.into()), is_of_snapshots);
+    proxy.fail_always(Fault::Answer(200, cut.into()), is_of_snapshots);
     store.savepoint("list").exits(1).says("cannot list");
 }
 

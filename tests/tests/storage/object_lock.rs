@@ -5,7 +5,7 @@ use savepoint_tests::{Cmd, TWO_VOLUMES, noise};
 use serde_json::{Value, json};
 
 use crate::bucket::{Bucket, Version, element};
-use crate::store::{SECRET, Store, USER};
+use crate::store::Store;
 
 fn protection(doctor: Cmd) -> String {
     let report = doctor.json();
@@ -133,11 +133,7 @@ fn the_world_is_restored_after_all_was_deleted_and_overwritten() {
 fn denied(store: &Store, action: &str, line: &str) -> Cmd {
     let statement = |effect, action| json!({"Effect": effect, "Action": [action], "Resource": ["arn:aws:s3:::*"]});
     let policy = json!({"Version": "2012-10-17", "Statement": [statement("Allow", "s3:*"), statement("Deny", action)]});
-    let assume_role = format!(
-        "curl -s --aws-sigv4 aws:amz:eu-north-7:sts -u {USER}:{SECRET} -d Action=AssumeRole&Version=2011-06-15 --data-urlencode Policy={policy} http://127.0.0.1:{}/",
-        store.port
-    );
-    let issued = store.sandbox.run(&assume_role).ok().stdout;
+    let issued = store.assume_role(&format!("--data-urlencode Policy={policy}"));
     store
         .savepoint(line)
         .env("AWS_ACCESS_KEY_ID", element(&issued, "AccessKeyId"))

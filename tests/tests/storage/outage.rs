@@ -24,10 +24,7 @@ hooks:
     store.savepoint("backup --init").ok();
     sandbox.write("data/world/level.dat", "level 2");
     let down = sandbox.path("down");
-    proxy.inject(move |_| match down.exists() {
-        true => Fault::Answer(503, String::new()),
-        false => Fault::None,
-    });
+    proxy.fail_always(Fault::Answer(503, String::new()), move |_| down.exists());
     let restore = store.savepoint("restore latest --yes --retry-for 1h");
     restore
         .exits(1)

@@ -1,5 +1,6 @@
 //! An HTTP/1.1 proxy on loopback that counts traffic and injects faults.
 
+use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -62,6 +63,26 @@ impl Proxy {
     /// `policy` is given the head of each request.
     pub fn inject(&self, policy: impl FnMut(&str) -> Fault + Send + 'static) {
         self.state.lock().unwrap().policy = Box::new(policy);
+    }
+
+    /// Each request for which `applies` holds gets the fault.
+    pub fn fail_always(
+        &self,
+        fault: Fault,
+        mut applies: impl FnMut(&str) -> bool + Send + 'static,
+    ) {
+        self.inject(move |head| match applies(head) {
+            true => fault.clone(),
+            false => Fault::None,
+        });
+    }
+
+    /// Only the first try of each such request does.
+    pub fn fail_once(&self, fault: Fault, applies: fn(&str) -> bool) {
+        let mut seen = HashSet::new();
+        self.fail_always(fault, move |head| {
+            applies(head) && seen.insert(head.lines().next().map(str::to_owned))
+        });
     }
 
     /// What has passed since the last call.

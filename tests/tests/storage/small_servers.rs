@@ -19,10 +19,7 @@ fn a_server_that_refuses_conditional_writes_still_gets_one_repository() {
     for (status, code) in [(400, "InvalidArgument"), (501, "NotImplemented")] {
         store.location += code;
         let refusal = Fault::Answer(status, format!("<Error><Code>{code}</Code></Error>"));
-        proxy.inject(move |head| match is_conditional(head) {
-            true => refusal.clone(),
-            false => Fault::None,
-        });
+        proxy.fail_always(refusal, is_conditional);
         several_inits_at_once_leave_one_key(&store);
         let log = proxy.take_log();
         assert!(log.iter().any(|request| is_conditional(&request.head)));

@@ -4,6 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use savepoint_tests::{Cmd, Running, Sandbox, Sshd, TWO_VOLUMES, tool, wait_for};
+use serde_json::Value;
 
 use crate::proxy::Proxy;
 
@@ -151,6 +152,21 @@ impl Store {
                 .command(tool("restic"))
                 .args(line.split_whitespace()),
         )
+    }
+
+    /// What `savepoint list` shows, oldest first.
+    #[track_caller]
+    pub fn points(&self) -> Vec<Value> {
+        self.savepoint("list").json().as_array().unwrap().clone()
+    }
+
+    /// Has MinIO issue temporary keys, and returns its XML. `more` are further arguments of curl's.
+    pub fn assume_role(&self, more: &str) -> String {
+        let line = format!(
+            "curl -s --aws-sigv4 aws:amz:eu-north-7:sts -u {USER}:{SECRET} -d Action=AssumeRole&Version=2011-06-15 {more} http://127.0.0.1:{}/",
+            self.port
+        );
+        self.sandbox.run(&line).ok().says("<SessionToken>").stdout
     }
 
     /// Copies a folder of the sandbox into the S3 server, where the repository is at `path`.

@@ -82,7 +82,7 @@ fn the_cache_saves_downloads_but_is_neither_trusted_nor_allowed_to_hide_a_loss()
 
     // restic keeps its own cache in the same folder.
     store.restic("forget latest --prune").ok();
-    assert_eq!(store.savepoint("list").json().as_array().unwrap().len(), 0);
+    assert_eq!(store.points().len(), 0);
     assert!(!copies().iter().any(|copy| copy.contains("snapshots")));
 }
 
