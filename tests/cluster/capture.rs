@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use savepoint_cluster_tests::{Case, Namespace, cases, condition, text};
+use savepoint_cluster_tests::{Case, Namespace, cases, condition, manifest, text};
 use savepoint_tests::{Cmd, tool};
 use serde_json::{Value, json};
 
@@ -208,8 +208,7 @@ fn each_job_sees_that_the_volume_has_stayed_mounted(ns: &Namespace) {
         .create();
     let [first, second] = ["first", "second"].map(|name| {
         let status = game.backup(name).succeeds();
-        let manifest: Value = serde_json::from_str(text(&status["manifest"])).unwrap();
-        volume(&manifest, "world")["mountId"].clone()
+        volume(&manifest(&status), "world")["mountId"].clone()
     });
     assert!(first.is_string() && first == second, "{first}, {second}");
 }

@@ -32,7 +32,7 @@ fn a_missing_secret_a_wrong_password_and_a_deaf_hook_show_without_a_backup(ns: &
 
     game.retarget(&json!({"rcon": {"address": "localhost:25575"}}));
     ns.wait_for("a checkup to pass, and its Job to go", || {
-        let status = ns.get("backuptargets", "game")["status"].take();
+        let status = ns.target_status("game");
         status["checkup"]["done"]["succeeded"] == true
             && status["checkup"]["metServer"] == true
             && condition(&status, "Ready")["status"] == "True"

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use savepoint_cluster_tests::{
     Case, Namespace, SYSTEM, Server, cases, cases_alone, condition, merge, text,
 };
-use savepoint_tests::binary;
+use savepoint_tests::{Running, binary};
 use serde_json::{Value, json};
 
 pub fn cases() -> Vec<Case> {
@@ -213,6 +213,13 @@ impl<'a> Outage<'a> {
         outage
     }
 
+    /// An operator in its place, which exits with 99 after its first step that writes.
+    pub fn crashing_operator(&self) -> Running {
+        let flags = "--image localhost/savepoint:test --image-pull-policy Never".split(' ');
+        let command = self.0.cluster.command(binary("savepoint-operator"));
+        command.args(flags).env("SAVEPOINT_TEST_CRASH", "1").spawn()
+    }
+
     fn scale(&self, replicas: u32) {
         self.0
             .cluster
@@ -234,12 +241,8 @@ fn the_operator_can_die_after_each_of_its_writes(ns: &Namespace) {
     let plain = ns.server("plain").create();
     let killed = ns.server("killed").fault("kill:capture.cut").create();
     plain.write("world/level.txt", "");
-    let _outage = Outage::begin(ns);
-    let operator = || {
-        let flags = "--image localhost/savepoint:test --image-pull-policy Never".split(' ');
-        let command = ns.cluster.command(binary("savepoint-operator"));
-        command.args(flags).env("SAVEPOINT_TEST_CRASH", "1").spawn()
-    };
+    let outage = Outage::begin(ns);
+    let operator = || outage.crashing_operator();
     let (mut running, mut crashes) = (operator(), 0);
     let mut crash_until = |what: &str, condition: &dyn Fn() -> bool| {
         ns.wait_for(what, || {

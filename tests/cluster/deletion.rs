@@ -141,12 +141,7 @@ fn an_administrator_can_break_a_lease(ns: &Namespace) {
         condition(&backup.status(), "Resumed")["reason"] == "DebtUnpaid"
     });
 
-    let uid = text(&game.holder()["operation"]["uid"]).to_owned();
-    ns.kubectl(&format!(
-        "annotate serverlease {} savepoint.dev/break={uid}",
-        game.lease_name()
-    ))
-    .ok();
+    game.break_lease(text(&game.holder()["operation"]["uid"]));
     assert_eq!(
         condition(&backup.ends_as("Failed"), "Resumed")["status"],
         "False"
@@ -171,9 +166,7 @@ fn a_swap_that_a_broken_lease_left_blocks_backups_until_a_restore_finishes_it(ns
     let restore = game.start("Restore", "back", &once);
     restore.waits_for("swap");
 
-    let (lease, uid) = (game.lease_name(), &restore.uid);
-    let annotate = format!("annotate serverlease {lease} savepoint.dev/break={uid}");
-    ns.kubectl(&annotate).ok();
+    game.break_lease(&restore.uid);
     let status = restore.fails_with("mixture");
     game.wait_for_release();
     assert!(text(&condition(&status, "Resumed")["message"]).contains("scaled to zero"));

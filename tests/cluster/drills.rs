@@ -26,7 +26,7 @@ fn a_drill_boots_only_once_cut_off_and_a_point_that_does_not_boot_is_suspect(ns:
     game.write("world/sign", "sound");
     let sound = game.backup("sound").succeeds();
     game.write("world/sign", "ruined");
-    let status = || ns.get("backuptargets", "game")["status"].take();
+    let status = || ns.target_status("game");
 
     let pod = ns.find("the game's pod", || drill_pods(ns).pop());
     game.retarget(&json!({"drill": {"schedule": null}}));

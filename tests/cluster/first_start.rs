@@ -60,17 +60,14 @@ fn a_rebuilt_server_waits_for_its_repository_and_is_restored_only_once(ns: &Name
     assert_eq!(game.events("started"), ["started at turn 7"]);
     assert_eq!(game.read("world/level.txt").unwrap(), "precious");
     let status = ns.find("the repository's point to show", || {
-        let status = ns.get("backuptargets", "game")["status"].take();
+        let status = ns.target_status("game");
         (status["lastPoint"]["id"] == point).then_some(status)
     });
     assert_eq!(status["inherited"], true);
 
     // The same manifests, on a wiped server that sleeps and whose target is made anew.
     game.put_to_sleep();
-    assert_eq!(
-        ns.get("backuptargets", "game")["status"]["upkeep"],
-        json!({})
-    );
+    assert_eq!(ns.target_status("game")["upkeep"], json!({}));
     game.start("Wipe", "wipe", &json!({"noSafetyPoint": true}))
         .succeeds();
     ns.kubectl("delete sptarget game --cascade=foreground").ok();

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use savepoint_cluster_tests::{Case, Namespace, Server, cases, merge, text};
+use savepoint_cluster_tests::{Case, Namespace, Server, cases, manifest, merge, text};
 use savepoint_tests::{Cmd, project_root};
 use serde_json::{Value, json};
 
@@ -149,13 +149,12 @@ fn one_file_covers_every_server_through_its_agent(ns: &Namespace) {
     let made = servers.map(|(name, template, ..)| game_server(ns, name, template));
     for ((name, _, policy, level), (game, uid)) in servers.into_iter().zip(made) {
         ns.wait_for("the checkup to reach the agent", || {
-            let checkup = ns.get("backuptargets", name)["status"]["checkup"].take();
+            let checkup = ns.target_status(name)["checkup"].take();
             checkup["metServer"] == true && checkup["done"]["succeeded"] == true
         });
         let status = game.backup(name).succeeds();
         assert_eq!(status["consistency"]["achieved"], level);
-        let manifest: Value = serde_json::from_str(text(&status["manifest"])).unwrap();
-        assert_eq!(manifest["server"]["uid"], uid);
+        assert_eq!(manifest(&status)["server"]["uid"], uid);
         let volumes = status["volumes"].as_array().unwrap().iter();
         let volumes =
             Value::from_iter(volumes.map(|volume| json!([volume["claim"], volume["included"]])));

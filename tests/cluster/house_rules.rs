@@ -130,7 +130,7 @@ fn a_worker_runs_under_a_lasting_account_and_its_log_outlives_it(ns: &Namespace)
     backup.thaw();
     backup.succeeds();
     ns.wait_for("upkeep under that account", || {
-        ns.get("backuptargets", "game")["status"]["upkeep"]["forget"]["succeeded"] == true
+        ns.target_status("game")["upkeep"]["forget"]["succeeded"] == true
     });
     game.restore("back", "first").succeeds();
     game.wait_for_start(2);

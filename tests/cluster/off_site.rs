@@ -52,7 +52,7 @@ fn a_scheduled_backup_goes_to_s3_is_looked_after_without_a_pause_and_restores(ns
         .env("AWS_ACCESS_KEY_ID", "tester")
         .env("AWS_SECRET_ACCESS_KEY", "tester-secret")
         .create();
-    let status = || ns.get("backuptargets", "game")["status"].take();
+    let status = || ns.target_status("game");
     let set_status = |status| {
         ns.patch(
             "backuptarget/game --subresource status",

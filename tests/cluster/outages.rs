@@ -65,7 +65,7 @@ fn an_injected_sidecar_does_not_outlast_the_work(ns: &Namespace) {
     game.wait_for_start(2);
     // The target has retention and no schedule.
     ns.wait_for("the forget to be done, and its Job to go", || {
-        let status = ns.get("backuptargets", "game")["status"].take();
+        let status = ns.target_status("game");
         status["upkeep"]["forget"]["succeeded"] == true && ns.list("jobs").is_empty()
     });
     ns.delete_all("jobs");

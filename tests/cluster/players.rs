@@ -14,7 +14,7 @@ fn a_faster_schedule_follows_the_players_and_its_stop_waits_for_them(ns: &Namesp
     });
     let target = json!({"hooks": hooks, "consistency": "stopped", "allowStop": true});
     let game = ns.server("game").target(&target).create();
-    let status = || ns.get("backuptargets", "game")["status"].take();
+    let status = || ns.target_status("game");
     // The schedule does not come due by itself, so it is told that it has missed a run.
     let miss_run = |year: u32| {
         let missed =

@@ -151,7 +151,7 @@ fn a_shared_repository_is_pruned_once(ns: &Namespace) {
     first.savepoint("init").ok();
     let retention = json!({"retention": {"keepLast": 1, "prune": {"cron": "0 0 1 1 *"}}});
     ns.create_policy("all", &policy(template, &retention));
-    let status = |name| ns.get("backuptargets", name)["status"].take();
+    let status = |name| ns.target_status(name);
     for server in [&first, &second] {
         server.backup(&server.name).succeeds();
     }

@@ -36,7 +36,7 @@ fn a_missing_secret_is_named(ns: &Namespace) {
     backup.fails_with("absent");
     was_left_alone(&game);
     ns.wait_for("the target to tell", || {
-        let status = ns.get("backuptargets", "game")["status"].take();
+        let status = ns.target_status("game");
         condition(&status, "BackedUp")
             .to_string()
             .contains("absent")
@@ -185,7 +185,7 @@ fn a_bad_target_shows_its_cause_and_holds_no_other_up(ns: &Namespace) {
     let game = plan.create();
     for (name, _, reason, words) in flaws {
         let ready = ns.find(&format!("target {name} to name {words}"), || {
-            let ready = condition(&ns.get("backuptargets", name)["status"], "Ready").clone();
+            let ready = condition(&ns.target_status(name), "Ready").clone();
             ready.to_string().contains(words).then_some(ready)
         });
         assert_eq!(
@@ -207,8 +207,7 @@ fn a_bad_target_shows_its_cause_and_holds_no_other_up(ns: &Namespace) {
     game.scale(2);
     game.retarget(&json!({"historyLimit": 1}));
     ns.wait_for("two replicas to be refused", || {
-        condition(&ns.get("backuptargets", "game")["status"], "Ready")["reason"]
-            == "TooManyReplicas"
+        condition(&ns.target_status("game"), "Ready")["reason"] == "TooManyReplicas"
     });
 }
 
@@ -249,7 +248,7 @@ fn a_schedule_whose_backups_are_denied_says_so(ns: &Namespace) {
     ns.patch("backuptarget/game --subresource status", &missed)
         .ok();
     ns.wait_for("the target to name the quota", || {
-        let status = ns.get("backuptargets", "game")["status"].take();
+        let status = ns.target_status("game");
         let ready = condition(&status, "Ready");
         ready["status"] == "False" && ready.to_string().contains("quota")
     });

@@ -55,11 +55,7 @@ fn a_lease_whose_plan_cannot_be_read_says_so_and_can_be_broken(ns: &Namespace) {
     let backup = take_over(&game, "backup-paused", &json!({"plan": "{}", "debt": debt}));
     backup.waits_for("cannot be read");
 
-    let (lease, uid) = (game.lease_name(), &backup.uid);
-    ns.kubectl(&format!(
-        "annotate serverlease {lease} savepoint.dev/break={uid}"
-    ))
-    .ok();
+    game.break_lease(&backup.uid);
     let status = backup.fails_with("LeaseBroken");
     assert_eq!(condition(&status, "Resumed")["status"], "False");
     game.wait_for_release();

@@ -28,10 +28,6 @@ fn miss_runs(ns: &Namespace, since_year: u32) {
         .ok();
 }
 
-fn target_status(ns: &Namespace) -> Value {
-    ns.get("backuptargets", "game")["status"].take()
-}
-
 fn names(ns: &Namespace) -> Vec<String> {
     let backups = ns.list("backups?labelSelector=savepoint.dev/scheduled");
     backups
@@ -57,7 +53,7 @@ fn a_schedule_fires_by_the_clock(ns: &Namespace) {
     let status = run_of(ns, "game-").succeeds();
     game.retarget(&json!({"schedule": {"suspend": true}}));
     ns.wait_for("the target to know its point", || {
-        target_status(ns)["lastPoint"]["id"].is_string()
+        ns.target_status("game")["lastPoint"]["id"].is_string()
     });
     assert_eq!(game.turn_in_point(&status), 7);
 }
@@ -73,20 +69,20 @@ fn a_suspended_schedule_waits_and_then_catches_up_once(ns: &Namespace) {
     // Once the target shows this point, the operator has also seen the missed runs.
     let manual = game.backup("manual").succeeds();
     ns.wait_for("the target to know its point", || {
-        target_status(ns)["lastPoint"]["id"] == manual["point"]
+        ns.target_status("game")["lastPoint"]["id"] == manual["point"]
     });
     assert_eq!(
-        (names(ns).len(), &target_status(ns)["nextRun"]),
+        (names(ns).len(), &ns.target_status("game")["nextRun"]),
         (0, &Value::Null)
     );
 
     game.retarget(&json!({"schedule": {"suspend": false}}));
     let status = run_of(ns, "game-2004").succeeds();
     ns.wait_for("the target to know its point", || {
-        target_status(ns)["lastPoint"]["id"] == status["point"]
+        ns.target_status("game")["lastPoint"]["id"] == status["point"]
     });
     assert_eq!(names(ns).len(), 1);
-    assert!(text(&target_status(ns)["nextRun"]) > text(&status["finishedAt"]));
+    assert!(text(&ns.target_status("game")["nextRun"]) > text(&status["finishedAt"]));
 }
 
 fn runs_do_not_overlap_and_only_a_few_are_kept(ns: &Namespace) {
@@ -104,7 +100,7 @@ fn runs_do_not_overlap_and_only_a_few_are_kept(ns: &Namespace) {
     game.fault("");
     miss_runs(ns, 2005);
     ns.wait_for("the next run to be overdue", || {
-        text(&target_status(ns)["nextRun"]).starts_with("2008")
+        text(&ns.target_status("game")["nextRun"]).starts_with("2008")
     });
     assert_eq!(names(ns).len(), 1);
 

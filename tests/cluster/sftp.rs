@@ -29,7 +29,7 @@ fn a_user_without_a_name_backs_up_and_prunes_over_sftp(ns: &Namespace) {
     server.backup("first").succeeds();
     assert!(sshd.path("files/repo/config").exists());
 
-    let upkeep = || ns.get("backuptargets", "game")["status"]["upkeep"].take();
+    let upkeep = || ns.target_status("game")["upkeep"].take();
     ns.wait_for("the first forget", || {
         upkeep()["forget"]["succeeded"] == true
     });

@@ -1,9 +1,11 @@
 //! A world that collapses, two servers under one name, and the webhook that hears of it.
 
 use std::fs;
+use std::path::PathBuf;
 
-use savepoint_cluster_tests::{Case, NODE_ADDRESS, Namespace, Server, cases, condition, text};
-use serde_json::{Value, json};
+use savepoint_cluster_tests::{Case, NODE_ADDRESS, Namespace, cases, condition, text};
+use savepoint_tests::Running;
+use serde_json::json;
 
 pub fn cases() -> Vec<Case> {
     cases![
@@ -11,10 +13,6 @@ pub fn cases() -> Vec<Case> {
         two_servers_under_one_name_are_reported,
         hooks_surround_a_backup_and_the_webhook_hears_only_of_trouble_and_its_end,
     ]
-}
-
-fn target_status(game: &Server) -> Value {
-    game.ns.get("backuptargets", &game.name)["status"].take()
 }
 
 /// Answers one request, and adds it to the file `$1`.
@@ -26,13 +24,17 @@ echo "$request $(head -c "$length")" >>"$1"
 printf 'HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n'
 "#;
 
-fn a_collapsed_world_is_reported_and_then_restored_or_accepted(ns: &Namespace) {
+/// Returns the receiver, and the file with a line for each request.
+fn webhook(ns: &Namespace, port: u16) -> (Running, PathBuf) {
     let posts = ns.folder("webhook").join("posts");
-    let receiver = ns
-        .cluster
-        .command("busybox")
-        .args("nc -ll -p 9101 -e sh -c".split(' '));
-    let _receiver = receiver.args([RECEIVER, "receiver"]).arg(&posts).spawn();
+    let listen = format!("nc -ll -p {port} -e sh -c");
+    let receiver = ns.cluster.command("busybox").args(listen.split(' '));
+    let receiver = receiver.args([RECEIVER, "receiver"]).arg(&posts).spawn();
+    (receiver, posts)
+}
+
+fn a_collapsed_world_is_reported_and_then_restored_or_accepted(ns: &Namespace) {
+    let (_receiver, posts) = webhook(ns, 9101);
     let monitor = json!({"webhookEnv": "HOOK", "failureSuffix": "/fail"});
     let game = ns
         .server("game")
@@ -55,7 +57,7 @@ fn a_collapsed_world_is_reported_and_then_restored_or_accepted(ns: &Namespace) {
         "{ruined}"
     );
     let status = ns.find("retention to run after it", || {
-        let status = target_status(&game);
+        let status = ns.target_status("game");
         (text(&status["upkeep"]["forget"]["time"]) > text(&ruined["capturedAt"])).then_some(status)
     });
     assert!(
@@ -76,14 +78,14 @@ fn a_collapsed_world_is_reported_and_then_restored_or_accepted(ns: &Namespace) {
     ns.kubectl("annotate backup intended savepoint.dev/accept=yes")
         .ok();
     ns.wait_for("the point to be the good one", || {
-        let status = target_status(&game);
+        let status = ns.target_status("game");
         status["lastPoint"]["id"] == intended["point"]
             && condition(&status, "Good")["status"] == "True"
     });
     ns.kubectl("annotate backuptarget game savepoint.dev/accept=0123456789ab")
         .ok();
     ns.wait_for("an unknown point to be refused", || {
-        text(&condition(&target_status(&game), "Accepted")["message"]).contains("0123456789ab")
+        text(&condition(&ns.target_status("game"), "Accepted")["message"]).contains("0123456789ab")
     });
 
     game.fault("fail:capture.live");
@@ -109,7 +111,7 @@ fn two_servers_under_one_name_are_reported(ns: &Namespace) {
     let theirs = staging.backup("copy").succeeds();
     let second = prod.backup("second").succeeds();
     let status = ns.find("retention to run after it", || {
-        let status = target_status(&prod);
+        let status = ns.target_status("prod");
         (text(&status["upkeep"]["forget"]["time"]) > text(&second["capturedAt"])).then_some(status)
     });
     let unique = condition(&status, "NameUnique");
@@ -119,12 +121,7 @@ fn two_servers_under_one_name_are_reported(ns: &Namespace) {
 }
 
 fn hooks_surround_a_backup_and_the_webhook_hears_only_of_trouble_and_its_end(ns: &Namespace) {
-    let posts = ns.folder("webhook").join("posts");
-    let receiver = ns
-        .cluster
-        .command("busybox")
-        .args("nc -ll -p 9102 -e sh -c".split(' '));
-    let _receiver = receiver.args([RECEIVER, "receiver"]).arg(&posts).spawn();
+    let (_receiver, posts) = webhook(ns, 9102);
     let log = "echo $SAVEPOINT_OUTCOME $SAVEPOINT_POINT >>/extra/log";
     let hooks = json!({
         "before": [{"exec": ["sh", "-c", "[ ! -e /extra/broken ]"]}],

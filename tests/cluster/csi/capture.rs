@@ -1,11 +1,11 @@
 //! How snapshots are taken, and what they earn.
 
-use savepoint_cluster_tests::{Case, Namespace, cases, condition, text};
+use savepoint_cluster_tests::{Case, Namespace, cases, condition, manifest, text};
 use serde_json::json;
 
 use super::storage::{
-    GROUPED, GROUPS, SEPARATE, SNAPSHOTS, change, manifest, on_block_device, only_remain, pinned,
-    quirk, server, turn_in_snapshots,
+    GROUPED, GROUPS, SEPARATE, SNAPSHOTS, change, on_block_device, only_remain, pinned, quirk,
+    server, turn_in_snapshots,
 };
 
 pub fn cases() -> Vec<Case> {

@@ -1,7 +1,6 @@
 //! Whoever dies, at whichever step, no snapshot or clone leaks and no server stays paused.
 
 use savepoint_cluster_tests::{Case, Namespace, cases, cases_alone, condition};
-use savepoint_tests::binary;
 use serde_json::json;
 
 use super::storage::{GROUPED, SEPARATE, only_remain, quirk, server, turn_in_snapshots};
@@ -101,12 +100,8 @@ fn a_cancelled_backup_and_a_clone_that_never_comes_leave_nothing(ns: &Namespace)
 
 fn the_operator_can_die_after_each_of_its_writes(ns: &Namespace) {
     let game = server(ns, "csi-restic", GROUPED).create();
-    let _outage = Outage::begin(ns);
-    let operator = || {
-        let flags = "--image localhost/savepoint:test --image-pull-policy Never".split(' ');
-        let command = ns.cluster.command(binary("savepoint-operator"));
-        command.args(flags).env("SAVEPOINT_TEST_CRASH", "1").spawn()
-    };
+    let outage = Outage::begin(ns);
+    let operator = || outage.crashing_operator();
     let (backup, mut running, mut crashes) = (game.backup("first"), operator(), 0);
     ns.wait_for("the backup to end", || {
         if running.has_ended() {

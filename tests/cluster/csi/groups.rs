@@ -1,11 +1,9 @@
 //! Where the snapshot controller treats a group worse than single snapshots.
 
-use savepoint_cluster_tests::{Case, Namespace, cases, condition, text};
+use savepoint_cluster_tests::{Case, Namespace, cases, condition, manifest, text};
 use serde_json::json;
 
-use super::storage::{
-    GROUPED, GROUPS, SNAPSHOTS, claims_are_unmarked, manifest, only_remain, quirk, server,
-};
+use super::storage::{GROUPED, GROUPS, SNAPSHOTS, claims_are_unmarked, only_remain, quirk, server};
 
 pub fn cases() -> Vec<Case> {
     cases![

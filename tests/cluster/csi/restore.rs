@@ -4,12 +4,12 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::path::Path;
 
-use savepoint_cluster_tests::{Case, Namespace, Server, cases, condition, text};
+use savepoint_cluster_tests::{Case, Namespace, Server, cases, condition, manifest, text};
 use savepoint_tests::{Tree, noise, tool};
 use serde_json::{Value, json};
 
 use super::storage::{
-    GROUPED, SEPARATE, SNAPSHOTS, manifest, only_remain, pinned, quirk, server, turn_in_snapshots,
+    GROUPED, SEPARATE, SNAPSHOTS, only_remain, pinned, quirk, server, turn_in_snapshots,
 };
 use crate::problems::was_left_alone;
 

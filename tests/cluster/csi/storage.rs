@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use savepoint_cluster_tests::{Namespace, Server, ServerPlan, merge, text};
+use savepoint_cluster_tests::{Namespace, Server, ServerPlan, manifest, merge, text};
 use savepoint_tests::{Cmd, binary, project_root, tool};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ const CONTENTS: [&str; 2] = [
     "/apis/snapshot.storage.k8s.io/v1/volumesnapshotcontents",
     "/apis/groupsnapshot.storage.k8s.io/v1beta1/volumegroupsnapshotcontents",
 ];
-pub const RECORDS: &str = "configmaps?labelSelector=savepoint.dev/operation";
+const RECORDS: &str = "configmaps?labelSelector=savepoint.dev/operation";
 
 fn install(ns: &Namespace) {
     ns.cluster.csi_driver.get_or_init(|| {
@@ -134,10 +134,6 @@ pub fn on_block_device(ns: &Namespace, plan: &mut ServerPlan, volume: &str) {
 pub fn quirk(ns: &Namespace, volume: &str, quirk: &str) {
     let annotate = format!("annotate --overwrite pvc game-{volume} stand-in/{quirk}");
     ns.kubectl(&annotate).ok();
-}
-
-pub fn manifest(status: &Value) -> Value {
-    serde_json::from_str(text(&status["manifest"])).unwrap()
 }
 
 /// What a point's manifest pins of a volume's snapshot.

@@ -1,9 +1,9 @@
 //! A point of snapshots is judged by a count of the live files.
 
-use savepoint_cluster_tests::{Case, Namespace, cases, condition, text};
+use savepoint_cluster_tests::{Case, Namespace, cases, condition, manifest, text};
 use serde_json::{Value, json};
 
-use super::storage::{GROUPED, manifest, only_remain, server};
+use super::storage::{GROUPED, only_remain, server};
 
 pub fn cases() -> Vec<Case> {
     cases![a_collapse_holds_retention_until_the_good_point_is_back_or_it_is_accepted]
@@ -16,7 +16,7 @@ fn a_collapse_holds_retention_until_the_good_point_is_back_or_it_is_accepted(ns:
     let collapse = || regions().for_each(|path| std::fs::remove_file(game.path(&path)).unwrap());
     let target_says = |good: &str, last_good: &Value| {
         ns.wait_for(&format!("the target's Good to be {good}"), || {
-            let status = ns.get("backuptargets", "game")["status"].take();
+            let status = ns.target_status("game");
             condition(&status, "Good")["status"] == good
                 && status["lastPoint"]["id"] == last_good["point"]
         })

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use savepoint_cluster_tests::{Case, Namespace, Server, cases, cases_alone, condition, text};
+use savepoint_cluster_tests::{
+    Case, Namespace, Server, cases, cases_alone, condition, manifest, text,
+};
 use serde_json::{Value, json};
 
-use super::storage::{GROUPED, GROUPS, SEPARATE, SNAPSHOTS, manifest, server};
+use super::storage::{GROUPED, GROUPS, SEPARATE, SNAPSHOTS, server};
 use crate::problems::was_left_alone;
 
 pub fn cases() -> Vec<Case> {

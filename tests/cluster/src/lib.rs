@@ -22,7 +22,7 @@ mod suite;
 
 pub use cluster::{Cluster, NODE_ADDRESS, SYSTEM};
 pub use namespace::{Namespace, merge, text};
-pub use operation::{Operation, condition};
+pub use operation::{Operation, condition, manifest};
 pub use server::{Server, ServerPlan};
 pub use suite::{Case, run};
 

@@ -145,11 +145,16 @@ impl Namespace {
         })
     }
 
+    /// Null if there is no such BackupTarget, or it has no status yet.
+    pub fn target_status(&self, target: &str) -> Value {
+        self.get("backuptargets", target)["status"].take()
+    }
+
     /// Waits until a condition of the target has these words. Returns the target's status.
     #[track_caller]
     pub fn target_says(&self, target: &str, kind: &str, words: &str) -> Value {
         self.find(&format!("{kind} of {target} to say {words}"), || {
-            let status = self.get("backuptargets", target)["status"].take();
+            let status = self.target_status(target);
             condition(&status, kind)
                 .to_string()
                 .contains(words)

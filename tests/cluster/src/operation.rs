@@ -174,6 +174,12 @@ fn is_finished(status: &Value) -> bool {
     matches!(text(&status["phase"]), "Succeeded" | "Failed" | "Cancelled")
 }
 
+/// Of the point that an operation's status names.
+#[track_caller]
+pub fn manifest(status: &Value) -> Value {
+    serde_json::from_str(text(&status["manifest"])).unwrap()
+}
+
 /// Null if the status has no condition of that type.
 pub fn condition<'a>(status: &'a Value, kind: &str) -> &'a Value {
     let mut conditions = status["conditions"].as_array().into_iter().flatten();

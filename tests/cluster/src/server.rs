@@ -261,6 +261,14 @@ impl<'a> Server<'a> {
             .wait_for("the lease to be free", || self.holder().is_null());
     }
 
+    /// As an administrator does, by naming the uid of the operation that holds it.
+    #[track_caller]
+    pub fn break_lease(&self, uid: &str) {
+        let lease = self.lease_name();
+        let annotate = format!("annotate serverlease {lease} savepoint.dev/break={uid}");
+        self.ns.kubectl(&annotate).ok();
+    }
+
     /// Sets `SAVEPOINT_TEST_FAULT` for the workers that start from now on; "" is none.
     pub fn fault(&self, fault: &str) {
         let patch = json!({"stringData": {"SAVEPOINT_TEST_FAULT": fault}});
