@@ -42,7 +42,7 @@ pub fn hooks() -> Result<String> {
 pub fn answer(hook: Hook) -> Result<()> {
     let start = UNIX_EPOCH.elapsed()?.as_secs_f64();
     let mut log = OpenOptions::new().create(true).append(true).open(LOG)?;
-    if hook != Hook::Unquiesce {
+    if hook == Hook::Quiesce {
         let seed = fs::read_to_string(LOG)?.lines().count();
         world::save(Path::new("data"), SAVE, seed as u64)?;
     }
@@ -89,7 +89,7 @@ fn sum_up(lines: &[&str]) -> Result<Seen> {
         let (start, end): (f64, f64) = (start.parse()?, end.parse()?);
         seen.kept_waiting += waiting_since.map_or(0.0, |since| start - since);
         waiting_since = (hook == "Quiesce").then_some(end);
-        if hook != "Unquiesce" {
+        if hook == "Quiesce" {
             seen.saves += 1;
             seen.saving += end - start;
         }

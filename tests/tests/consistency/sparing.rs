@@ -73,7 +73,7 @@ fn the_question_names_what_changes_and_a_stop_only_if_there_will_be_one() {
     assert!(question().contains("will be stopped"));
     assert_eq!(game.commands(), [""; 0]);
     game.stop();
-    assert!(!question().contains("stopped,"));
+    assert!(!question().contains("will be stopped"));
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! The real DDNet server, whose records are in SQLite.
+
 use savepoint_tests::{tool, wait_for};
 
 use crate::real::Game;

@@ -1,3 +1,5 @@
+//! The real Freeciv server, which keeps its game in memory until it is told to save.
+
 use std::net::TcpStream;
 
 use savepoint_tests::wait_for;

@@ -1,3 +1,5 @@
+//! The real OpenTTD server, which keeps its game in memory until it is told to save.
+
 use savepoint_tests::wait_for;
 
 use crate::real::Game;

@@ -1,3 +1,5 @@
+//! `savepoint doctor` on a host.
+
 use std::net::TcpListener;
 
 use savepoint_tests::{Sandbox, TWO_VOLUMES};

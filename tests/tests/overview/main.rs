@@ -1,6 +1,6 @@
 //! What an administrator sees: the page, `status`, `doctor`, metrics and alerts.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a panic fails the test")]
 
 mod actions;
 mod browser;

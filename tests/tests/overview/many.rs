@@ -1,3 +1,5 @@
+//! The metrics and the page for a folder of targets.
+
 use savepoint_tests::Sandbox;
 
 use crate::Served;

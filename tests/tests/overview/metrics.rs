@@ -1,8 +1,10 @@
+//! The service's metrics, and the chart's alert rules.
+
 use std::fs;
 
 use savepoint_tests::{Cmd, Sandbox, TWO_VOLUMES, project_root, tool};
 
-use crate::Served;
+use crate::{Served, link};
 
 const YEARLY: &str = "schedule: {cron: '0 0 1 1 *'}\n";
 const LAST_POINT: &str = "savepoint_last_point_timestamp_seconds";
@@ -98,8 +100,7 @@ fn the_metrics_and_the_page_show_how_far_a_copy_lags_and_when_a_point_was_last_p
 
     let ui = Served::ui(sandbox.savepoint("ui"));
     let fleet = ui.get("/");
-    let (_, link) = fleet.split_once("href=\"/server").unwrap();
-    let server = ui.get(&format!("/server{}", link.split('"').next().unwrap()));
+    let server = ui.get(&link(&fleet, "/server"));
     for page in [fleet, server] {
         for words in ["Copy far", " behind", "Last proven", "files checked only"] {
             assert!(page.contains(words), "no {words:?} in {page}");

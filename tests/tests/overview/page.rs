@@ -1,3 +1,5 @@
+//! The page without actions: what it shows, and whom it answers.
+
 use std::fs;
 
 use savepoint_tests::{Sandbox, Signal, tool, wait_for};

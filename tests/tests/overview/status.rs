@@ -1,3 +1,5 @@
+//! `savepoint status` on a host.
+
 use std::fs;
 
 use savepoint_tests::TWO_VOLUMES;

@@ -1,3 +1,5 @@
+//! `savepoint export` and `savepoint import`.
+
 use std::fs;
 
 use savepoint_tests::{Sandbox, id};

@@ -1,3 +1,5 @@
+//! `savepoint ls` and `savepoint diff`.
+
 use savepoint_tests::id;
 use serde_json::json;
 

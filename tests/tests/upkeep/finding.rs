@@ -93,7 +93,7 @@ fn a_time_that_names_no_backup_restores_nothing() {
     let first = sandbox.backup();
     backup_of(&sandbox, "newer");
     sandbox.write("data/world/level.dat", "live");
-    let restore = |time: &str| sandbox.restore("--at=TIME".replace("TIME", time).as_str());
+    let restore = |time: &str| sandbox.restore(&format!("--at={time}"));
     let before = time(&first).parse::<Timestamp>().unwrap() - SignedDuration::from_secs(1);
     let refused = restore(&before.to_string())
         .env("TZ", "Asia/Tokyo")

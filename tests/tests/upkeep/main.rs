@@ -1,6 +1,6 @@
 //! Points over time: retention, verification, browsing, archives and the service.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a panic fails the test")]
 
 mod archives;
 mod areas;

@@ -1,3 +1,5 @@
+//! `savepoint forget` and `savepoint prune`.
+
 use std::collections::BTreeSet;
 
 use savepoint_repository::{BlobKind, Id, Snapshot};
@@ -195,7 +197,7 @@ fn a_point_that_is_being_restored_survives() {
 #[test]
 fn backups_from_changing_hosts_and_volume_lists_find_their_parents_and_share_the_slots() {
     let sandbox = server("");
-    let is_root = savepoint_tests::have_root("changing the host name");
+    let is_root = savepoint_tests::have_root("change the host name");
     savepoint_tests::wait_for("the files to be trusted", || {
         sandbox.backup()["filesRead"] == 0
     });

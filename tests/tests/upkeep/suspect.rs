@@ -242,7 +242,7 @@ fn points_of_the_first_release_are_judged_by_their_counts() {
     );
 }
 
-/// The benchmark fails at a suspect point.
+/// The benchmark exits with an error if any of its points is suspect.
 #[test]
 fn play_on_the_benchmarks_worlds_raises_no_alarm() {
     let sandbox = Sandbox::without_repository("builtin");
