@@ -29,7 +29,6 @@ mod webhook;
 mod worlds;
 
 use savepoint_tests::Sandbox;
-use serde_json::Value;
 
 fn ids(sandbox: &Sandbox) -> Vec<String> {
     sandbox
