@@ -128,6 +128,8 @@ impl Mount {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz_text;
+
     use super::*;
 
     fn place(path: &str, mount: &str) -> Place {
@@ -179,5 +181,16 @@ mod tests {
             None
         );
         assert!(judge(&place("/tmp/try/repo", "/ /tmp/try/repo tmpfs"), &volumes).is_some());
+    }
+
+    #[test]
+    fn fuzz_a_mount_is_read_only_from_its_own_line() {
+        let sample = "7 1 0:5 /x /a\\040b rw shared:1 - tmpfs none rw\n8 7 0:6 / / rw - ext4 a rw";
+        fuzz_text(&[sample], |text| {
+            let own = text.lines().find(|line| line.starts_with("7 "));
+            if let Some(mount) = parse_mount(text, 7) {
+                assert!(own.unwrap().contains(&*mount.at));
+            }
+        });
     }
 }

@@ -54,10 +54,10 @@ fn parse(list: &str) -> Option<Vec<Listed>> {
 mod tests {
     use std::time::Duration;
 
+    use savepoint_fuzz::fuzz_text;
     use savepoint_manifest::Action;
 
     use super::*;
-    use crate::mutations::mutations;
 
     const LIST: &str = "A:1, b c/db/CURRENT:16, A:1, b c/level.dat:2952";
 
@@ -97,14 +97,11 @@ mod tests {
     }
 
     #[test]
-    fn no_mutated_list_leaves_the_world() {
-        for bytes in mutations(b"w/./a:1, w/b./.c:22, w/.x./d:3") {
-            for file in parse(&String::from_utf8_lossy(&bytes))
-                .into_iter()
-                .flatten()
-            {
+    fn fuzz_no_list_leaves_the_world() {
+        fuzz_text(&["w/./a:1, w/b./.c:22, w/.x./d:3", LIST], |list| {
+            for file in parse(list).into_iter().flatten() {
                 assert!(file.path.is_relative() && file.path.iter().all(|name| name != ".."));
             }
-        }
+        });
     }
 }

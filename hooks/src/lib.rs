@@ -23,8 +23,6 @@ mod console;
 mod http;
 mod lengths;
 mod life;
-#[cfg(test)]
-mod mutations;
 mod output;
 mod patterns;
 mod pause;

@@ -236,6 +236,8 @@ fn take_packet(received: &mut Vec<u8>) -> Result<Option<Packet>, Failure> {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
 
     const SAVED: &[u8] = b"\x0f\0\0\0\x02\0\0\0\0\0\0\0Saved\0\0";
@@ -251,22 +253,6 @@ mod tests {
             (packet.id, &*packet.body, &*received),
             (2, &b"Saved"[..], &b"\x0f"[..])
         );
-    }
-
-    #[test]
-    fn a_mutated_stream_is_consumed_or_refused_and_never_grows() {
-        let original = SAVED.repeat(3);
-        for (place, value) in
-            (0..original.len()).flat_map(|place| (0..=255).map(move |value| (place, value)))
-        {
-            let mut received = original.clone();
-            received[place] = value;
-            let mut left = received.len();
-            while let Ok(Some(packet)) = take_packet(&mut received) {
-                assert!(packet.body.len() + received.len() < left);
-                left = received.len();
-            }
-        }
     }
 
     #[test]
@@ -294,5 +280,16 @@ mod tests {
     fn a_late_reply_does_not_answer_the_next_command() {
         let packet = Packet::from(SAVED.to_vec());
         assert!(packet.answers(2) && !packet.answers(3));
+    }
+
+    #[test]
+    fn fuzz_a_stream_is_consumed_or_refused_and_never_grows() {
+        fuzz(&[SAVED.repeat(3)], |bytes| {
+            let (mut received, mut left) = (bytes.to_vec(), bytes.len());
+            while let Ok(Some(packet)) = take_packet(&mut received) {
+                assert!(packet.body.len() + received.len() < left);
+                left = received.len();
+            }
+        });
     }
 }

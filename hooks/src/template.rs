@@ -47,6 +47,8 @@ fn for_json(value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz_text;
+
     use super::*;
 
     #[test]
@@ -71,5 +73,14 @@ mod tests {
         assert_eq!(body, value);
         let form = filled("application/x-www-form-urlencoded");
         assert_eq!(form.body.unwrap(), format!("\"{encoded}\""));
+    }
+
+    #[test]
+    fn fuzz_a_value_comes_back_out_of_json() {
+        fuzz_text(&["say \"${A}\" ${B"], |text| {
+            assert_eq!(replace(text, &[], for_json), text);
+            let json = replace("\"${A}\"", &[("A", text)], for_json);
+            assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+        });
     }
 }

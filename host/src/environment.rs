@@ -68,6 +68,8 @@ fn setting(line: &str) -> Option<(String, String)> {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
 
     #[test]
@@ -87,5 +89,16 @@ mod tests {
                 Err("line 2 is not like NAME=VALUE".into())
             );
         }
+    }
+
+    #[test]
+    fn fuzz_a_value_that_is_read_can_be_written_and_read_again() {
+        let sample = "\u{feff}# keys\r\nexport A = b/c+d \nB=\"b c\" # why\nC='x'#y";
+        fuzz(&[sample], |bytes| {
+            for (name, value) in parse(bytes).into_iter().flatten() {
+                let written = line(&name, &value).unwrap();
+                assert_eq!(parse(written.as_bytes()), Ok(vec![(name, value)]));
+            }
+        });
     }
 }

@@ -26,6 +26,8 @@ mod copying;
 mod describe;
 mod drift;
 mod drilled;
+#[cfg(test)]
+mod fuzzed;
 mod globs;
 mod keyword;
 mod lookout;

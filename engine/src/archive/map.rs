@@ -116,3 +116,21 @@ impl Rule {
 fn folder_glob(folder: &Path) -> String {
     Globs::literal(&format!("/{}/", folder.to_string_lossy()))
 }
+
+#[cfg(test)]
+mod tests {
+    use savepoint_fuzz::fuzz_text;
+
+    use super::*;
+
+    #[test]
+    fn fuzz_no_rule_leads_out_of_its_archive_or_volume() {
+        fuzz_text(&["./a=b//c/.=world/./x/..y"], |text| {
+            if let Ok(Rule { from, into, .. }) = Rule::parse(text) {
+                for path in [from, into] {
+                    assert!(path.is_relative() && path.iter().all(|name| name != ".."));
+                }
+            }
+        });
+    }
+}

@@ -20,6 +20,8 @@ mod nest;
 mod part;
 mod read_tar;
 mod read_zip;
+#[cfg(test)]
+mod tests;
 mod unpack;
 mod write_tar;
 mod write_zip;

@@ -102,3 +102,21 @@ fn name_glob(name: &str) -> Option<String> {
     }
     Some(glob)
 }
+
+#[cfg(test)]
+mod tests {
+    use savepoint_fuzz::fuzz_text;
+
+    use super::*;
+
+    #[test]
+    fn fuzz_a_pattern_becomes_globs_from_the_root_or_is_refused() {
+        let samples = ["*.jar\n!/data/**/cache/[a-z]?\\*", "../x\n/data/./logs/**"];
+        fuzz_text(&samples, |text| {
+            let patterns = Vec::from_iter(text.lines().take(4).map(String::from));
+            for glob in globs(&patterns, &["data", "world"]).into_iter().flatten() {
+                assert!(glob.starts_with('/') || glob.starts_with("!/"), "{glob}");
+            }
+        });
+    }
+}

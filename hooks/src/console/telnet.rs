@@ -162,8 +162,9 @@ fn decode(state: &mut State, bytes: &[u8]) -> (Vec<u8>, Vec<u8>) {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
-    use crate::mutations::mutations;
 
     const GREETING: &[u8] = b"\xff\xfb\x01Pass\xff\xfa\x18\x01\xff\xf0word:\0\xff\xfd\x1f ";
 
@@ -175,11 +176,11 @@ mod tests {
     }
 
     #[test]
-    fn a_mutated_stream_reads_the_same_however_it_is_split() {
-        for bytes in mutations(GREETING) {
+    fn fuzz_a_stream_reads_the_same_however_it_is_split() {
+        fuzz(&[GREETING], |bytes| {
             let mut state = State::Text;
             let text = bytes.chunks(1).flat_map(|byte| decode(&mut state, byte).0);
-            assert_eq!(Vec::from_iter(text), decode(&mut State::Text, &bytes).0);
-        }
+            assert_eq!(Vec::from_iter(text), decode(&mut State::Text, bytes).0);
+        });
     }
 }

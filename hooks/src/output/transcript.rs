@@ -65,8 +65,9 @@ fn without_prompt(line: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
-    use crate::mutations::mutations;
 
     const SESSION: &[u8] = b"> save\r\n>\r\x1b[K\x1b[32mSaved\x1b[0m it\r\n\x1b]0;title\x07\nw/a:1";
 
@@ -83,13 +84,17 @@ mod tests {
     }
 
     #[test]
-    fn mutated_output_leaves_no_control_character_and_a_flood_is_refused() {
-        for bytes in mutations(SESSION) {
+    fn fuzz_no_control_character_is_left() {
+        fuzz(&[SESSION], |bytes| {
             let mut transcript = Transcript::default();
-            transcript.add(&bytes).unwrap();
+            transcript.add(bytes).unwrap();
             let is_odd = |c: char| c.is_control() && !"\n\t".contains(c);
             assert!(!transcript.text().contains(is_odd));
-        }
+        });
+    }
+
+    #[test]
+    fn a_flood_is_refused() {
         assert!(
             Transcript::default()
                 .add(&vec![b'x'; MAX_OUTPUT + 1])

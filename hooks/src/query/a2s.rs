@@ -32,17 +32,22 @@ fn humans(answer: &[u8]) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
-    use crate::mutations::mutations;
 
     const ANSWER: &[u8] = b"\xff\xff\xff\xffI\x11name\0map\0\0game\0\0\0\x05\x10\x02dl";
 
     #[test]
-    fn bots_do_not_count_and_a_mutated_answer_is_read_or_refused() {
+    fn bots_do_not_count() {
         assert_eq!(humans(ANSWER), Some(3));
         assert_eq!(humans(&ANSWER[..ANSWER.len() - 3]), None);
-        for bytes in mutations(ANSWER) {
-            assert!(humans(&bytes).is_none() || bytes.starts_with(INFO));
-        }
+    }
+
+    #[test]
+    fn fuzz_only_an_answer_of_the_right_kind_counts() {
+        fuzz(&[ANSWER], |bytes| {
+            assert!(humans(bytes).is_none() || bytes.starts_with(INFO));
+        });
     }
 }

@@ -68,18 +68,29 @@ fn varint(mut number: u32) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
-    use crate::mutations::mutations;
+
+    fn answer() -> Vec<u8> {
+        let status = format!(r#"{{"players":{{"online":4}},"favicon":"{:200}"}}"#, "");
+        with_length(&[vec![0], with_length(status.as_bytes())].concat())
+    }
 
     #[test]
-    fn a_packet_is_read_when_whole_and_a_mutated_one_is_read_or_refused() {
-        let status = format!(r#"{{"players":{{"online":4}},"favicon":"{:200}"}}"#, "");
-        let answer = with_length(&[vec![0], with_length(status.as_bytes())].concat());
+    fn a_packet_is_read_when_whole() {
+        let answer = answer();
         assert_eq!(counted(&answer).and_then(online), Some(4));
         assert!((0..answer.len()).all(|end| counted(&answer[..end]).is_none()));
-        for bytes in mutations(&answer) {
-            let players = counted(&bytes).and_then(online);
-            assert!(players.is_none_or(|count| count < 10_000));
-        }
+    }
+
+    #[test]
+    fn fuzz_bytes_after_a_packet_change_nothing() {
+        fuzz(&[answer()], |bytes| {
+            if let Some(packet) = counted(bytes) {
+                let longer = [bytes, b"more"].concat();
+                assert_eq!(counted(&longer).map(online), Some(online(packet)));
+            }
+        });
     }
 }

@@ -29,16 +29,25 @@ fn online(answer: &[u8]) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
-    use crate::mutations::mutations;
+
+    fn answer() -> Vec<u8> {
+        [&[PONG; 17][..], MAGIC, b"\0\x20MCPE;a\\;b;800;1.21;12;20;"].concat()
+    }
 
     #[test]
-    fn the_count_is_the_fifth_field_and_a_mutated_answer_is_read_or_refused() {
-        let answer = [&[PONG; 17][..], MAGIC, b"\0\x20MCPE;a\\;b;800;1.21;12;20;"].concat();
+    fn the_count_is_the_fifth_field() {
+        let answer = answer();
         assert_eq!(online(&answer), Some(12));
         assert_eq!(online(&answer[..answer.len() - 5]), None);
-        for bytes in mutations(&answer) {
-            assert!(online(&bytes).is_none() || bytes[17..].starts_with(MAGIC));
-        }
+    }
+
+    #[test]
+    fn fuzz_only_an_answer_with_the_magic_counts() {
+        fuzz(&[answer()], |bytes| {
+            assert!(online(bytes).is_none() || bytes[17..].starts_with(MAGIC));
+        });
     }
 }

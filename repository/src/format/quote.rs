@@ -120,3 +120,20 @@ pub fn write_json_string(text: &[u8], out: &mut Vec<u8>) {
     }
     out.push(b'"');
 }
+
+#[cfg(test)]
+mod tests {
+    use savepoint_fuzz::fuzz;
+
+    use super::*;
+
+    #[test]
+    fn fuzz_any_name_comes_back_from_its_quoting() {
+        fuzz(&[br#"a\xff\101\u00e9\U0010ffff\n\""#], |name| {
+            let quoted = String::from_utf8(quote(name).into_owned()).unwrap();
+            assert_eq!(unquote(quoted).unwrap(), name);
+            let unquoted = String::from_utf8(name.into()).ok().and_then(unquote);
+            assert!(unquoted.is_none_or(|bytes| bytes.len() <= name.len()));
+        });
+    }
+}

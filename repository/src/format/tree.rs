@@ -70,6 +70,8 @@ impl Default for TreeEncoder {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz;
+
     use super::*;
     use crate::{Id, NodeKind, Time};
 
@@ -109,20 +111,18 @@ mod tests {
         assert!(Tree::decode(b"{}").is_err());
     }
 
+    /// With its times, names, links and attributes.
     #[test]
-    fn a_changed_byte_gives_an_error_or_a_tree_that_encodes_again() {
-        let json = sample().encode();
-        for at in 0..json.len() {
-            for byte in *b"\\\"9fU-\xff" {
-                let mut changed = json.clone();
-                changed[at] = byte;
-                if let Ok(tree) = Tree::decode(&changed) {
-                    assert_eq!(
-                        Tree::decode(&tree.encode()).unwrap().nodes.len(),
-                        tree.nodes.len()
-                    );
-                }
-            }
-        }
+    fn fuzz_a_tree_that_is_read_keeps_its_names_and_is_written_the_same_ever_after() {
+        fuzz(&[sample().encode()], |json| {
+            let Ok(mut tree) = Tree::decode(json) else {
+                return;
+            };
+            tree.nodes.sort_by_key(|node| node.name.clone());
+            let again = Tree::decode(&tree.encode()).unwrap();
+            let names = |tree: &Tree| Vec::from_iter(tree.nodes.iter().map(|it| it.name.clone()));
+            assert_eq!(names(&again), names(&tree));
+            assert_eq!(Tree::decode(&again.encode()).unwrap(), again);
+        });
     }
 }

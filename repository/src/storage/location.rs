@@ -136,6 +136,8 @@ fn place(bucket: &str, path: &str) -> Option<Place> {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz_text;
+
     use super::*;
 
     #[test]
@@ -194,5 +196,32 @@ mod tests {
                     .contains("hunter2")
             );
         }
+    }
+
+    #[test]
+    fn fuzz_no_location_shows_its_password_or_gives_a_program_an_option() {
+        let samples = [
+            "s3:https://host:9/b/x%20y/./z",
+            "gs:b:/x",
+            "azure:b:x/../y",
+            "rest:https://me:hunter2@host/x",
+            "rclone::sftp,pass=hunter2:x",
+            "sftp:me@host:/x/../y",
+            "sftp://me@[::1]:22//x%20y",
+        ];
+        fuzz_text(&samples, |text| {
+            let shown = shown(text);
+            match Location::parse(text) {
+                Ok(Location::Rest(url)) if url.password().is_some() => {
+                    assert!(!shown.contains('@'))
+                }
+                Ok(Location::S3 { endpoint, .. }) => assert_eq!(endpoint.password(), None),
+                Ok(Location::Rclone(remote)) => assert!(!remote.starts_with('-')),
+                Ok(Location::Sftp(at)) => {
+                    assert!(!at.user.starts_with('-') && !at.host.starts_with('-'))
+                }
+                _ => {}
+            }
+        });
     }
 }

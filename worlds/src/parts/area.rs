@@ -68,6 +68,8 @@ impl fmt::Display for Area {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz_text;
+
     use super::*;
 
     #[test]
@@ -90,5 +92,14 @@ mod tests {
         ] {
             assert!(text.parse::<Area>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn fuzz_an_area_reads_back_as_it_is_shown() {
+        fuzz_text(&[" -0.5, 31.9 : \u{2212}16 ,3e2"], |text| {
+            if let Ok(area) = text.parse::<Area>() {
+                assert_eq!(area.to_string().parse(), Ok(area));
+            }
+        });
     }
 }

@@ -1,8 +1,9 @@
-//! Seeded damage to each sample. `WORLDS_FUZZ_ROUNDS` makes a long run of it.
+//! Damage to each sample, and reads that fail.
 
 use std::cell::Cell;
 
 use fastrand::Rng;
+use savepoint_fuzz::{damage, fuzz};
 
 use super::samples::*;
 use super::*;
@@ -29,31 +30,6 @@ fn all() -> Vec<(&'static str, Files)> {
     ]
 }
 
-fn mutate(rng: &mut Rng, bytes: &mut Vec<u8>) {
-    for _ in 0..rng.usize(1..4) {
-        // Headers are at the starts of sectors and pages.
-        let near_header = rng.usize(..=bytes.len() / 4096) * 4096 + rng.usize(..40);
-        let anywhere = rng.usize(..=bytes.len());
-        let at = bytes
-            .len()
-            .min(if rng.bool() { near_header } else { anywhere });
-        let end = bytes.len().min(at + rng.usize(1..5));
-        match rng.u8(..8) {
-            0 => bytes.truncate(at),
-            1 => drop(bytes.drain(at..end)),
-            2 => bytes.insert(at, rng.u8(..)),
-            3 => bytes[at..end].fill(0),
-            4 => bytes[at..end].fill(0xff),
-            5 => bytes[at..end].fill(rng.u8(..13)),
-            _ => rng.fill(&mut bytes[at..end]),
-        }
-    }
-}
-
-fn rounds() -> u64 {
-    std::env::var("WORLDS_FUZZ_ROUNDS").map_or(200, |rounds| rounds.parse().unwrap())
-}
-
 /// Past [`check`], which would hide a panic.
 fn is_broken(files: &Files, name: &str, scope: Scope) -> bool {
     let finding = parse(files, name, scope, &limits()).unwrap_or_else(Finding::from);
@@ -61,43 +37,68 @@ fn is_broken(files: &Files, name: &str, scope: Scope) -> bool {
 }
 
 #[test]
-fn no_damage_makes_a_parser_panic() {
+fn damage_to_each_sample_is_noticed_and_makes_no_parser_panic() {
     for (name, sound) in all() {
-        let damage = |seed: &u64| {
+        let is_noticed = |seed: &u64| {
             let (rng, mut files) = (&mut Rng::with_seed(*seed), sound.clone());
             let part = rng.usize(..files.0.len());
-            mutate(rng, files.0.values_mut().nth(part).unwrap());
-            let (earlier, later) = (&sound.0[name][..], &files.0[name][..]);
-            if crate::anvil::is_region(name) {
-                assert!(!is_broken(&sound, name, Scope::ChangedSince(&later)));
-                let is_found = is_broken(&files, name, Scope::ChangedSince(&earlier));
-                assert_eq!(is_found, is_broken(&files, name, Scope::Whole), "{seed}");
-            }
+            damage(rng, files.0.values_mut().nth(part).unwrap());
             is_broken(&files, name, Scope::Whole)
         };
-        assert!((0..rounds()).filter(damage).count() > 0, "{name}");
+        assert!((0..200).filter(is_noticed).count() > 0, "{name}");
     }
 }
 
-/// A checksum would stop nearly all damage before it reached these parsers.
 #[test]
-fn nor_does_damage_behind_a_sound_checksum() {
-    let mut found = [0, 0];
-    for seed in 0..5 * rounds() {
-        let rng = &mut Rng::with_seed(seed);
-        let (mut plain, mut edit) = (
-            nbt(9),
-            b"\x03\x09\x05\x01\x01k\x07\x00\x07\x09\x01a\x01z".to_vec(),
-        );
-        mutate(rng, &mut plain);
-        mutate(rng, &mut edit);
-        let files = leveldb().with("MANIFEST-000002", record(1, &edit));
-        let files = files.with("level.dat", gzip(&plain));
-        for (name, found) in ["level.dat", "CURRENT"].iter().zip(&mut found) {
-            *found += u32::from(is_broken(&files, name, Scope::Whole));
+fn fuzz_a_region_is_judged_alike_whole_and_by_its_changes() {
+    let (name, sound) = ("r.-1.2.mca", mixed_region());
+    fuzz(&[sound.0[name].clone()], move |bytes| {
+        let (files, earlier) = (sound.clone().with(name, bytes), &sound.0[name][..]);
+        assert!(!is_broken(&sound, name, Scope::ChangedSince(&bytes)));
+        let is_found = is_broken(&files, name, Scope::ChangedSince(&earlier));
+        assert_eq!(is_found, is_broken(&files, name, Scope::Whole));
+    });
+}
+
+/// The first byte picks the name, and the rest is the file.
+#[test]
+fn fuzz_no_file_crashes_its_parser() {
+    const NAMES: [&str; 4] = ["level.dat", "save.zip", "a.json", "map.db"];
+    let samples = all().into_iter().filter_map(|(name, files)| {
+        let number = NAMES.iter().position(|known| *known == name)?;
+        Some(
+            [
+                &[number as u8][..],
+                &files.0[name][..files.0[name].len().min(8192)],
+            ]
+            .concat(),
+        )
+    });
+    fuzz(&Vec::from_iter(samples), |bytes| {
+        if let Some((number, content)) = bytes.split_first() {
+            let name = NAMES[usize::from(*number) % NAMES.len()];
+            assert_ne!(
+                one(name, content),
+                Finding::Unchecked("its parser crashed".into())
+            );
         }
-    }
-    assert!(found.iter().all(|found| *found > 0), "{found:?}");
+    });
+}
+
+/// A checksum would stop nearly all damage before it reached these parsers, so it is put right.
+#[test]
+fn fuzz_what_lies_behind_a_checksum() {
+    let edit = b"\x03\x09\x05\x01\x01k\x07\x00\x07\x09\x01a\x01z".to_vec();
+    fuzz(&[nbt(9), edit, lz4(&nbt(9))], |bytes| {
+        let files = leveldb().with("MANIFEST-000002", record(1, bytes));
+        is_broken(&files, "CURRENT", Scope::Whole);
+        let chunk = |method| {
+            let files = Files::default().with("r.0.0.mca", region(&[(method, bytes.to_vec())]));
+            is_broken(&files, "r.0.0.mca", Scope::Whole)
+        };
+        // No bytes are both NBT and LZ4.
+        assert!(chunk(3) | chunk(4));
+    });
 }
 
 /// Its reads fail once it has served so many.

@@ -42,6 +42,7 @@ fn end(state: &str, words: &[&str]) -> End {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz_text;
     use savepoint_manifest::ServerState;
 
     use super::*;
@@ -110,5 +111,18 @@ mod tests {
             let status = read(output, 0);
             assert_eq!(status.was_launched_after("10:00"), is_later, "{output}");
         }
+    }
+
+    #[test]
+    fn fuzz_no_answer_of_a_hook_that_could_not_run_proves_a_stop() {
+        let samples = [
+            "\u{feff}Exited (137) 2026-01-01T00:00:00Z\r\n",
+            "failed to connect",
+        ];
+        fuzz_text(&samples, |output| {
+            assert_ne!(read(output, 127).state(), ServerState::Stopped);
+            let is_killed = |code| read(output, code).activity == Activity::Stopped(End::Killed);
+            assert!(is_killed(0) || !is_killed(3));
+        });
     }
 }

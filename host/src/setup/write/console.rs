@@ -129,6 +129,7 @@ fn unescape(value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz_text;
     use savepoint_manifest::Profile;
 
     use super::*;
@@ -184,5 +185,14 @@ mod tests {
         assert!(found("minecraft-java", &[], &[]).is_none());
         let whole = found("factorio", &[], &[("config/rconpw", "p=q\n")]).unwrap();
         assert_eq!(whole.password.as_deref(), Some("p=q"));
+    }
+
+    #[test]
+    fn fuzz_a_property_comes_back_from_javas_escapes() {
+        fuzz_text(&["a\\=\\u00e9\\ud83d: b\r\nc = d\\"], |text| {
+            let escaped = text.encode_utf16().map(|unit| format!("\\u{unit:04x}"));
+            let file = format!("{text}\nlast={}", String::from_iter(escaped));
+            assert_eq!(parse(Path::new("server.properties"), &file)["last"], text);
+        });
     }
 }

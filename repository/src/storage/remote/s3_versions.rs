@@ -210,6 +210,8 @@ fn unfit(why: &str) -> Failure {
 
 #[cfg(test)]
 mod tests {
+    use savepoint_fuzz::fuzz_text;
+
     use super::*;
 
     fn listing(rest: &str, entries: &[(&str, &str, u8)]) -> String {
@@ -272,5 +274,17 @@ mod tests {
         ] {
             assert!(Page::parse(xml).is_err(), "{xml}");
         }
+    }
+
+    #[test]
+    fn fuzz_a_page_that_is_read_is_whole_and_leads_on() {
+        let more = "<IsTruncated>true</IsTruncated><NextKeyMarker>a</NextKeyMarker>";
+        let entries = [("Version", "first", 1), ("DeleteMarker", "gone", 3)];
+        fuzz_text(&[listing(more, &entries)], |xml| {
+            if let Ok(page) = Page::parse(xml) {
+                assert!(xml.contains("</ListVersionsResult>"));
+                assert!(page.next.is_none_or(|next| !next.key.is_empty()));
+            }
+        });
     }
 }

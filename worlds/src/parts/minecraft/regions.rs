@@ -219,3 +219,42 @@ fn set_entry(region: &mut [u8], slot: usize, place: [u8; 4], time: [u8; 4]) {
     region[4 * slot..][..4].copy_from_slice(&place);
     region[SECTOR + 4 * slot..][..4].copy_from_slice(&time);
 }
+
+#[cfg(test)]
+mod tests {
+    use savepoint_fuzz::fuzz;
+
+    use super::*;
+
+    /// From the place and the length of each of four chunks, and then their sectors' first bytes.
+    fn region(plan: &[u8]) -> Vec<u8> {
+        let (places, sectors) = plan.split_at(plan.len().min(8));
+        let mut bytes = vec![0; HEADER];
+        for (slot, [start, length]) in places.as_chunks().0.iter().enumerate() {
+            set_entry(&mut bytes, slot, [0, 0, *start, *length], [1; 4]);
+        }
+        for start in sectors.chunks(8).take(12) {
+            bytes.resize(bytes.len().next_multiple_of(SECTOR), 0);
+            bytes.extend(start);
+        }
+        bytes
+    }
+
+    #[test]
+    fn fuzz_a_splice_brings_the_areas_chunks_and_harms_no_other() {
+        let plan = |letter| {
+            let chunk = [0, 0, 0, 4, 3, letter, letter, letter];
+            [[2, 1, 3, 1, 4, 1, 0, 0], chunk, chunk, chunk].concat()
+        };
+        fuzz(&[[plan(b'a'), plan(b'b')].concat()], |plans| {
+            let (live, old) = plans.split_at(plans.len() / 2);
+            let (live, old, all) = (region(live), region(old), [0, 1, 2, 3]);
+            let spliced = put_back(live.clone(), &old, &[1, 3]).unwrap_or(live.clone());
+            let [live, old, spliced] = [live, old, spliced].map(|bytes| read_slots(&bytes, &all));
+            for (slot, wanted) in [&live[0], &old[1], &live[2], &old[3]].iter().enumerate() {
+                let is_broken = matches!(wanted, Slot::Broken(_));
+                assert!(is_broken || spliced[slot] == **wanted, "slot {slot}");
+            }
+        });
+    }
+}
