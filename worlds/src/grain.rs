@@ -9,13 +9,18 @@ pub const GRAIN: usize = 64 << 10;
 /// Every SQLite file is a multiple of this.
 const SMALLEST_PAGE: u64 = 512;
 
-/// `head` is the start of the file. `None` if its bytes are not known to stay where they are.
-pub fn grain_of(name: &str, head: &[u8]) -> Option<usize> {
-    let format = Format::by_head(name, head.get(..16)?)?;
-    matches!(format, Format::Region | Format::Sqlite).then_some(GRAIN)
+/// Whether the file's bytes are known to stay where they are. `head` is its start.
+pub fn has_grain(name: &str, head: &[u8]) -> bool {
+    let format = head.get(..16).and_then(|head| Format::by_head(name, head));
+    matches!(format, Some(Format::Region | Format::Sqlite))
 }
 
-/// Whether the file is worth opening to ask for its [grain](grain_of).
+/// Whether the file is worth opening to ask if it [has a grain](has_grain).
 pub fn may_have_grain(name: &str, size: u64) -> bool {
-    anvil::is_region(name) || size.is_multiple_of(SMALLEST_PAGE)
+    anvil::is_region(name) || has_the_size_of_a_database(size)
+}
+
+/// Whether it is a whole number of SQLite's pages.
+pub fn has_the_size_of_a_database(size: u64) -> bool {
+    size > 0 && size.is_multiple_of(SMALLEST_PAGE)
 }

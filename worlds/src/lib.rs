@@ -34,7 +34,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use content::{Content, Folder};
 pub use finding::{Finding, Flaw};
 pub use format::{Format, is_part_of_a_database, is_promising, owner_of};
-pub use grain::{GRAIN, grain_of, may_have_grain};
+pub use grain::{GRAIN, has_grain, has_the_size_of_a_database, may_have_grain};
 pub use work::{Limits, Scratch};
 
 use finding::Stop;

@@ -72,16 +72,13 @@ impl Moment<'_> {
                 outcome.consistency.databases =
                     prove_all(&self.cut, sources, &outcome.changing, self.holding())?;
             }
-            for database in outcome
-                .consistency
-                .databases
-                .iter()
-                .flat_map(|all| &all.unproved)
-            {
-                let database = printable(database);
-                tracing::warn!(
-                    "the copy of {database} may be torn or incomplete; see \"SQLite\" in docs/live.md"
-                );
+            if let Some(databases) = &mut outcome.consistency.databases {
+                for database in databases.unproved.iter().map(|label| printable(label)) {
+                    tracing::warn!(
+                        "the copy of {database} may be torn or incomplete; see \"SQLite\" in docs/live.md"
+                    );
+                }
+                databases.unproved.truncate(Changed::MAX_PATHS);
             }
             Ok::<_, Error>(())
         };

@@ -170,3 +170,25 @@ fn only_the_listed_databases_are_locked() {
         assert_ne!(label(&point)[1], "locked");
     }
 }
+
+#[test]
+fn databases_past_the_most_that_are_locked_at_once_are_judged_too() {
+    for settings in ["", "sqliteLock: true"] {
+        let sandbox = Sandbox::new("builtin");
+        sandbox.target(&format!(
+            "volumes: [{{name: world, path: data/world, exclude: ['*-wal']}}]\n{settings}"
+        ));
+        let create = "pragma journal_mode = wal; create table t(n)";
+        (sandbox.command(tool("sqlite3")).args(["model", create])).ok();
+        for number in 100..=300 {
+            let copy = sandbox.path(&format!("data/world/{number}.db"));
+            std::fs::copy(sandbox.path("model"), copy).unwrap();
+        }
+        sandbox.write("data/world/300.db-wal", "commits that the point lacks");
+        let point = sandbox.in_process().backup().exits(0).json();
+        assert_eq!(
+            point["manifest"]["consistency"]["databases"],
+            serde_json::json!({"whole": 200, "unproved": ["world/300.db"]})
+        );
+    }
+}

@@ -4,30 +4,33 @@ use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 
 use rayon::prelude::*;
+use savepoint_worlds::GRAIN;
 
 use crate::capture::read::Opened;
 use crate::control::Control;
 use crate::error::{Context, Result};
 
-/// Where one file is cut.
+/// Where one file is cut. Each piece but the last has the length [`GRAIN`].
 #[derive(Clone, Copy)]
 pub struct Grid {
-    /// The length of each piece but the last.
-    pub grain: usize,
     pub size: u64,
 }
 
 impl Grid {
     pub fn count(self) -> usize {
-        self.size.div_ceil(self.grain as u64) as usize
+        self.size.div_ceil(GRAIN as u64) as usize
+    }
+
+    pub fn index_of(self, offset: u64) -> usize {
+        (offset / GRAIN as u64) as usize
     }
 
     pub fn offset(self, index: usize) -> u64 {
-        index as u64 * self.grain as u64
+        index as u64 * GRAIN as u64
     }
 
     pub fn length(self, index: usize) -> usize {
-        (self.size - self.offset(index)).min(self.grain as u64) as usize
+        (self.size - self.offset(index)).min(GRAIN as u64) as usize
     }
 
     /// `None` if `each` gives that for any piece, or the file has become shorter.
@@ -47,6 +50,6 @@ impl Grid {
             each(index, piece)
         };
         let indexes = (0..self.count()).into_par_iter().with_min_len(8);
-        indexes.map_init(|| vec![0; self.grain], read).collect()
+        indexes.map_init(|| vec![0; GRAIN], read).collect()
     }
 }

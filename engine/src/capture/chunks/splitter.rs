@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use savepoint_manifest::Engine;
 use savepoint_repository::{BlobKind, Chunker, Id, Session};
-use savepoint_worlds::{GRAIN, grain_of, may_have_grain};
+use savepoint_worlds::{GRAIN, has_grain, may_have_grain};
 
 use super::digests::Digests;
 use super::pieces::Grid;
@@ -101,8 +101,7 @@ impl Splitter {
         }
         let mut head = [0; 512];
         opened.file.read_exact_at(&mut head, 0).ok()?;
-        let grain = grain_of(&name.to_string_lossy(), &head)?;
-        Some(Grid { grain, size })
+        has_grain(&name.to_string_lossy(), &head).then_some(Grid { size })
     }
 
     /// Hands each chunk of the file `name` to `identify`. Returns the ids that it gave, and the
@@ -118,9 +117,8 @@ impl Splitter {
         let (mut ids, mut size) = (Vec::with_capacity(1), 0);
         let is_on_grid = std::cell::Cell::new(false);
         let grain = |head: &[u8]| {
-            let grain = grain_of(&name.to_string_lossy(), head).filter(|_| self.uses_grids);
-            is_on_grid.set(grain.is_some());
-            grain
+            is_on_grid.set(self.uses_grids && has_grain(&name.to_string_lossy(), head));
+            is_on_grid.get().then_some(GRAIN)
         };
         let mut chunker = self.idle().pop().unwrap_or_else(|| self.model.another());
         let outcome = chunker.split_with(reader, grain, |chunk| {

@@ -55,8 +55,9 @@ impl Tries<'_> {
                 self.between(freeze, sources, None, || server.pay_debt())
             }
             Hold::Lock => {
-                let mut databases = Database::find(sources);
-                databases.retain(|database| database.is_lockable(self.holding));
+                // Any further ones must hold still by themselves, like those that may not be locked.
+                let lockable = Database::each(sources).filter(|it| it.is_lockable(self.holding));
+                let databases = Vec::from_iter(lockable.take(Database::MOST_OPEN));
                 if databases.is_empty() {
                     let (at, taken) = (Timestamp::now(), take(&self.cut, sources, None)?);
                     return Ok(Try {
@@ -172,7 +173,7 @@ fn take(cut: &Cut, sources: &mut [Source], locks: Option<&Locks>) -> Result<Take
 
 fn judge_databases(sources: &[Source]) -> Taken {
     let mut report = Databases::default();
-    for database in Database::find(sources) {
+    for database in Database::each(sources) {
         if database.lacks_log {
             report.unproved.push(database.label);
         } else if !database.is_exposed() {

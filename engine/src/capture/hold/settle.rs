@@ -31,7 +31,8 @@ pub struct Signs {
 impl Signs {
     pub fn read(sources: &[Source], holding: &Holding, at: Timestamp) -> Result<Self> {
         let temporary = Globs::new(&holding.temporary).map_err(bad_globs)?;
-        let (databases, mut signs) = (Database::find(sources), Self::default());
+        let databases = Vec::from_iter(Database::each(sources).take(Database::MOST_OPEN));
+        let mut signs = Self::default();
         let horizon = ABANDONED.max(holding.settle);
         for source in sources {
             source.tree.walk(&mut PathBuf::new(), &mut |path, file| {

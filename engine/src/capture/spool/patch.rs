@@ -146,7 +146,7 @@ impl Content for Patched<'_> {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         while !buffer.is_empty() {
-            let index = (offset / grid.grain as u64) as usize;
+            let index = grid.index_of(offset);
             if held.take() != Some(index) {
                 self.load(index, bytes)?;
             }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use savepoint_manifest::{Globs, Holding};
 use savepoint_repository::Time;
+use savepoint_worlds::has_the_size_of_a_database;
 
 use super::locks;
 use crate::capture::source::Source;
@@ -17,12 +18,8 @@ use crate::tree::Entry;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 const JOURNAL_MAGIC: [u8; 8] = [0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7];
-const SMALLEST_PAGE: u64 = 512;
 /// A database that was written this lately may be written during the cut.
 const IN_USE: SignedDuration = SignedDuration::from_mins(10);
-/// No more databases than this are looked at. Each takes two file descriptors, of which a process
-/// often has only 1,024.
-const MOST: usize = 200;
 
 pub const JOURNAL: &str = "-journal";
 pub const WAL: &str = "-wal";
@@ -44,15 +41,21 @@ pub struct Database {
     pub(super) file: File,
 }
 
-impl Database {
-    /// Those outside `volatile` that are in use, by the last walk.
-    pub fn find(sources: &[Source]) -> Vec<Self> {
+/// A file that is in use and has the size of a database. Only its header can tell more.
+pub struct Candidate {
+    source: usize,
+    path: PathBuf,
+    written: Time,
+}
+
+impl Candidate {
+    /// By the last walk.
+    pub fn all(sources: &[Source]) -> Vec<Self> {
         let (now, mut found) = (Timestamp::now(), Vec::new());
         for (index, source) in sources.iter().enumerate() {
             source.tree.walk(&mut PathBuf::new(), &mut |path, folder| {
                 let may_be_one = |file: &&Entry| {
-                    let size = file.stat.size;
-                    file.data().is_some() && size > 0 && size.is_multiple_of(SMALLEST_PAGE)
+                    file.data().is_some() && has_the_size_of_a_database(file.stat.size)
                 };
                 let children = folder.children();
                 for file in children.iter().filter(may_be_one) {
@@ -63,9 +66,12 @@ impl Database {
                         .iter()
                         .flatten()
                         .any(|log| log.is_kept());
-                    if found.len() < MOST && (has_log || age(file.stat.ctime, now) < IN_USE) {
-                        let path = path.join(&*file.name);
-                        found.extend(Self::open(index, source, path, file));
+                    if has_log || age(file.stat.ctime, now) < IN_USE {
+                        found.push(Self {
+                            source: index,
+                            path: path.join(&*file.name),
+                            written: file.stat.ctime,
+                        });
                     }
                 }
             });
@@ -73,25 +79,38 @@ impl Database {
         found
     }
 
-    /// A file that cannot be read is left for the cut to report.
-    fn open(index: usize, source: &Source, path: PathBuf, entry: &Entry) -> Option<Self> {
-        let file = source.open_file(&path)?;
+    /// `None` unless it is a database outside `volatile`. A file that cannot be read is left for
+    /// the cut to report.
+    pub fn open(self, sources: &[Source]) -> Option<Database> {
+        let source = &sources[self.source];
+        let file = source.open_file(&self.path)?;
         let header: [u8; 20] = start_of(&file)?;
-        if !header.starts_with(MAGIC) || source.volatile.matches(&path, false) {
+        if !header.starts_with(MAGIC) || source.volatile.matches(&self.path, false) {
             return None;
         }
-        let mut database = Self {
-            source: index,
-            label: source.label(&path),
+        let mut database = Database {
+            source: self.source,
+            label: source.label(&self.path),
             is_wal: header[18] == 2,
-            written: entry.stat.ctime,
+            written: self.written,
             has_log: false,
             lacks_log: false,
-            path,
+            path: self.path,
             file,
         };
         database.look_for_logs(source);
         Some(database)
+    }
+}
+
+impl Database {
+    /// No more than this are open at once. A locked one takes two file descriptors, of which a
+    /// process often has only 1,024.
+    pub const MOST_OPEN: usize = 200;
+
+    /// All that are in use, each opened when its turn comes.
+    pub fn each(sources: &[Source]) -> impl Iterator<Item = Self> {
+        (Candidate::all(sources).into_iter()).filter_map(|candidate| candidate.open(sources))
     }
 
     /// A journal may be left over from a time when the game kept one. One that is in use holds a

@@ -3,9 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use savepoint_manifest::{Changed, Databases, Holding};
+use savepoint_manifest::{Databases, Holding};
 
-use super::database::{Database, SHM, WAL, start_of};
+use super::database::{Candidate, Database, SHM, WAL, start_of};
 use super::locks::Locks;
 use crate::capture::cut::Cut;
 use crate::capture::source::Source;
@@ -23,9 +23,12 @@ pub fn prove_all(
     changing: &[String],
     holding: &Holding,
 ) -> Result<Option<Databases>> {
-    let (databases, mut report) = (Database::find(sources), Databases::default());
+    let mut report = Databases::default();
     let deadline = Instant::now() + PATIENCE;
-    for mut database in databases {
+    for candidate in Candidate::all(sources) {
+        let Some(mut database) = candidate.open(sources) else {
+            continue;
+        };
         let is_its = |label: &String| database.ending_of(label).is_some_and(|end| end != SHM);
         let mut is_whole = !changing.iter().any(is_its)
             && (database.has_log || is_at_rest(cut, sources, &mut database)?);
@@ -42,7 +45,7 @@ pub fn prove_all(
         }
         if is_whole && !database.lacks_log {
             report.whole += 1;
-        } else if report.unproved.len() < Changed::MAX_PATHS {
+        } else {
             report.unproved.push(database.label);
         }
     }
