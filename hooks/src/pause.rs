@@ -55,8 +55,10 @@ pub fn quiesce(
             Answer::Declined(why) => return Ok(Quiesced::Unsupported(why)),
             Answer::Unconfirmed(why) => doubt = Some(unconfirmed("quiesce", index, step, &why)),
             Answer::Done(text) => {
-                // The last optional step decides, so one that is confirmed clears earlier doubt.
-                doubt = doubt.filter(|_| !step.optional);
+                // An optional step with a proof of its own clears earlier doubt. One that could
+                // not have gone unconfirmed, such as an announcement, proves nothing.
+                let has_proof = step.expect.is_some() || step.log.is_some() || step.file.is_some();
+                doubt = doubt.filter(|_| !(step.optional && has_proof));
                 if step.lengths {
                     quiesced = Quiesced::Listed(lengths::read(step, &text).map_err(failed)?);
                 }

@@ -5,7 +5,8 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use savepoint_engine::Control;
-use savepoint_hooks::{Exited, Failure, Runner, Site, Variables};
+use savepoint_engine::server::Quiesced;
+use savepoint_hooks::{Answer, Exited, Failure, Runner, Site, Variables, quiesce};
 use savepoint_manifest::{Hooks, TargetSpec};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -65,4 +66,22 @@ fn without_its_log_a_pause_is_not_begun_but_a_resume_is_sent() {
     let (mut recovering, _) = runner(target);
     assert!(recovering.unquiesce(&hooks.unquiesce).is_err());
     assert_eq!(recovering.site().0.get(), 1);
+}
+
+#[test]
+fn only_a_later_proof_makes_up_for_a_save_that_was_not_confirmed() {
+    for (last, is_proved) in [("", false), (", expect: Saved", true)] {
+        let steps = format!(
+            "[{{exec: [save], expect: Saved, optional: true}}, {{exec: [say], optional: true{last}}}]"
+        );
+        let (_, hooks) = runner(&format!(
+            "hooks: {{quiesce: {steps}, unquiesce: [{{exec: [go]}}]}}"
+        ));
+        let answer = |index| match index {
+            0 => Ok(Ok(Answer::Unconfirmed("other words".into()))),
+            _ => Ok(Ok(Answer::Done("Saved".into()))),
+        };
+        let quiesced = quiesce(&hooks.quiesce, answer).unwrap();
+        assert_eq!(matches!(quiesced, Quiesced::Yes), is_proved, "{steps}");
+    }
 }
