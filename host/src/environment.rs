@@ -23,12 +23,16 @@ pub fn fill_in(variables: &mut Variables, file: &Path) -> Result<()> {
 
 /// A line that a shell and systemd also read, unless the value holds a `'`.
 pub fn line(name: &str, value: &str) -> Result<String> {
-    if value.contains(['\n', '\r']) {
-        let message =
-            format!("{name} has several lines, so it cannot be kept in a file of variables");
-        return Err(Error::usage(message));
-    }
-    Ok(format!("{name}='{value}'"))
+    let reads_back =
+        |line: &String| parse(line.as_bytes()) == Ok(vec![(name.into(), value.into())]);
+    let mut lines = ['\'', '"']
+        .map(|quote| format!("{name}={quote}{value}{quote}"))
+        .into_iter();
+    lines.find(reads_back).ok_or_else(|| {
+        Error::usage(format!(
+            "{name} has several lines, or both kinds of quote before a #, so it cannot be kept in a file of variables"
+        ))
+    })
 }
 
 /// No message quotes a line, since it may hold a secret.
@@ -57,8 +61,11 @@ fn setting(line: &str) -> Option<(String, String)> {
     let (name, value) = (name.trim(), value.trim());
     let value = match value.chars().next() {
         Some(quote @ ('"' | '\'')) => {
-            let (inside, after) = value[1..].rsplit_once(quote)?;
-            (after.is_empty() || after.trim_start().starts_with('#')).then_some(inside)?
+            // Both the value and a comment after it may hold that quote.
+            let rest = &value[1..];
+            let is_last = |after: &str| after.is_empty() || after.trim_start().starts_with('#');
+            let mut quotes = rest.match_indices(quote).map(|(at, _)| at);
+            &rest[..quotes.find(|at| is_last(&rest[at + 1..]))?]
         }
         _ => value.split(" #").next()?.trim_end(),
     };
@@ -78,6 +85,9 @@ mod tests {
         for (text, value) in [
             ("\u{feff}# keys\r\n\r\nexport A = b/c+d \r\n", "b/c+d"),
             ("A=\"b c\" # why", "b c"),
+            ("A=\"b\" # say \"hi\"", "b"),
+            ("A='b' # it's", "b"),
+            (&line("A", "b' #c").unwrap(), "b' #c"),
             ("A=b#c # why", "b#c"),
             (&line("A", odd).unwrap(), odd),
         ] {
@@ -92,12 +102,14 @@ mod tests {
     }
 
     #[test]
-    fn fuzz_a_value_that_is_read_can_be_written_and_read_again() {
+    fn fuzz_a_value_that_is_read_can_be_written_again() {
         let sample = "\u{feff}# keys\r\nexport A = b/c+d \nB=\"b c\" # why\nC='x'#y";
         fuzz(&[sample], |bytes| {
             for (name, value) in parse(bytes).into_iter().flatten() {
-                let written = line(&name, &value).unwrap();
-                assert_eq!(parse(written.as_bytes()), Ok(vec![(name, value)]));
+                assert!(
+                    line(&name, &value).is_ok() || value.contains('#'),
+                    "{value}"
+                );
             }
         });
     }
