@@ -14,6 +14,8 @@ use crate::Id;
 use crate::storage::{Folder, Name};
 
 const NO_LOCK: &str = "NoSuchObjectLockConfiguration";
+/// These come with the status 400, and say nothing about the bucket.
+const BAD_TOKEN: [&str; 3] = ["ExpiredToken", "InvalidToken", "TokenRefreshRequired"];
 const GONE: [&str; 2] = ["NoSuchKey", "NoSuchVersion"];
 
 /// From the weaker to the stronger.
@@ -52,6 +54,7 @@ impl ObjectLock<'_> {
             match self.versions.s3.send(request).await {
                 Ok(xml) => Ok(rule_in(&xml).unwrap_or(Rule::None)),
                 Err(failure) if failure.is_transient => Err(failure),
+                Err(failure) if BAD_TOKEN.iter().any(|code| failure.has_code(code)) => Err(failure),
                 Err(failure) if failure.kind == ErrorKind::PermissionDenied => Ok(Rule::Hidden),
                 // A server that does not know the question may answer with any refusal.
                 Err(_) => Ok(Rule::None),
