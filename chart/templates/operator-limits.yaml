@@ -25,7 +25,7 @@ spec:
             == oldObject.metadata.?finalizers.orValue([]).filter(name, name != 'savepoint.dev/held')
           && object.metadata.?annotations == oldObject.metadata.?annotations
           && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences)
-      message: on a pod, the Savepoint operator may change only its pin
+      message: on a pod, the Savepoint operator may change only its own label and finalizer
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

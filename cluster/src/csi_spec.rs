@@ -18,7 +18,7 @@ pub struct CsiSpec {
     pub atomicity: Option<Atomicity>,
     /// The StorageClass of temporary clones. Default: that of each claim.
     pub clone_storage_class: Option<String>,
-    /// How long snapshots may take to become ready once they are cut. Default: `1h`.
+    /// How long snapshots may take to become ready once they are taken. Default: `1h`.
     pub ready_timeout: Option<String>,
     /// Deleting a Backup then deletes its snapshots, also when `historyLimit` does it.
     #[serde(default)]

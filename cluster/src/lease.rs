@@ -56,7 +56,7 @@ pub struct Holder {
     pub preparation: Preparation,
     /// The worker's orders, as JSON. With them, the lease can be recovered when all else is deleted.
     pub plan: String,
-    /// The first Job is number 0. Later ones only pay the debt or finish the swap.
+    /// The first Job is number 0. Later ones only resume the server or finish the swap.
     pub attempt: u32,
     pub worker: Option<Worker>,
     pub debt: Option<Debt>,
@@ -153,7 +153,7 @@ impl Holder {
             .is_some_and(|worker| worker.job_uid == job_uid)
     }
 
-    /// Whether that mover may pause the server or change a volume. It may always pay the debt.
+    /// Whether that mover may pause the server or change a volume. It may always resume the server.
     pub fn lets_work(&self, job_uid: &str) -> bool {
         self.has_worker(job_uid)
             && matches!(self.phase, LeaseState::Working | LeaseState::Recovering)

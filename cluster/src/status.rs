@@ -15,7 +15,7 @@ use crate::Standing;
 pub struct OperationStatus {
     pub phase: Option<Phase>,
     /// `Complete`: the work is done. `Consistent`: the point is more than best-effort.
-    /// `Resumed`: the server is owed nothing. `Good`: the point is not suspect.
+    /// `Resumed`: the server is no longer paused or stopped. `Good`: the point is not suspect.
     /// `NameUnique`: no other server backs up under its name.
     pub conditions: Option<Vec<Condition>>,
     pub waiting_for: Option<String>,

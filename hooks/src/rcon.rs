@@ -51,7 +51,9 @@ impl Connection {
         loop {
             match this.receive(deadline)? {
                 Some(packet) if packet.id == -1 => {
-                    return Err(Failure::refused("the RCON password is wrong"));
+                    return Err(Failure::refused(
+                        "the RCON password is wrong; check what rcon.passwordEnv or rcon.passwordFile holds",
+                    ));
                 }
                 Some(packet) if packet.kind == LOGIN_REPLY => return Ok(this),
                 // A server that never stops talking must not keep us past the deadline.

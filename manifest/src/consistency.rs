@@ -29,7 +29,7 @@ keywords! {
 }
 
 keywords! {
-    /// What was done to the server before the cut.
+    /// What was done to the server before its files were taken.
     Preparation {
         AlreadyStopped = "already-stopped",
         Stopped = "stopped",
@@ -142,7 +142,7 @@ pub struct Databases {
     pub unproved: Vec<String>,
 }
 
-/// Paths outside `volatile` that kept changing in the cut.
+/// Paths outside `volatile` that kept changing while they were copied.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Changed {
     pub count: u64,

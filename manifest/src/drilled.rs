@@ -89,7 +89,7 @@ pub struct Drilled {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Proven {
-    /// The point's.
+    /// The point's id.
     pub id: String,
     #[serde(flatten)]
     pub drill: Drilled,

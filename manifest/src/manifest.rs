@@ -80,7 +80,7 @@ pub struct Manifest {
     pub strategy: Strategy,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<Engine>,
-    /// Only if CSI snapshots were the cut.
+    /// Only for a point that was taken with CSI snapshots.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub atomicity: Option<Atomicity>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -33,7 +33,7 @@ pub struct SnapshotRecord {
     pub sub_path: Option<String>,
     #[serde(flatten)]
     pub shape: ClaimShape,
-    /// Of the live volume just after the cut, since nobody reads the snapshot itself.
+    /// Of the live volume just after the snapshot, since nobody reads the snapshot itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counted: Option<Counted>,
 }

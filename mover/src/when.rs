@@ -152,7 +152,7 @@ fn read(
         (Ok(zone), _) => zone,
         // Taking a mistyped zone for UTC would pick a point that is hours off.
         (Err(_), Some(name)) => {
-            let message = format!("TZ is {name:?}, which is no time zone");
+            let message = format!("TZ is {name:?}, which is not a time zone");
             return Err(Problem::error(
                 "bad-zone",
                 message,

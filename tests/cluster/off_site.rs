@@ -69,7 +69,7 @@ fn a_scheduled_backup_goes_to_s3_is_looked_after_without_a_pause_and_restores(ns
     server.write("extra/note", "scheduled");
     set_status(json!({"lastScheduled": "2001-01-01T00:00:00Z"}));
     ns.wait_for("the old point to be forgotten", || {
-        status()["upkeep"]["forget"]["message"] == "1 points kept, 1 forgotten"
+        status()["upkeep"]["forget"]["message"] == "1 point kept, 1 forgotten"
     });
     assert_ne!(text(&status()["lastPoint"]["id"]), text(&first["point"]));
     server.wait_for_release();

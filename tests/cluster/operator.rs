@@ -37,7 +37,7 @@ fn the_operator_reads_no_secret_and_changes_only_its_pin(ns: &Namespace) {
         "label pod game-0 app-",
         "annotate pod game-0 a=b",
     ] {
-        operator(words).exits(1).says("only its pin");
+        operator(words).exits(1).says("only its own label");
     }
     operator("set env statefulset/game A=b")
         .exits(1)

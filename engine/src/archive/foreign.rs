@@ -44,7 +44,7 @@ pub fn read(
     let (mut volumes, mut roots, mut trees) = (Vec::new(), Vec::new(), Vec::new());
     for (name, mut entries) in map.sort_out(found.entries)? {
         let root = take_tree(&mut entries, Path::new(""))?
-            .ok_or_else(|| Error::failed(format!("what is mapped to {name} is no folder")))?;
+            .ok_or_else(|| Error::failed(format!("what is mapped to {name} is not a folder")))?;
         check_links(name, &root)?;
         let stored = tree::store(&root, &|tree| put_checked(session, tree))?;
         // What the other tool left out is not known, so today's globs are the best guess.

@@ -14,7 +14,7 @@ use super::swap::set_meta;
 use crate::control::Control;
 use crate::copies::borrow;
 use crate::disk::{Dir, is_plain_name};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::points::{self, Owner, Point, Selector};
 use crate::tree::Entry;
 
@@ -146,14 +146,13 @@ fn write_loaded(
         summaries.push(whole.summary(&name, &tree, &tree));
         if !request.dry_run {
             let incomplete = |error: Error| {
-                Error::failed(format!(
-                    "{} is incomplete: {}",
-                    folder.display(),
-                    error
-                        .problems
-                        .first()
-                        .map_or(error.to_string(), Problem::to_string)
-                ))
+                let cause = (error.problems.first()).map_or(error.to_string(), Problem::to_string);
+                // Files were written, so it is no refusal.
+                let code = match error.code {
+                    Code::Interrupted => Code::Interrupted,
+                    _ => Code::Failed,
+                };
+                Error::new(code, format!("{} is incomplete: {cause}", folder.display()))
             };
             write(session, &tree, &folder, control).map_err(incomplete)?;
         }

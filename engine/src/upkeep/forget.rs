@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use savepoint_manifest::{Dated, Judged, Retention};
+use savepoint_manifest::{Dated, Judged, Retention, count};
 use savepoint_repository::{Id, Session};
 
 use crate::control::Control;
@@ -27,7 +27,8 @@ impl Fate {
     /// The counts, as they are recorded.
     pub fn summary(all: &[Self]) -> String {
         let kept = all.iter().filter(|fate| fate.is_kept()).count();
-        format!("{kept} points kept, {} forgotten", all.len() - kept)
+        let points = count(kept as u64, "point");
+        format!("{points} kept, {} forgotten", all.len() - kept)
     }
 }
 

@@ -249,7 +249,7 @@ fn forbidden(path: &[&str]) -> Problem {
         _ => "set it in the defaults, or give the container a target file".into(),
     };
     let message = format!(
-        "a label may not set {} so, since it reaches beyond the container",
+        "a label may not set {} to this value, since that reaches beyond the container",
         path.join(".")
     );
     Problem::error("forbidden-label", message, remedy)

@@ -183,7 +183,7 @@ fn a_mistake_is_refused_before_anything_is_written() {
     for (line, code, words) in [
         ("mc -r repo", 2, "pass --yes"),
         ("mc --yes", 2, "--repository"),
-        ("mc typo -r repo --yes", 2, "typo is no folder"),
+        ("mc typo -r repo --yes", 2, "typo is not a folder"),
         (
             "mc/server.properties -r repo --yes",
             2,

@@ -107,7 +107,7 @@ fn a_time_that_names_no_backup_restores_nothing() {
     restore("now")
         .env("TZ", "Europe/Berlinn")
         .exits(2)
-        .says("no time zone");
+        .says("not a time zone");
     assert_eq!(sandbox.read("data/world/level.dat"), "live");
 }
 

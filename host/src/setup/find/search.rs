@@ -133,7 +133,7 @@ fn folder(word: &Path) -> Result<Place> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
             "is not a folder, container or unit here; check its spelling".into()
         }
-        Err(error) => format!("is no folder that can be read: {error}"),
+        Err(error) => format!("is not a folder that can be read: {error}"),
     };
     Err(Error::usage(format!("{} {why}", word.display())))
 }

@@ -50,7 +50,8 @@ impl HiddenFile {
 /// Returns the file that holds `secret`: one that an earlier run left, or else a new one.
 pub fn keep_secret(folder: &Path, name: &str, secret: &str, control: &Control) -> Result<PathBuf> {
     let text = format!("{secret}\n");
-    let mut paths = numbered(name).map(|name| folder.join(name));
+    let stem = name.trim_end_matches(".yaml");
+    let mut paths = numbered(stem).map(|numbered| folder.join(numbered + &name[stem.len()..]));
     let is_free = |path: &Path| path.symlink_metadata().is_err();
     let holds_it = |path: &Path| read_private(path).is_some_and(|found| found == text);
     let path = paths
