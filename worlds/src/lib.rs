@@ -13,7 +13,7 @@
 
 #![warn(missing_docs)]
 
-pub mod anvil;
+mod anvil;
 mod content;
 mod finding;
 mod format;
@@ -31,6 +31,7 @@ mod zip;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use anvil::is_region;
 pub use content::{Content, Folder};
 pub use finding::{Finding, Flaw};
 pub use format::{Format, is_part_of_a_database, is_promising, owner_of};

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use savepoint_worlds::{
-    Finding, Flaw, Folder, Format, Limits, Scope, Scratch, anvil, check, is_promising,
+    Finding, Flaw, Folder, Format, Limits, Scope, Scratch, check, is_promising, is_region,
 };
 
 use crate::control::Control;
@@ -39,7 +39,7 @@ pub struct Versions<'a> {
 
 impl Versions<'_> {
     pub fn judge(&self) -> Outcome {
-        let last = self.earlier.first().filter(|_| anvil::is_region(self.name));
+        let last = self.earlier.first().filter(|_| is_region(self.name));
         let last = last.and_then(|folder| folder.open(self.name).ok());
         let scope = last.as_deref().map_or(Scope::Whole, Scope::ChangedSince);
         match check(self.now, self.name, scope, self.limits) {

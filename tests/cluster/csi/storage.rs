@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use savepoint_cluster_tests::{Namespace, Server, ServerPlan, manifest, merge, text};
-use savepoint_tests::{Cmd, binary, project_root, tool};
+use savepoint_tests::{Cmd, binary, tool};
 use serde_json::{Value, json};
 
 /// The driver that has a class for group snapshots, and the one that has none.
@@ -50,11 +50,7 @@ fn install(ns: &Namespace) {
 
 /// The CRDs of kubernetes-csi/external-snapshotter, if the machine has a copy.
 fn upstream_definitions() -> Option<PathBuf> {
-    let beside = project_root().join("../shared/data/csi-crds");
-    match std::env::var_os("SAVEPOINT_TEST_CSI_CRDS") {
-        Some(named) => Some(named.into()),
-        None => beside.is_dir().then_some(beside),
-    }
+    std::env::var_os("SAVEPOINT_TEST_CSI_CRDS").map(PathBuf::from)
 }
 
 /// They have the upstream names and versions, and no schema.

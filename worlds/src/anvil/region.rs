@@ -103,16 +103,11 @@ impl<'a> Region<'a> {
 
     /// `None` if the slot has no chunk.
     pub fn place(&self, slot: usize) -> Option<Place> {
-        let word = self.word(0, slot).filter(|word| *word != 0)?;
+        let word = self.word(slot).filter(|word| *word != 0)?;
         Some(Place {
             sector: word >> 8,
             sectors: word as u8,
         })
-    }
-
-    /// When the chunk was last written, in seconds since 1970.
-    pub fn written_at(&self, slot: usize) -> Option<u32> {
-        self.place(slot).and(self.word(1, slot))
     }
 
     /// The slots that have a chunk, in the order of the file.
@@ -157,9 +152,9 @@ impl<'a> Region<'a> {
         Ok(Chunk { stored })
     }
 
-    fn word(&self, sector: usize, slot: usize) -> Option<u32> {
+    fn word(&self, slot: usize) -> Option<u32> {
         let (words, _) = self.header.as_chunks();
-        let word = words.chunks(CHUNKS).nth(sector)?.get(slot)?;
+        let word = words.get(..CHUNKS)?.get(slot)?;
         Some(u32::from_be_bytes(*word))
     }
 }
