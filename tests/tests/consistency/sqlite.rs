@@ -181,7 +181,7 @@ fn databases_past_the_most_that_are_locked_at_once_are_judged_too() {
         let create = "pragma journal_mode = wal; create table t(n)";
         (sandbox.command(tool("sqlite3")).args(["model", create])).ok();
         for number in 100..=300 {
-            let copy = sandbox.path(&format!("data/world/{number}.db"));
+            let copy = sandbox.path(format!("data/world/{number}.db"));
             std::fs::copy(sandbox.path("model"), copy).unwrap();
         }
         sandbox.write("data/world/300.db-wal", "commits that the point lacks");

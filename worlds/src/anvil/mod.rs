@@ -9,7 +9,7 @@ mod lz4;
 mod region;
 
 pub(crate) use check::check;
-pub use region::{CHUNKS, Chunk, Error, Place, Region};
+pub use region::{CHUNKS, Chunk, Error, Region};
 
 /// Whether the name is that of a region. The format has no magic.
 pub fn is_region(name: &str) -> bool {
