@@ -43,7 +43,11 @@ main() {
   umask 022
   { mkdir -p "$prefix/bin" && [ -w "$prefix/bin" ]; } 2>/dev/null ||
     fail "cannot write in $prefix; run this as root, or set PREFIX"
-  cp -R "$files/share" "$prefix"
+  # Folder by folder, since one of them may be a symlink there, as share/man is on Arch.
+  for folder in "$files"/share/*; do
+    mkdir -p "$prefix/share/${folder##*/}"
+    cp -R "$folder"/* "$prefix/share/${folder##*/}/"
+  done
   # A rename, so that a running service is not disturbed and never finds half a program.
   cp "$files/bin/savepoint" "$prefix/bin/.savepoint.new"
   mv -f "$prefix/bin/.savepoint.new" "$prefix/bin/savepoint"

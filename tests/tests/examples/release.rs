@@ -5,7 +5,7 @@ use std::sync::Once;
 
 use savepoint_tests::{Cmd, binary, project_root};
 
-use crate::machine::Machine;
+use crate::machine::{Machine, project_file};
 
 /// dpkg's own folders, which a new host lacks, and neither Savepoint nor restic. The host's `/usr`
 /// is an overlay, so it may show a restic of the machine's, and removing that there only hides it.
@@ -60,6 +60,7 @@ fn a_release_installs_both_ways_and_no_upgrade_or_purge_loses_a_point() {
     sh("mkdir mc; echo good >mc/level.dat; savepoint setup /srv/mc -r /srv/backups --yes").ok();
     sh("systemctl show -P FragmentPath savepoint | grep lib/systemd/system/").ok();
     sh("! command -v restic && savepoint prune").ok();
+    sh("zcat /usr/share/doc/savepoint/NOTICES.restic.gz | grep -i copyright").ok();
     let points = || sh("savepoint list --json").json().as_array().unwrap().len();
     assert_eq!(points(), 1);
 
@@ -82,6 +83,7 @@ fn a_release_installs_both_ways_and_no_upgrade_or_purge_loses_a_point() {
         .exits(1)
         .says("does not match its checksum");
     sh("! command -v savepoint").ok();
+    sh("cd /usr/local; rm -rf man share/man; mkdir -p man share; ln -s ../man share/man").ok();
     sh("busybox httpd -p 127.0.0.1:8080 -h dist </dev/null >/dev/null 2>&1").ok();
     sh("curl -fsS http://127.0.0.1:8080/install.sh | busybox sh -s http://127.0.0.1:8080").ok();
     sh("zcat /usr/local/share/man/man1/savepoint-restore.1.gz | grep player").ok();
@@ -89,4 +91,18 @@ fn a_release_installs_both_ways_and_no_upgrade_or_purge_loses_a_point() {
     assert_eq!(points(), 2);
     sh("rm mc/level.dat; savepoint restore latest --yes --assume-stopped; grep -x better mc/level.dat").ok();
     sh("savepoint doctor").run().says("install restic 0.17");
+
+    sh("savepoint setup /srv/mc --yes; test -f /etc/systemd/system/savepoint.service").ok();
+    sh("dpkg -i dist/*.deb")
+        .ok()
+        .says("Changing to the package");
+    let page = project_file("docs/install.md");
+    let (_, section) = page.split_once("### Changing to the package").unwrap();
+    let commands = section.split("```").nth(1).unwrap();
+    sh(&commands.replacen("sh", "set -e", 1).replace("sudo ", "")).ok();
+    sh(&format!(
+        "readlink /proc/$({SERVICE_PID})/exe | grep -x /usr/bin/savepoint"
+    ))
+    .ok();
+    sh("savepoint verify").ok();
 }
