@@ -187,10 +187,11 @@ mod tests {
     fn fuzz_a_mount_is_read_only_from_its_own_line() {
         let sample = "7 1 0:5 /x /a\\040b rw shared:1 - tmpfs none rw\n8 7 0:6 / / rw - ext4 a rw";
         fuzz_text(&[sample], |text| {
-            let own = text.lines().find(|line| line.starts_with("7 "));
-            if let Some(mount) = parse_mount(text, 7) {
-                assert!(own.unwrap().contains(&*mount.at));
-            }
+            let others = text.lines().filter(|line| !line.starts_with("9 "));
+            let all = Vec::from_iter(others.chain(["9 1 0:7 / /b rw - xfs c rw"])).join("\n");
+            let mount = parse_mount(&all, 9).unwrap();
+            assert_eq!((&*mount.at, &*mount.kind), ("/b", "xfs"));
+            assert!(parse_mount(text, 7).is_none_or(|mount| !mount.at.contains(' ')));
         });
     }
 }

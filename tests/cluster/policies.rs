@@ -43,7 +43,8 @@ fn a_policy_yields_to_annotations_and_to_written_targets_and_counts_them(ns: &Na
     assert_eq!(spec("plain")["profile"], Value::Null);
 
     let mut known = ns.server("known").workload["spec"]["template"].take();
-    known["spec"]["containers"][0]["image"] = json!("docker.io/itzg/minecraft-server:java21");
+    known["spec"]["containers"][0]["image"] =
+        json!("registry.example/itzg/minecraft-server:java21");
     server(ns, "known", &json!({"spec": {"template": known}}));
     server(ns, "own", &setting("maxPause", "2m"));
     server(ns, "typo", &setting("maxPuase", "2m"));

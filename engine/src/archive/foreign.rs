@@ -113,7 +113,7 @@ fn judge(
 
 /// Containers make absolute links, to their own `/data`. Those are kept as they are: neither an
 /// import nor a restore follows a link.
-fn check_links(volume: &str, root: &Entry) -> Result<()> {
+pub(super) fn check_links(volume: &str, root: &Entry) -> Result<()> {
     let (mut absolute, mut escaping) = (Vec::new(), None);
     root.walk(&mut PathBuf::new(), &mut |path, entry| {
         if let Body::Symlink(target) = &entry.body {

@@ -10,6 +10,7 @@ use savepoint_manifest::{Engine, TargetSpec};
 use savepoint_repository::{Access, Session};
 use tar::{EntryType, Header};
 
+use super::foreign::check_links;
 use super::members::Intake;
 use super::nest::take_tree;
 use super::unpack::unpack;
@@ -17,6 +18,7 @@ use super::{Destination, Import, NewFile, export, import};
 use crate::Control;
 use crate::capture::Splitter;
 use crate::points::{Named, Owner};
+use crate::tree::Body;
 
 fn foreign_tar() -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
@@ -105,7 +107,7 @@ fn fuzz_archives(foreign: Vec<u8>, own_name: &str) {
     let samples = [foreign, own_archive(open, &folder.path().join(own_name))];
     let session = open();
     let splitter = Splitter::of(&session, Engine::Builtin);
-    fuzz(&samples, move |bytes| {
+    fuzz(&samples.clone(), move |bytes| {
         // A sparse file may claim terabytes, and the user can cancel that.
         let deadline = Instant::now() + Duration::from_secs(1);
         let intake = Intake {
@@ -116,10 +118,19 @@ fn fuzz_archives(foreign: Vec<u8>, own_name: &str) {
         for is_ours in [true, false] {
             let input = file_of(&with_sound_headers(bytes));
             let Ok(mut found) = unpack(intake, input, is_ours, |_| true) else {
+                assert!(
+                    samples[usize::from(is_ours)] != bytes,
+                    "a sound one is refused"
+                );
                 continue;
             };
             if let Ok(Some(root)) = take_tree(&mut found.entries, Path::new("")) {
-                root.walk(&mut "top".into(), &mut |path, _| {
+                let are_links_taken = check_links("w", &root).is_ok();
+                root.walk(&mut "top".into(), &mut |path, entry| {
+                    if let (true, Body::Symlink(to)) = (are_links_taken, &entry.body) {
+                        let up = to.split(|byte| *byte == b'/').take_while(|it| it == b"..");
+                        assert!(up.count() + 2 <= path.iter().count(), "{path:?}");
+                    }
                     let is_name = |part| matches!(part, Component::Normal(_));
                     assert!(path.components().all(is_name), "{path:?}");
                 });

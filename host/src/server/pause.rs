@@ -50,7 +50,7 @@ impl Host {
 
     fn confirm_with(&self, request: &Request) -> Result<()> {
         self.ownership()?.locks.confirm()?;
-        // A watchdog that has died cannot have started the server, so no answer counts as yes.
+        // A watchdog that has died starts nothing from now on, so no answer counts as yes.
         let is_held = |pause: &mut Pause| pause.watchdog.ask(request).unwrap_or(true);
         if self.pause().as_mut().is_none_or(is_held) {
             return Ok(());
@@ -200,8 +200,8 @@ impl Server for Host {
             return false;
         };
         if !pause.status_before.is_up() {
-            // With no status and no kept connection to go by, the quiesce is believed. With a status
-            // hook that did not show the server up, it is not.
+            // A kept connection decides. Without one, the quiesce is believed only if there is no
+            // status to ask.
             return connected.unwrap_or(!self.means.can_observe());
         }
         // The quiesce itself may have frozen it.

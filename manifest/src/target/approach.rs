@@ -51,7 +51,7 @@ impl Target {
     fn refusal(&self, state: ServerState, can: Abilities) -> Problem {
         let policy = self.consistency;
         let state = match state {
-            ServerState::Unknown => "is not provably stopped",
+            ServerState::Unknown => "is not known to be stopped",
             _ => "is running",
         };
         let (quiesce, enable_quiesce) = match policy {
@@ -71,7 +71,7 @@ impl Target {
         };
         let (stop, enable_stop) = match (self.allow_stop, can.stop) {
             (true, _) => (
-                "cannot be provably stopped and started again",
+                "cannot be stopped, seen to be so, and started again",
                 "say what runs the server under `runtime`, or add stop, start and status hooks",
             ),
             (false, true) => ("may not be stopped", "set allowStop: true"),

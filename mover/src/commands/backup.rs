@@ -120,7 +120,7 @@ pub(super) fn report(backup: Backup) -> Output {
             let why = consistency
                 .reason
                 .as_deref()
-                .unwrap_or("the server was not quiesced, nor provably stopped");
+                .unwrap_or("the game was not paused, and was not known to be stopped");
             tracing::warn!(
                 "this point is only best-effort: {}",
                 savepoint_manifest::printable(why)

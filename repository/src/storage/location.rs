@@ -216,7 +216,11 @@ mod tests {
                     assert!(!shown.contains('@'))
                 }
                 Ok(Location::S3 { endpoint, .. }) => assert_eq!(endpoint.password(), None),
-                Ok(Location::Rclone(remote)) => assert!(!remote.starts_with('-')),
+                Ok(Location::Rclone(remote)) => {
+                    let options = shown.split_once(',').map(|(_, options)| options);
+                    assert!(!remote.starts_with('-') && options.is_none_or(|it| it == "…"));
+                }
+                Err(_) => assert!(!shown.contains('@') || text.starts_with("rclone:")),
                 Ok(Location::Sftp(at)) => {
                     assert!(!at.user.starts_with('-') && !at.host.starts_with('-'))
                 }

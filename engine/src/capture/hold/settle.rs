@@ -23,8 +23,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(10);
 #[derive(Default)]
 pub struct Signs {
     pub temporary: Option<String>,
-    /// The file that was written last, and how long before. Databases are left out: they are proved
-    /// whole in another way.
+    /// The file that was written last, and how long before. Databases, up to the most that can be
+    /// open, are left out: they are proved whole in another way.
     newest: Option<(Duration, String)>,
 }
 

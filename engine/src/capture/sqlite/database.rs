@@ -50,7 +50,7 @@ pub struct Candidate {
 
 impl Candidate {
     /// By the last walk.
-    pub fn all(sources: &[Source]) -> Vec<Self> {
+    fn all(sources: &[Source]) -> Vec<Self> {
         let (now, mut found) = (Timestamp::now(), Vec::new());
         for (index, source) in sources.iter().enumerate() {
             source.tree.walk(&mut PathBuf::new(), &mut |path, folder| {
@@ -111,6 +111,15 @@ impl Database {
     /// All that are in use, each opened when its turn comes.
     pub fn each(sources: &[Source]) -> impl Iterator<Item = Self> {
         (Candidate::all(sources).into_iter()).filter_map(|candidate| candidate.open(sources))
+    }
+
+    /// Frees its file descriptor, until it is opened again.
+    pub fn close(self) -> Candidate {
+        Candidate {
+            source: self.source,
+            path: self.path,
+            written: self.written,
+        }
     }
 
     /// A journal may be left over from a time when the game kept one. One that is in use holds a

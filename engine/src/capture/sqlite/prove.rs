@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use savepoint_manifest::{Databases, Holding};
 
-use super::database::{Candidate, Database, SHM, WAL, start_of};
+use super::database::{Database, SHM, WAL, start_of};
 use super::locks::Locks;
 use crate::capture::cut::Cut;
 use crate::capture::source::Source;
@@ -25,8 +25,11 @@ pub fn prove_all(
 ) -> Result<Option<Databases>> {
     let mut report = Databases::default();
     let deadline = Instant::now() + PATIENCE;
-    for candidate in Candidate::all(sources) {
+    // All are named first, so that one that goes away before its turn is not passed over.
+    let found = Database::each(sources).map(|it| (it.label.clone(), it.close()));
+    for (label, candidate) in Vec::from_iter(found) {
         let Some(mut database) = candidate.open(sources) else {
+            report.unproved.push(label);
             continue;
         };
         let is_its = |label: &String| database.ending_of(label).is_some_and(|end| end != SHM);

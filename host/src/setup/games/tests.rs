@@ -20,12 +20,18 @@ fn name(game: Option<&Profile>) -> String {
 fn an_image_is_known_under_any_registry_and_tag_and_its_relatives_are_not() {
     for (image, game) in [
         ("itzg/minecraft-server", "minecraft-java"),
-        ("docker.io/itzg/minecraft-server:java21", "minecraft-java"),
+        (
+            "registry.example/itzg/minecraft-server:java21",
+            "minecraft-java",
+        ),
         (
             "mirror:5000/itzg/minecraft-server@sha256:ab",
             "minecraft-java",
         ),
-        ("ghcr.io/community-valheim-tools/valheim-server", "valheim"),
+        (
+            "registry.example/community-valheim-tools/valheim-server",
+            "valheim",
+        ),
         ("itzg/minecraft-bedrock-server", "minecraft-bedrock"),
         ("ryshe/terraria:latest", "tshock"),
         ("ryshe/terraria:vanilla-1.4.5.8@sha256:ab", "terraria"),
