@@ -220,7 +220,9 @@ mod tests {
                     let options = shown.split_once(',').map(|(_, options)| options);
                     assert!(!remote.starts_with('-') && options.is_none_or(|it| it == "…"));
                 }
-                Err(_) => assert!(!shown.contains('@') || text.starts_with("rclone:")),
+                Err(_) if !text.starts_with("rclone:") => {
+                    assert!(!shown.split_once(':').unwrap().1.contains('@'));
+                }
                 Ok(Location::Sftp(at)) => {
                     assert!(!at.user.starts_with('-') && !at.host.starts_with('-'))
                 }

@@ -166,6 +166,9 @@ fn full_disk() {
     let Some((reader, world)) = server(small_disks) else {
         return;
     };
+    // It stays stopped, so that it takes no backups of its own in between.
+    let service = "savepoint setup --yes; systemctl stop savepoint";
+    reader.sh(service).ok();
     let fill = |disk: &str| reader.sh(&format!("cat /dev/zero >{disk}/other")).exits(1);
     for evening in 1..=4 {
         world.write("world/map", noise(evening, MIB));
@@ -188,6 +191,8 @@ fn full_disk() {
     let plan = page.follow("If it is the backups' disk", &[]).ok();
     plan.says("would be forgotten");
     page.follow("Delete them and free their space", &[]).ok();
+    let started = "systemctl is-active savepoint; systemctl stop savepoint";
+    reader.sh(started).ok();
 
     reader.sh("rm /mnt/backups/other").ok();
     world.write("world/map", noise(6, MIB));
