@@ -14,7 +14,7 @@ use savepoint_engine::points::{Named, Owner};
 use savepoint_engine::upkeep;
 use savepoint_manifest::{Chore, CopyRecord, CopySpec, Done, Upkeep};
 use savepoint_monitor::{Notice, Outlook};
-use savepoint_repository::Access;
+use savepoint_repository::{Access, Repository};
 use serde_json::json;
 
 use crate::announce;
@@ -94,7 +94,7 @@ pub fn run(
 
 /// The same for all targets of one repository, wherever each takes its location from.
 fn identify(target: &BackupTarget, access: &Access, control: &Control) -> Result<String> {
-    let id = access::open(access, false, control)?.repository().id();
+    let id = Repository::open(&control.govern(access))?.id();
     // A repository that was copied file by file has the id of its original.
     let claim = (target.spec.repository_claim.as_ref()).map(|claim| (target.namespace(), claim));
     Ok(digest(&json!([
