@@ -5,6 +5,7 @@ use savepoint_tests::{Cmd, TWO_VOLUMES, noise};
 use serde_json::{Value, json};
 
 use crate::bucket::{Bucket, Version, element};
+use crate::proxy::Fault;
 use crate::store::Store;
 
 fn protection(doctor: Cmd) -> String {
@@ -237,4 +238,16 @@ fn a_copy_without_a_retention_has_its_lock_extended_too() {
     let drill = format!("--copy far drill --as-of {}", Timestamp::now());
     sandbox.savepoint(&drill).ok();
     assert_eq!(upkeep(), before);
+}
+
+#[test]
+fn an_expired_token_does_not_pass_for_a_bucket_without_a_lock() {
+    let mut store = Store::s3();
+    let proxy = store.behind_proxy();
+    store.savepoint("backup --init").ok();
+    for (code, exit) in [("MethodNotAllowed", 0), ("ExpiredToken", 1)] {
+        let refusal = Fault::Answer(400, format!("<Error><Code>{code}</Code></Error>"));
+        proxy.fail_always(refusal, |head| head.contains("?object-lock"));
+        store.savepoint("prune").exits(exit);
+    }
 }

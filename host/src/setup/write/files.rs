@@ -83,3 +83,16 @@ fn make_folder(folder: &Path) -> io::Result<()> {
         .create(folder)?;
     File::open(parent).map_or(Ok(()), sync)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_is_taken_gets_its_number_before_the_ending() {
+        let folder = tempfile::tempdir().unwrap();
+        let keep = |text| keep_secret(folder.path(), "a.yaml", text, &Control::default()).unwrap();
+        let names = ["a.yaml", "a-2.yaml", "a.yaml"].map(|name| folder.path().join(name));
+        assert_eq!(["first", "second", "first"].map(keep), names);
+    }
+}
