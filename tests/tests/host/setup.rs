@@ -187,7 +187,7 @@ fn a_mistake_is_refused_before_anything_is_written() {
         (
             "mc/server.properties -r repo --yes",
             2,
-            "no folder that can be read",
+            "not a folder that can be read",
         ),
         ("-r repo --yes", 1, "found no game server"),
         ("mc -r mc/backups --yes", 20, "lies inside"),
