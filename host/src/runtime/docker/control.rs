@@ -21,6 +21,7 @@ use crate::runtime::status::{Activity, Status};
 const ENGINES_GRACE: Duration = Duration::from_secs(10);
 const OUR_GRACE: Duration = Duration::from_secs(90);
 const LONGEST_GRACE: Duration = Duration::from_secs(3600);
+const MOST_REFUSALS: usize = 20;
 const START: Duration = Duration::from_secs(120);
 /// Labels of the orchestrators that replace a container which has stopped.
 const ORCHESTRATED: [&str; 2] = ["com.docker.swarm.task.id", "io.kubernetes.pod.name"];
@@ -158,18 +159,26 @@ async fn stop(api: &bollard::Docker, container: &Container) -> Result<(), ApiErr
         t: grace(container).as_secs().try_into().ok(),
         ..StopContainerOptions::default()
     };
-    // Podman ignores a stop that comes between a crash and the restart.
+    // A stop that comes between a crash and the restart is one that Podman ignores, or refuses.
+    let mut refusals = 0;
     loop {
-        api.stop_container(id, Some(options.clone())).await?;
-        let now = Container::read(api.inspect_container(id, None).await?);
-        if matches!(
-            now.status.activity,
-            Activity::Stopped(_) | Activity::Stopping
-        ) {
-            return Ok(());
+        match api.stop_container(id, Some(options.clone())).await {
+            Err(error) if is_about_its_state(&error) && refusals < MOST_REFUSALS => refusals += 1,
+            answer => {
+                answer?;
+                let now = Container::read(api.inspect_container(id, None).await?);
+                if let Activity::Stopped(_) | Activity::Stopping = now.status.activity {
+                    return Ok(());
+                }
+            }
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
+}
+
+/// Podman has no status code of its own for this.
+fn is_about_its_state(error: &ApiError) -> bool {
+    matches!(error, ApiError::DockerResponseServerError { message, .. } if message.contains("container state improper"))
 }
 
 /// A timeout of 10 s counts as not set, since Podman reports its default as if it had been chosen.
@@ -189,4 +198,46 @@ fn obstacle(container: &Container) -> Option<String> {
     is_orchestrated.contains(&true).then(|| {
         format!("Swarm or Kubernetes would replace the container {name} after a stop; scale it down there")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::os::unix::net::UnixListener;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::runtime::blocking::within;
+
+    /// Against a stand-in for Podman that refuses so many stops, with this message.
+    fn is_stopped_after(mut refusals: usize, message: &'static str) -> bool {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("socket");
+        let listener = UnixListener::bind(&socket).unwrap();
+        let exited = json!({"Id": "a", "State": {"Status": "exited", "ExitCode": 0}});
+        let container = Container::read(serde_json::from_value(exited.clone()).unwrap());
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let lines = BufReader::new(&client).lines().map_while(Result::ok);
+                let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+                let (status, body) = match head[0].contains("/stop") && refusals > 0 {
+                    true => (500, json!({"message": message})),
+                    false => (200, exited.clone()),
+                };
+                refusals -= usize::from(status == 500);
+                write!(&client, "HTTP/1.0 {status} X\r\n\r\n{body}").unwrap();
+            }
+        });
+        let stopping = async { stop(&Docker::at(socket).api()?, &container).await };
+        within(ANSWER, stopping).unwrap().unwrap().is_ok()
+    }
+
+    #[test]
+    fn a_stop_that_meets_a_restart_is_asked_for_again_but_not_for_ever() {
+        let improper = "refusing to clean up: container state improper";
+        assert!(is_stopped_after(2, improper));
+        assert!(!is_stopped_after(MOST_REFUSALS + 1, improper));
+        assert!(!is_stopped_after(1, "permission denied"));
+    }
 }
