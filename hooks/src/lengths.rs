@@ -54,7 +54,7 @@ fn parse(list: &str) -> Option<Vec<Listed>> {
 mod tests {
     use std::time::Duration;
 
-    use savepoint_fuzz::fuzz_text;
+    use savepoint_fuzz::fuzz_often;
     use savepoint_manifest::Action;
 
     use super::*;
@@ -98,8 +98,8 @@ mod tests {
 
     #[test]
     fn fuzz_no_list_leaves_the_world() {
-        fuzz_text(&["w/./a:1, w/b./.c:22, w/.x./d:3", LIST], |list| {
-            for file in parse(list).into_iter().flatten() {
+        fuzz_often(&["w/./a:1, w/b./.c:22, w/.x./d:3", LIST], |list| {
+            for file in parse(&String::from_utf8_lossy(list)).into_iter().flatten() {
                 assert!(file.path.is_relative() && file.path.iter().all(|name| name != ".."));
             }
         });

@@ -294,4 +294,20 @@ mod tests {
             }
         });
     }
+
+    #[test]
+    fn a_mutated_stream_is_consumed_or_refused_and_never_grows() {
+        let original = SAVED.repeat(3);
+        for (place, value) in
+            (0..original.len()).flat_map(|place| (0..=255).map(move |value| (place, value)))
+        {
+            let mut received = original.clone();
+            received[place] = value;
+            let mut left = received.len();
+            while let Ok(Some(packet)) = take_packet(&mut received) {
+                assert!(packet.body.len() + received.len() < left);
+                left = received.len();
+            }
+        }
+    }
 }

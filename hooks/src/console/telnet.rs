@@ -162,7 +162,7 @@ fn decode(state: &mut State, bytes: &[u8]) -> (Vec<u8>, Vec<u8>) {
 
 #[cfg(test)]
 mod tests {
-    use savepoint_fuzz::fuzz;
+    use savepoint_fuzz::fuzz_often;
 
     use super::*;
 
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn fuzz_a_stream_reads_the_same_however_it_is_split() {
-        fuzz(&[GREETING], |bytes| {
+        fuzz_often(&[GREETING], |bytes| {
             let mut state = State::Text;
             let text = bytes.chunks(1).flat_map(|byte| decode(&mut state, byte).0);
             assert_eq!(Vec::from_iter(text), decode(&mut State::Text, bytes).0);

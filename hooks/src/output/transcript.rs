@@ -65,7 +65,7 @@ fn without_prompt(line: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use savepoint_fuzz::fuzz;
+    use savepoint_fuzz::fuzz_often;
 
     use super::*;
 
@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn fuzz_no_control_character_is_left() {
-        fuzz(&[SESSION], |bytes| {
+        fuzz_often(&[SESSION], |bytes| {
             let mut transcript = Transcript::default();
             transcript.add(bytes).unwrap();
             let is_odd = |c: char| c.is_control() && !"\n\t".contains(c);

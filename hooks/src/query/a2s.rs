@@ -32,7 +32,7 @@ fn humans(answer: &[u8]) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
-    use savepoint_fuzz::fuzz;
+    use savepoint_fuzz::fuzz_often;
 
     use super::*;
 
@@ -46,7 +46,7 @@ mod tests {
 
     #[test]
     fn fuzz_only_an_answer_of_the_right_kind_counts() {
-        fuzz(&[ANSWER], |bytes| {
+        fuzz_often(&[ANSWER], |bytes| {
             assert!(humans(bytes).is_none() || bytes.starts_with(INFO));
         });
     }

@@ -68,7 +68,7 @@ fn varint(mut number: u32) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use savepoint_fuzz::fuzz;
+    use savepoint_fuzz::{damaged, fuzz_often};
 
     use super::*;
 
@@ -78,15 +78,19 @@ mod tests {
     }
 
     #[test]
-    fn a_packet_is_read_when_whole() {
+    fn a_packet_is_read_when_whole_and_a_damaged_one_is_read_or_refused() {
         let answer = answer();
         assert_eq!(counted(&answer).and_then(online), Some(4));
         assert!((0..answer.len()).all(|end| counted(&answer[..end]).is_none()));
+        for bytes in damaged(&answer, 5000) {
+            let players = counted(&bytes).and_then(online);
+            assert!(players.is_none_or(|count| count < 10_000));
+        }
     }
 
     #[test]
     fn fuzz_bytes_after_a_packet_change_nothing() {
-        fuzz(&[answer()], |bytes| {
+        fuzz_often(&[answer()], |bytes| {
             if let Some(packet) = counted(bytes) {
                 let longer = [bytes, b"more"].concat();
                 assert_eq!(counted(&longer).map(online), Some(online(packet)));

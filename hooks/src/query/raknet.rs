@@ -29,7 +29,7 @@ fn online(answer: &[u8]) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
-    use savepoint_fuzz::fuzz;
+    use savepoint_fuzz::fuzz_often;
 
     use super::*;
 
@@ -46,7 +46,7 @@ mod tests {
 
     #[test]
     fn fuzz_only_an_answer_with_the_magic_counts() {
-        fuzz(&[answer()], |bytes| {
+        fuzz_often(&[answer()], |bytes| {
             assert!(online(bytes).is_none() || bytes[17..].starts_with(MAGIC));
         });
     }

@@ -125,4 +125,21 @@ mod tests {
             assert_eq!(Tree::decode(&again.encode()).unwrap(), again);
         });
     }
+
+    #[test]
+    fn a_changed_byte_gives_an_error_or_a_tree_that_encodes_again() {
+        let json = sample().encode();
+        for at in 0..json.len() {
+            for byte in *b"\\\"9fU-\xff" {
+                let mut changed = json.clone();
+                changed[at] = byte;
+                if let Ok(tree) = Tree::decode(&changed) {
+                    assert_eq!(
+                        Tree::decode(&tree.encode()).unwrap().nodes.len(),
+                        tree.nodes.len()
+                    );
+                }
+            }
+        }
+    }
 }

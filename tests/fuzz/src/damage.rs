@@ -2,6 +2,15 @@
 
 use fastrand::Rng;
 
+/// So many damaged copies of `sample`. They are the same in every run.
+pub fn damaged(sample: &[u8], count: u64) -> impl Iterator<Item = Vec<u8>> {
+    (1..=count).map(|seed| {
+        let mut bytes = sample.to_vec();
+        damage(&mut Rng::with_seed(seed), &mut bytes);
+        bytes
+    })
+}
+
 /// Makes up to three small changes.
 pub fn damage(rng: &mut Rng, bytes: &mut Vec<u8>) {
     for _ in 0..rng.usize(1..4) {

@@ -3,10 +3,13 @@
 use std::cell::Cell;
 
 use fastrand::Rng;
-use savepoint_fuzz::{damage, fuzz};
+use savepoint_fuzz::{damage, damaged, fuzz};
 
 use super::samples::*;
 use super::*;
+
+/// One record of a LevelDB manifest.
+const EDIT: &[u8] = b"\x03\x09\x05\x01\x01k\x07\x00\x07\x09\x01a\x01z";
 
 fn all() -> Vec<(&'static str, Files)> {
     let alone = |name, bytes: Vec<u8>| (name, Files::default().with(name, bytes));
@@ -36,6 +39,14 @@ fn is_broken(files: &Files, name: &str, scope: Scope) -> bool {
     matches!(finding, Finding::Broken(_))
 }
 
+/// Checking only the chunks that differ finds what checking all of the region `name` does.
+fn assert_judged_alike(sound: &Files, files: &Files, name: &str) {
+    let (earlier, later) = (&sound.0[name][..], &files.0[name][..]);
+    assert!(!is_broken(sound, name, Scope::ChangedSince(&later)));
+    let is_found = is_broken(files, name, Scope::ChangedSince(&earlier));
+    assert_eq!(is_found, is_broken(files, name, Scope::Whole));
+}
+
 #[test]
 fn damage_to_each_sample_is_noticed_and_makes_no_parser_panic() {
     for (name, sound) in all() {
@@ -43,6 +54,9 @@ fn damage_to_each_sample_is_noticed_and_makes_no_parser_panic() {
             let (rng, mut files) = (&mut Rng::with_seed(*seed), sound.clone());
             let part = rng.usize(..files.0.len());
             damage(rng, files.0.values_mut().nth(part).unwrap());
+            if crate::anvil::is_region(name) {
+                assert_judged_alike(&sound, &files, name);
+            }
             is_broken(&files, name, Scope::Whole)
         };
         assert!((0..200).filter(is_noticed).count() > 0, "{name}");
@@ -53,10 +67,7 @@ fn damage_to_each_sample_is_noticed_and_makes_no_parser_panic() {
 fn fuzz_a_region_is_judged_alike_whole_and_by_its_changes() {
     let (name, sound) = ("r.-1.2.mca", mixed_region());
     fuzz(&[sound.0[name].clone()], move |bytes| {
-        let (files, earlier) = (sound.clone().with(name, bytes), &sound.0[name][..]);
-        assert!(!is_broken(&sound, name, Scope::ChangedSince(&bytes)));
-        let is_found = is_broken(&files, name, Scope::ChangedSince(&earlier));
-        assert_eq!(is_found, is_broken(&files, name, Scope::Whole));
+        assert_judged_alike(&sound, &sound.clone().with(name, bytes), name);
     });
 }
 
@@ -88,8 +99,7 @@ fn fuzz_no_file_crashes_its_parser() {
 /// A checksum would stop nearly all damage before it reached these parsers, so it is put right.
 #[test]
 fn fuzz_what_lies_behind_a_checksum() {
-    let edit = b"\x03\x09\x05\x01\x01k\x07\x00\x07\x09\x01a\x01z".to_vec();
-    fuzz(&[nbt(9), edit, lz4(&nbt(9))], |bytes| {
+    fuzz(&[nbt(9), EDIT.to_vec(), lz4(&nbt(9))], |bytes| {
         let files = leveldb().with("MANIFEST-000002", record(1, bytes));
         is_broken(&files, "CURRENT", Scope::Whole);
         let chunk = |method| {
@@ -99,6 +109,19 @@ fn fuzz_what_lies_behind_a_checksum() {
         // No bytes are both NBT and LZ4.
         assert!(chunk(3) | chunk(4));
     });
+}
+
+#[test]
+fn damage_behind_a_sound_checksum_is_noticed() {
+    let mut found = [0, 0];
+    for (plain, edit) in damaged(&nbt(9), 1000).zip(damaged(EDIT, 1000)) {
+        let files = leveldb().with("MANIFEST-000002", record(1, &edit));
+        let files = files.with("level.dat", gzip(&plain));
+        for (name, found) in ["level.dat", "CURRENT"].iter().zip(&mut found) {
+            *found += u32::from(is_broken(&files, name, Scope::Whole));
+        }
+    }
+    assert!(found.iter().all(|found| *found > 0), "{found:?}");
 }
 
 /// Its reads fail once it has served so many.
