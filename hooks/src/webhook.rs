@@ -43,7 +43,7 @@ impl Webhook {
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| {
             let problem = "the webhook is not an http or https URL; correct monitor.webhook, or the variable that webhookEnv names";
-            Error::new(Code::Usage, problem)
+            Error::usage(problem)
         })?;
         Ok(Some(Self {
             url,

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use axum::http::Method;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use savepoint_engine::error::{Code, Error, Result};
+use savepoint_engine::error::{Error, Result};
 use savepoint_monitor::http::{Request, Response};
 use savepoint_repository::Id;
 
@@ -56,7 +56,7 @@ impl Gate {
         };
         let remedy =
             "put the output of `openssl rand -hex 16` in --token-file or SAVEPOINT_UI_TOKEN";
-        Err(Error::new(Code::Usage, format!("{what}; {remedy}")))
+        Err(Error::usage(format!("{what}; {remedy}")))
     }
 
     pub(crate) fn mode(&self) -> Mode {

@@ -168,7 +168,7 @@ pub fn backup(
             session,
             medium: Medium::Repository,
             extras: request.extras(&parents, sink),
-            history: Some(&parents),
+            parents: Some(&parents),
             inspection: Some(&inspection),
             old_trees,
             control,

@@ -77,7 +77,7 @@ pub fn copy_clones(
         session,
         medium: (manifest.atomicity).map_or(Medium::Repository, Medium::CopyOfSnapshots),
         extras: request.extras(&parents, &*sink),
-        history: Some(&parents),
+        parents: Some(&parents),
         inspection: Some(&inspection),
         old_trees,
         control,

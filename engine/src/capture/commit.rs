@@ -25,7 +25,7 @@ pub struct Commit<'a> {
     pub medium: Medium,
     pub extras: Extras<'a>,
     /// The earlier points that this one is judged against. A safety point is not judged.
-    pub history: Option<&'a Parents>,
+    pub parents: Option<&'a Parents>,
     /// What parsing its changed files found. A safety point has none.
     pub inspection: Option<&'a Inspection>,
     pub old_trees: OldTrees,
@@ -94,10 +94,10 @@ impl Commit<'_> {
             });
         }
         let mut manifest = draft.finish(subject, self.medium, volumes);
-        if let Some(history) = self.history {
+        if let Some(parents) = self.parents {
             let evidence = Evidence {
                 session,
-                baselines: history.baselines(subject, session)?,
+                baselines: parents.baselines(subject, session)?,
                 volumes: held,
                 trees: trees.into_inner().unwrap_or_else(PoisonError::into_inner),
             };

@@ -9,7 +9,7 @@ use savepoint_repository::NodeKind;
 
 use crate::control::Control;
 use crate::disk::{Dir, FileSystem, Stat};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::tree::{Change, Entry, Findings, Scan, Watch};
 
 /// A live volume whose files are read.
@@ -221,13 +221,13 @@ pub fn boundaries(
                 "volume {name} and {what} are both {}; give each its own folder",
                 root.display()
             );
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         if inside.to_str().is_none() {
             let message = format!(
                 "{what} lies inside volume {name} under a name that is not UTF-8; rename {inside:?}"
             );
-            return Err(Error::new(Code::Usage, message));
+            return Err(Error::usage(message));
         }
         found.push(boundary(inside));
     }
@@ -268,5 +268,5 @@ fn boundary(path: &Path) -> String {
 }
 
 pub fn bad_globs(problem: Problem) -> Error {
-    Error::new(Code::Usage, "a glob is not valid").with_problems(vec![problem])
+    Error::usage("a glob is not valid").with_problems(vec![problem])
 }

@@ -84,7 +84,7 @@ impl Keeper for InRepository<'_> {
                 added_by_restic: self.sink().map_or(0, Sink::added_by_restic),
                 ..Extras::default()
             },
-            history: None,
+            parents: None,
             inspection: None,
             old_trees: OldTrees::Sound,
             control: self.run.control,

@@ -80,7 +80,7 @@ fn desk(visit: &Visit) -> Result<&Desk> {
 }
 
 fn refusal(message: impl Into<String>) -> Error {
-    Error::new(Code::Usage, message)
+    Error::usage(message)
 }
 
 fn answer(content: Result<Markup>) -> Response {
